@@ -1,0 +1,135 @@
+"""Write the fixtures of a release: its pickles, model files, signatures and predictions.
+
+usage: python tools/fixtures.py FOLDER
+
+It uses public names only, so it runs with any release. Files that exist are left as they are.
+"""
+
+import inspect
+import json
+import pickle
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+
+import ordinal_native as on
+from ordinal_native import reference
+
+LEVELS = ["low", "mid", "high"]
+SMALL = {"n_estimators": 3, "num_leaves": 3, "n_jobs": 1}
+PARAMS = {"verbose": -1, "num_threads": 1, "num_leaves": 3}
+
+
+def sample() -> tuple[pd.DataFrame, np.ndarray]:
+    """A number with missing values, a text column, and ranks."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 2))
+    rank = np.digitize(x.sum(axis=1) + rng.normal(size=200), [-1, 1])
+    kind = np.array(["a", "b", "c"])[np.digitize(x[:, 1], [-0.5, 0.5])]
+    return pd.DataFrame({"x": np.where(x[:, 0] > 1.5, np.nan, x[:, 0]), "kind": kind}), rank
+
+
+def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
+    """One fitted model of each class."""
+    y, shared = np.array(LEVELS)[rank], {"levels": LEVELS, "n_jobs": 1}
+    estimators = [
+        on.LGBMOrdinalClassifier(
+            "logit", LEVELS, on.ScaledEdges([1, 2]), init="linear", class_weight={"low": 2}, **SMALL
+        ),
+        on.SequentialOrdinalClassifier(levels=[*LEVELS, "unused"], **SMALL),
+    ]
+    fitted = [model.fit(X, y) for model in estimators]
+    fitted.append(on.BlendedOrdinalClassifier(**shared).fit(X, y, eval_set=[(X[:60], y[60:120])]))
+    fitted = [model.conformalize(X, y) for model in fitted]
+    fitted.append(on.train(PARAMS, lgb.Dataset(X, y), 3, link="cloglog", levels=LEVELS))
+    return {type(model).__name__: model for model in fitted}
+
+
+def others(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
+    """Everything else that pickles."""
+    loss = on.OrdinalLoss([-1, 1], "logit", [1, 2, 3], n_threads=1)
+    regressor = lgb.LGBMRegressor(objective=loss.sklearn_obj, verbose=-1, **SMALL)
+    bands = pd.Categorical.from_codes(rank, pd.interval_range(0, 3), ordered=True)
+    return {
+        "OrdinalLoss": loss,
+        "OrdinalProbitLoss": on.OrdinalProbitLoss([-1, 1], eps=1e-3),
+        "ScaledEdges": on.ScaledEdges([10, 20, 50]),
+        "scorer": on.metrics.scorer("rps", LEVELS),
+        "folds": on.cv(PARAMS, lgb.Dataset(X, rank), 3, nfold=2, return_cvbooster=True),
+        "regressor": regressor.fit(X[["x"]], rank + 1),
+        "intervals as levels": on.LGBMOrdinalClassifier(**SMALL).fit(X, bands),
+        "unfitted": on.LGBMOrdinalClassifier(random_state=np.random.RandomState(1), **SMALL),
+        "names": {name: getattr(on, name) for name in on.__all__ if name != "metrics"},
+    }
+
+
+def on_a_cluster(X: pd.DataFrame, rank: np.ndarray) -> Any:
+    """A fitted Dask estimator. Run this where only loopback is up, as the cluster tests are."""
+    import dask.dataframe as dd
+    from distributed import Client, LocalCluster
+
+    parts = dd.from_pandas(X.assign(y=rank), npartitions=2)
+    private = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=1, host="127.0.0.1", **private) as cluster, Client(cluster):
+        return on.dask.DaskLGBMOrdinalClassifier(**SMALL).fit(parts[list(X)], parts.y)
+
+
+def public_callables() -> Iterator[tuple[str, Any]]:
+    """Each public function, class and method, with its dotted name."""
+    for module in (on, on.metrics, on.plot, on.dask, reference):
+        for name in module.__all__:
+            value, path = getattr(module, name), f"{module.__name__}.{name}"
+            if callable(value):
+                yield path, value
+            for member, method in inspect.getmembers(value) if inspect.isclass(value) else []:
+                ours = str(getattr(method, "__module__", "")).startswith("ordinal_native")
+                if callable(method) and ours and (member == "__call__" or member[0] != "_"):
+                    yield f"{path}.{member}", method
+
+
+def signature(function: Any) -> list[list[str | None]]:
+    """Name, kind and default of each parameter."""
+    return [
+        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
+        for p in inspect.signature(function).parameters.values()
+    ]
+
+
+def main(folder: Path) -> None:
+    """Write whatever the folder lacks."""
+    X, rank = sample()
+    new, fitted = X[:12], models(X, rank)
+    clustered = on_a_cluster(X, rank)
+    pickled = fitted | others(X, rank) | {type(clustered).__name__: clustered}
+    expected: dict[str, Any] = {"X": new.to_dict("list")}
+    for name, model in (fitted | {type(clustered).__name__: clustered.to_local()}).items():
+        expected[name] = {"proba": model.predict_proba(new).tolist()}
+        if hasattr(model, "predict_interval"):
+            expected[name]["interval"] = model.predict_interval(new, 0.8).tolist()
+    expected["folds"] = [p.tolist() for p in pickled["folds"]["cvbooster"].predict_proba(new)]
+    signatures = ",\n".join(
+        f"{json.dumps(name)}: {json.dumps(signature(value))}" for name, value in public_callables()
+    )
+
+    (folder / "pickles").mkdir(parents=True, exist_ok=True)
+    files = {
+        f"pickles/{name.replace(' ', '_')}.pkl": pickle.dumps(x) for name, x in pickled.items()
+    }
+    files["pickles/expected.json"] = json.dumps(expected).encode() + b"\n"
+    files["expected.json"] = files["pickles/expected.json"]
+    files["signatures.json"] = f"{{\n{signatures}\n}}\n".encode()
+    for name, content in files.items():
+        if not (folder / name).exists():
+            (folder / name).write_bytes(content)
+    for name, model in fitted.items():
+        if not (folder / f"{name}.txt").exists():
+            model.save_model(folder / f"{name}.txt")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
