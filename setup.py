@@ -6,6 +6,7 @@ ORDINAL_NATIVE_DEBUG=1 adds AddressSanitizer, UBSan and Cython's bounds checks.
 
 import os
 import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,8 @@ from setuptools.errors import CompileError, LinkError
 DEBUG = os.environ.get("ORDINAL_NATIVE_DEBUG") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g1"] if DEBUG else []
 OPTIMISE = ["-O1" if DEBUG else "-O3", "-g0", "-fvisibility=hidden", *SANITIZERS]
+# Free-threaded Python lacks this stable ABI, so it gets a wheel for its own version.
+ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 # src/platform.h must test for every feature named here.
 INSTRUCTION_SETS = {
@@ -103,11 +106,11 @@ class BuildKernels(build_ext):
 
 
 kernels = Extension(
-    "ordinal_native._kernels",
-    ["src/_kernels.pyx"],
+    "ordinal_native._core.kernels",
+    ["src/kernels.pyx"],
     include_dirs=["src"],
-    define_macros=[("Py_LIMITED_API", "0x030B0000")],
-    py_limited_api=True,
+    define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
+    py_limited_api=ABI3,
 )
 setup(
     ext_modules=cythonize(
@@ -124,5 +127,5 @@ setup(
         },
     ),
     cmdclass={"build_ext": BuildKernels},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if ABI3 else {},
 )

@@ -56,6 +56,16 @@ variant() {
     run_tests env PYTHONPATH="$scratch/site" "${@:2}" python
 }
 
+# holds ARCHIVE FOLDER...: the wheel or sdist has every file of these folders of the source
+holds() {
+    rm -rf unpacked && mkdir unpacked
+    case $1 in
+    *.whl) python -m zipfile -e "$1" unpacked ;;
+    *) tar -C unpacked --strip-components 1 -xf "$1" ;;
+    esac
+    git -C source ls-files "${@:2}" | (cd unpacked && xargs -d '\n' ls >/dev/null)
+}
+
 release_wheel() {
     echo "$repo"/dist/*-cp311-abi3-manylinux*.whl
 }
@@ -67,6 +77,8 @@ installs)
     trains
     copy_source
     python -m build --outdir built source >build.log || { cat build.log && false; }
+    holds built/*.tar.gz ordinal_native src tests
+    holds built/*.whl ordinal_native
     clean_install python built/*.whl
     trains
     clean_install python "git+file://$scratch/source"
@@ -80,7 +92,7 @@ release-wheel)
     clean_install python "$(release_wheel)"
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
-    ours=$(runtime env/lib/*/site-packages/ordinal_native/_kernels*.so)
+    ours=$(runtime env/lib/*/site-packages/ordinal_native/_core/kernels*.so)
     [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "not LightGBM's OpenMP" && false; }
     ;;
 pythons)
@@ -109,7 +121,7 @@ no-openmp)
 sanitize)
     export ORDINAL_NATIVE_DEBUG=1
     # Python keeps memory until it exits, so the tests look for leaks themselves.
-    variant 'b"__asan_report" in open(on._kernels.__file__, "rb").read()' \
+    variant 'b"__asan_report" in open(on._core.kernels.__file__, "rb").read()' \
         LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
         ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=4
     ;;
@@ -120,6 +132,26 @@ old-cpus)
         expect qemu-x86_64 -cpu "${pair%:*}" env/bin/python \
             "info['simd_available'][-1] == info['simd'] == '${pair#*:}' and $exact"
     done
+    ;;
+windows)
+    # setup.py itself drives MinGW, so every source and instruction set is covered. Nothing is run.
+    mingw=x86_64-w64-mingw32
+    command -v $mingw-g++ >/dev/null || { echo "install g++-mingw-w64-x86-64" >&2 && false; }
+    cp -r "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" include
+    cp "$repo/tools/windows_pyconfig.h" include/pyconfig.h
+    # An import library of the stable ABI stands in for Windows' python3.lib.
+    python -c '
+from abi3info import DATAS, FUNCTIONS
+print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >python3.def
+    $mingw-dlltool -d python3.def -D python3.dll -l libpython3.a
+    # The linker reads an archive only for the objects before it, and setuptools puts flags first.
+    link="-shared -Wl,--whole-archive $scratch/libpython3.a -Wl,--no-whole-archive"
+    flags="-I$scratch/include -Werror"
+    CC=$mingw-gcc CFLAGS=$flags LDSHARED="$mingw-gcc $link" \
+        CXX=$mingw-g++ CXXFLAGS=$flags LDCXXSHARED="$mingw-g++ $link" \
+        ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
+    python -m zipfile -e wheels/*.whl unpacked
+    $mingw-nm unpacked/ordinal_native/_core/kernels*.so | grep ' T ordinal_.*_avx512'
     ;;
 *)
     echo "unknown check '${1:-}': see CONTRIBUTING.md" >&2
