@@ -18,7 +18,7 @@ test: .venv/extra-test
 	$(BIN)/python -m pytest -q
 
 test-distributed: .venv/extra-dev
-	$(ISOLATED) $(BIN)/python -m pytest -q tests/cluster
+	$(ISOLATED) $(BIN)/python -m pytest -q tests/distributed
 
 lint: .venv/extra-dev
 	$(BIN)/ruff check .

@@ -4,12 +4,16 @@ import ctypes
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import norm
+
+from ordinal_native._core.likelihood import Labels, Likelihood
+from ordinal_native._core.links import LINKS
 
 Array = NDArray[Any]
 
@@ -53,6 +57,11 @@ def draw_features(rows: int, classes: int, rng: np.random.Generator) -> tuple[Ar
     """20 features, and ranks that depend on four of them."""
     x = rng.standard_normal((rows, 20), np.float32)
     return x, draw_ranks(np.tanh(x[:, 0]) + x[:, 1] ** 2 / 2 + x[:, 2] * x[:, 3], classes, rng)[1]
+
+
+def training_pass(thresholds: Array, score: Array, label: Array, link: str) -> Callable[[], object]:
+    """The objective with the sums that move the thresholds, on one thread."""
+    return partial(Likelihood(LINKS[link], 1).objective, thresholds, score, Labels(label), True)
 
 
 def plain_recipe(thresholds: Array, score: Array, rank: Array) -> tuple[Array, Array]:

@@ -16,8 +16,8 @@ from distributed import Client, LocalCluster, get_worker
 from lightgbm.dask import DaskLGBMRegressor
 
 import ordinal_native as on
-from ordinal_native import _cluster
-from ordinal_native._growing import Shard
+from ordinal_native._boosting.fitting import Shard
+from ordinal_native._distributed import cluster as machinery
 from ordinal_native.dask import DaskLGBMOrdinalClassifier
 
 ROWS, TURNS = 1_000_000, 4
@@ -59,7 +59,7 @@ def add_timers(dask_worker: Any) -> None:
     """Time a worker's rounds, and the exchanges within them."""
     dask_worker.durations = {}
     lgb.Booster.update = timed("round", lgb.Booster.update)
-    _cluster.Shard = lambda census, exchange, sample: Shard(
+    machinery.Shard = lambda census, exchange, sample: Shard(
         census, timed("exchange", exchange), sample
     )
 

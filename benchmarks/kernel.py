@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from common import best_seconds, draw_ranks, plain_recipe, print_table
+from common import best_seconds, draw_ranks, plain_recipe, print_table, training_pass
 from matplotlib.figure import Figure
 
 import ordinal_native as on
-from ordinal_native import _runtime, reference
-from ordinal_native._links import LINKS
+from ordinal_native import reference
+from ordinal_native._core import runtime
+from ordinal_native._core.links import LINKS
 
 Jobs = dict[str, Callable[[], object]]
 MILLION = 1_000_000
@@ -48,7 +49,7 @@ class Case:
             "reference.py": partial(reference.grad_hess, *plain, link),
             "objective": partial(one.sklearn_obj, self.label, self.score),
             "2 threads": partial(two.sklearn_obj, self.label, self.score),
-            "with sums": partial(one._objective, self.score, self.label, None, with_sums=True),
+            "with sums": training_pass(self.thresholds, self.score, self.label, link),
             "float64": partial(one.grad_hess, self.score, self.label),
             "nll": partial(one.nll, self.score, self.label),
             "predict_proba": partial(one.predict_proba, self.score),
@@ -74,7 +75,7 @@ def by_rows(plot: str | None) -> None:
         figure = Figure(figsize=(7, 4), layout="constrained")
         axes = figure.subplots()
         axes.loglog(sizes, times, marker="o", label=names)
-        title = f"Probit gradient and Hessian, K = 5, {_runtime.SIMD}"
+        title = f"Probit gradient and Hessian, K = 5, {runtime.SIMD}"
         axes.set(xlabel="rows", ylabel="nanoseconds per row", title=title)
         axes.grid(alpha=0.3)
         figure.legend(loc="outside right center", frameon=False)
@@ -83,12 +84,12 @@ def by_rows(plot: str | None) -> None:
 
 def by_level(names: tuple[str, ...]) -> Iterator[list[object]]:
     """One row for each SIMD level and class count."""
-    chosen = _runtime.SIMD
-    for _runtime.SIMD in on.build_info()["simd_available"]:
+    chosen = runtime.SIMD
+    for runtime.SIMD in on.build_info()["simd_available"]:
         for classes in (2, 5, 50):
             times = Case(MILLION, classes).time(*names)
-            yield [_runtime.SIMD, classes, *times, times[0] / times[1]]
-    _runtime.SIMD = chosen
+            yield [runtime.SIMD, classes, *times, times[0] / times[1]]
+    runtime.SIMD = chosen
 
 
 def peak_bytes(job: Callable[[], object]) -> int:

@@ -4,12 +4,9 @@ usage: python benchmarks/scaling.py
 """
 
 import sys
-from functools import partial
 
 import numpy as np
-from common import added_megabytes, best_seconds, draw_ranks, print_table
-
-import ordinal_native as on
+from common import added_megabytes, best_seconds, draw_ranks, print_table, training_pass
 
 
 def per_row(rows: int) -> list[float]:
@@ -18,7 +15,7 @@ def per_row(rows: int) -> list[float]:
     score = 1.5 * rng.standard_normal(10**6)
     thresholds, rank = draw_ranks(score, 5, rng)
     columns = [np.tile(x, rows // len(x)) for x in (score, rank.astype(np.float32))]
-    job = partial(on.OrdinalLoss(thresholds, n_threads=1)._objective, *columns, None, True)
+    job = training_pass(thresholds, *columns, "probit")
     memory = added_megabytes(job)
     return [1e9 * best_seconds({"pass": job})["pass"] / rows, 1e6 * memory / rows]
 

@@ -19,6 +19,7 @@ def multiclass(rows: np.ndarray) -> lgb.Booster:
     """LightGBM's own objective, stopped early in the same way as ours."""
     fit, held = train_test_split(rows, test_size=0.15, stratify=y[rows], random_state=0)
     params = {"objective": "multiclass", "num_class": 7, "learning_rate": 0.05, "verbose": -1}
+    params["num_threads"] = 1  # as we choose for so few rows
     train, valid = lgb.Dataset(X[fit], y[fit]), lgb.Dataset(X[held], y[held])
     return lgb.train(params | {"early_stopping_round": 50}, train, 2000, [valid])
 

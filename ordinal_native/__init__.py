@@ -4,16 +4,18 @@ import importlib
 import types
 
 from . import metrics
-from ._blend import BlendedOrdinalClassifier
-from ._booster import OrdinalBooster
-from ._classifier import LGBMOrdinalClassifier
-from ._engine import cv, train
-from ._loss import OrdinalLoss
-from ._recipe import OrdinalProbitLoss, predict_proba
-from ._runtime import build_info
-from ._sequential import SequentialOrdinalClassifier
-from ._structures import ScaledEdges
-from ._thresholds import fit_thresholds
+from ._boosting.booster import OrdinalBooster
+from ._boosting.engine import _Folds as _Folds  # pickles name it here
+from ._boosting.engine import cv, train
+from ._core.loss import OrdinalLoss
+from ._core.recipe import OrdinalProbitLoss, predict_proba
+from ._core.runtime import build_info
+from ._core.structures import ScaledEdges
+from ._core.thresholds import fit_thresholds
+from ._estimators import old_paths as _old_paths
+from ._estimators.blend import BlendedOrdinalClassifier
+from ._estimators.one_score import LGBMOrdinalClassifier
+from ._estimators.sequential import SequentialOrdinalClassifier
 
 __all__ = [
     "BlendedOrdinalClassifier",
@@ -30,6 +32,7 @@ __all__ = [
     "predict_proba",
     "train",
 ]
+_old_paths.register(__name__, globals())
 
 
 def __getattr__(name: str) -> types.ModuleType:

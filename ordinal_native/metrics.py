@@ -13,12 +13,15 @@ import lightgbm as lgb
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _scores
-from ._arrays import Array, Floats, Ranks, as_weight, check_length
-from ._labels import distinct_labels, order_labels, stated_levels
-from ._learner import Evaluation, evaluate
-from ._levels import Levels
-from ._loss import OrdinalLoss
+from ._boosting.learner import Evaluation
+from ._core import metrics as _metrics
+from ._core.likelihood import METRIC_NAME
+from ._core.loss import OrdinalLoss, label_and_weight
+from ._core.public import unversioned, versioned
+from ._inputs.arrays import Array, Floats, Ranks, Record, as_weight, check_length
+from ._inputs.labels import distinct_labels, order_labels, stated_levels
+from ._inputs.levels import Levels
+from ._inputs.tables import TableLike
 
 __all__ = [
     "lgb_metric",
@@ -29,7 +32,7 @@ __all__ = [
     "scorer",
 ]
 
-_Labels = Iterable[Any] | None
+_Labels = Iterable[object] | None
 
 
 def _truth(
@@ -54,7 +57,7 @@ def _with_proba(
         distinct_labels(y_true if columns is None else columns, "y_true"), "y_true"
     )
     if columns is None:
-        if (order.sorting() != np.arange(len(order))).any():
+        if not order.is_sorted:
             raise ValueError(
                 f"The columns of y_proba could be sorted or in the order {order}: say which, with "
                 "classes=estimator.classes_ or classes=booster.levels."
@@ -92,8 +95,28 @@ def ranked_probability_score(
     classes: _Labels = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Mean squared error of the K-1 cumulative probabilities; 0 is best."""
-    return _scores.rps(*_with_proba(y_true, y_proba, levels, classes, sample_weight))
+    """Mean squared error of the K-1 cumulative probabilities; 0 is best.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+    y_proba : array-like of shape (n, K)
+    levels : sequence of K labels, optional
+        Lowest first.
+    classes : sequence of labels, optional
+        Those of the columns of `y_proba`.
+    sample_weight : array-like of shape (n,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> on.metrics.ranked_probability_score([0], [[0.5, 0.5, 0]], levels=[0, 1, 2])
+    0.125
+    """
+    return _metrics.rps(*_with_proba(y_true, y_proba, levels, classes, sample_weight))
 
 
 def log_loss(
@@ -104,8 +127,28 @@ def log_loss(
     classes: _Labels = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Mean negative log-probability of the true level; 0 is best."""
-    return _scores.log_loss(*_with_proba(y_true, y_proba, levels, classes, sample_weight))
+    """Mean negative log-probability of the true level; 0 is best.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+    y_proba : array-like of shape (n, K)
+    levels : sequence of K labels, optional
+        Lowest first.
+    classes : sequence of labels, optional
+        Those of the columns of `y_proba`.
+    sample_weight : array-like of shape (n,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> on.metrics.log_loss([0, 1], [[0.5, 0.5], [0.5, 0.5]])
+    0.693...
+    """
+    return _metrics.log_loss(*_with_proba(y_true, y_proba, levels, classes, sample_weight))
 
 
 def rank_mae(
@@ -115,8 +158,25 @@ def rank_mae(
     levels: _Labels = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Mean number of levels between the true and the predicted label; 0 is best."""
-    return _scores.mae(*_with_labels(y_true, y_pred, levels, sample_weight))
+    """Mean number of levels between the true and the predicted label; 0 is best.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n,)
+    levels : sequence of K labels, optional
+        Lowest first.
+    sample_weight : array-like of shape (n,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> on.metrics.rank_mae(["S", "L"], ["S", "S"], levels=["S", "M", "L"])
+    1.0
+    """
+    return _metrics.mae(*_with_labels(y_true, y_pred, levels, sample_weight))
 
 
 def quadratic_kappa(
@@ -126,11 +186,28 @@ def quadratic_kappa(
     levels: _Labels = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Cohen's kappa with quadratic weights on the ranks; 1 is best."""
-    return _scores.kappa(*_with_labels(y_true, y_pred, levels, sample_weight))
+    """Cohen's kappa with quadratic weights on the ranks; 1 is best.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n,)
+    levels : sequence of K labels, optional
+        Lowest first.
+    sample_weight : array-like of shape (n,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> on.metrics.quadratic_kappa([0, 1, 2], [0, 1, 2])
+    1.0
+    """
+    return _metrics.kappa(*_with_labels(y_true, y_pred, levels, sample_weight))
 
 
-def _levels_of(estimator: Any) -> _Labels:
+def _levels_of(estimator: object) -> _Labels:
     """The order that one of our estimators knows, also inside a pipeline or a search."""
     if hasattr(estimator, "best_estimator_"):
         return _levels_of(estimator.best_estimator_)
@@ -145,9 +222,9 @@ class _Scorer:
     levels: _Labels
 
     def __call__(
-        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self, estimator: Any, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        function, higher_is_better = _scores.METRICS[self.name]
+        function, higher_is_better = _metrics.METRICS[self.name]
         order = _levels_of(estimator) if self.levels is None else self.levels
         proba = estimator.predict_proba(X)
         value = function(*_with_proba(y, proba, order, estimator.classes_, sample_weight))
@@ -157,28 +234,70 @@ class _Scorer:
         """A weighted search with several metrics asks each scorer this."""
         return True
 
+    def __getstate__(self) -> Record:
+        return versioned(vars(self))
+
+    def __setstate__(self, state: Record) -> None:
+        vars(self).update(unversioned(state)[0])
+
 
 def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
-    """A value for scikit-learn's ``scoring=``; losses are negated, so that higher is better.
+    """A value for scikit-learn's ``scoring=``.
 
-    `name` is "rps", "log_loss", "rank_mae" (of the median) or "quadratic_kappa" (of the mean).
+    Parameters
+    ----------
+    name : {"rps", "log_loss", "rank_mae", "quadratic_kappa"}
+        "rank_mae" judges the median, and "quadratic_kappa" the mean.
+    levels : sequence of K labels, optional
+        Lowest first; by default the estimator's.
+
+    Returns
+    -------
+    callable
+        Of ``(estimator, X, y)``. Losses are negated, so that higher is better.
+
+    Examples
+    --------
+    >>> on.metrics.scorer("rps")(on.LGBMOrdinalClassifier().fit(X, y), X, y) < 0
+    True
     """
-    return _Scorer(_scores.metric_name(name), levels)
+    return _Scorer(_metrics.metric_name(name), levels)
 
 
 def lgb_metric(
     name: str, loss: OrdinalLoss | None = None
-) -> Callable[[Any, lgb.Dataset], Evaluation]:
-    """A ``feval`` for one of the names of `scorer`.
+) -> Callable[[Floats, lgb.Dataset], Evaluation]:
+    """A ``feval`` for LightGBM.
 
-    In ``lightgbm.train`` give the `loss` that is the objective. In our `train` leave it out.
+    Parameters
+    ----------
+    name : str
+        As in `scorer`.
+    loss : OrdinalLoss, optional
+        In ``lightgbm.train`` give the one that is the objective. In our `train` leave it out.
+
+    Returns
+    -------
+    callable
+        Of ``(score, dataset)``.
+
+    Examples
+    --------
+    >>> curves = on.cv({"verbose": -1}, lgb.Dataset(X, y), 5, feval=on.metrics.lgb_metric("rps"))
+    >>> len(curves["valid rps-mean"])
+    5
     """
-    key = _scores.metric_name(name)
+    key = _metrics.metric_name(name)
 
-    def feval(score: Any, dataset: lgb.Dataset) -> Evaluation:
+    def feval(score: Floats, dataset: lgb.Dataset) -> Evaluation:
         current = loss or getattr(dataset, "ordinal_loss", None)
         if current is None:
             raise ValueError(f"lgb_metric({name!r}) has no thresholds here: pass loss= as well.")
-        return evaluate(key, current, score, dataset)
+        if key == METRIC_NAME:
+            return current.lgb_metric(score, dataset)
+        function, higher_is_better = _metrics.METRICS[key]
+        (label, weight), levels = label_and_weight(dataset), Levels(current.levels)
+        rank = levels.ranks(label) if levels.numeric else levels.ranks_in_booster(label, "y")
+        return key, function(rank, current.predict_proba(score), weight), higher_is_better
 
     return feval

@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from ._arrays import Array, check_length
-from ._booster import OrdinalBooster
-from ._estimator import OrdinalEstimator
-from ._links import get_link
-from ._loss import OrdinalLoss
+from ._boosting.booster import OrdinalBooster
+from ._core.links import get_link
+from ._core.loss import OrdinalLoss
+from ._estimators.base import encode
+from ._estimators.classifier import Classifier
+from ._estimators.one_score import LGBMOrdinalClassifier
+from ._inputs.arrays import Array, check_length
+from ._inputs.tables import TableLike, dense, to_matrix
 
 try:
     import matplotlib.pyplot as plt
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.container import Container
 except ModuleNotFoundError as error:
     raise ImportError("ordinal_native.plot needs matplotlib: pip install matplotlib") from error
 
@@ -42,7 +46,9 @@ def _literal(value: object) -> str:
     return str(value).replace("$", r"\$")
 
 
-def _legend(ax: Axes, artists: Sequence[Any], labels: Sequence[Any], title: str) -> None:
+def _legend(
+    ax: Axes, artists: Sequence[Artist | Container], labels: Sequence[object], title: str
+) -> None:
     """Beside the plot, highest level on top; of many levels, an even sample."""
     shown = np.unique(np.linspace(0, len(artists) - 1, _LEGEND_ENTRIES).round().astype(int))[::-1]
     place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
@@ -52,7 +58,7 @@ def _legend(ax: Axes, artists: Sequence[Any], labels: Sequence[Any], title: str)
         text.set_text(_literal(labels[i]))
 
 
-def _booster(model: Any) -> OrdinalBooster:
+def _booster(model: object) -> OrdinalBooster:
     booster = getattr(model, "booster_", model)
     if not isinstance(booster, OrdinalBooster):
         raise TypeError(
@@ -63,17 +69,30 @@ def _booster(model: Any) -> OrdinalBooster:
 
 
 def _check_estimator(model: object) -> None:
-    if not isinstance(model, OrdinalEstimator):
+    if not isinstance(model, Classifier):
         raise TypeError(
             f"model is a {type(model).__name__}: give one of our fitted estimators. For a "
             "pipeline, give its last step and the transformed X."
         )
 
 
-def level_probabilities(model: Any, ax: Axes | None = None) -> Axes:
+def level_probabilities(
+    model: LGBMOrdinalClassifier | OrdinalBooster | OrdinalLoss, ax: Axes | None = None
+) -> Axes:
     """Each level's probability along the score, with the thresholds as vertical lines.
 
-    `model` is a fitted `LGBMOrdinalClassifier`, an `OrdinalBooster` or an `OrdinalLoss`.
+    Parameters
+    ----------
+    model : LGBMOrdinalClassifier, OrdinalBooster or OrdinalLoss
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = on.plot.level_probabilities(on.OrdinalLoss([-1, 1]))
     """
     source = model if isinstance(model, OrdinalLoss) else _booster(model)
     thresholds, ax = source.thresholds, _axes(ax)
@@ -91,12 +110,31 @@ def level_probabilities(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def calibration(
-    model: OrdinalEstimator, X: Any, y: ArrayLike, bins: int = 10, ax: Axes | None = None
+    model: Classifier, X: TableLike, y: ArrayLike, bins: int = 10, ax: Axes | None = None
 ) -> Axes:
-    """For each ``P(label <= level)``, the observed share against the predicted, in equal groups."""
+    """For each ``P(label <= level)``, the observed share against the predicted, in equal groups.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : array, sparse matrix or frame of shape (n, features)
+        Rows that the model has not seen.
+    y : array-like of shape (n,)
+    bins : int, default=10
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
+    >>> ax = on.plot.calibration(model, X[200:], y[200:], bins=4)
+    """
     _check_estimator(model)
     cumulative = model.predict_cumulative(X)[:, :-1]
-    rank = model._levels.ranks(y)
+    rank = model.__ordinal_model__.levels.ranks(y)
     check_length(rank, "y", len(cumulative), "X")
     if not 1 <= bins <= len(rank):
         raise ValueError(f"bins={bins} is not valid: give 1 to {len(rank)}, the number of rows.")
@@ -115,20 +153,34 @@ def calibration(
 
 
 def feature_effect(
-    model: OrdinalEstimator, X: Any, feature: str | int, ax: Axes | None = None
+    model: Classifier, X: TableLike, feature: str | int, ax: Axes | None = None
 ) -> Axes:
     """Stacked level probabilities as one feature varies, averaged over up to 500 rows of X.
 
-    `feature` is a column's name or position. A category column is drawn as bars.
+    Parameters
+    ----------
+    model : fitted classifier
+    X : array, sparse matrix or frame of shape (n, features)
+    feature : str or int
+        A column's name or position. A category column is drawn as bars.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = on.plot.feature_effect(on.LGBMOrdinalClassifier().fit(X, y), X, 0)
     """
     _check_estimator(model)
-    matrix, features = model._matrix(X), model._features
-    names = features.names or []
-    column = names.index(feature) if isinstance(feature, str) and feature in names else feature
-    if isinstance(column, str) or column not in range(features.count):
+    data, fitted = encode(model, X), model.__ordinal_model__
+    features, names = fitted.features, fitted.features.names or []
+    column = features.position(feature)
+    if column is None:
         raise ValueError(f"feature={feature!r} is not a column of X: give a name or a position.")
-    chosen = np.random.default_rng(0).permutation(matrix.shape[0])[:_AVERAGED_ROWS]
-    rows = matrix[chosen].toarray() if sparse.issparse(matrix) else matrix[chosen]
+    chosen = np.random.default_rng(0).permutation(data.shape[0])[:_AVERAGED_ROWS]
+    rows = dense(to_matrix(data, chosen))
     values = rows[np.isfinite(rows[:, column]), column]
     if len(values) == 0:
         raise ValueError(f"feature={feature!r} has no values in X: give rows that have some.")
@@ -139,10 +191,10 @@ def feature_effect(
     shares = np.empty((len(model.levels_), len(grid)))
     for i, value in enumerate(grid):
         rows[:, column] = value
-        shares[:, i] = model._rank_proba(rows).mean(axis=0)
+        shares[:, i] = fitted.proba(rows, 1).mean(axis=0)
 
     ax, colours = _axes(ax), _colours(len(shares))
-    artists: Sequence[Any]
+    artists: Sequence[Artist | Container]
     if column in categories or len(grid) < 3:
         places, tops = np.arange(len(grid)), shares.cumsum(axis=0)
         artists = [
@@ -163,12 +215,24 @@ def feature_effect(
     return ax
 
 
-def training_history(model: Any, ax: Axes | None = None) -> Axes:
+def training_history(model: LGBMOrdinalClassifier | OrdinalBooster, ax: Axes | None = None) -> Axes:
     """The thresholds by round and, on a second y axis, each validation set's first metric.
 
-    `model` is a fitted `LGBMOrdinalClassifier`, or an `OrdinalBooster`, which has no metrics.
+    Parameters
+    ----------
+    model : LGBMOrdinalClassifier or OrdinalBooster
+        A booster has no metrics.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = on.plot.training_history(on.LGBMOrdinalClassifier().fit(X, y))
     """
-    history, ax = _booster(model)._history, _axes(ax)
+    history, ax = _booster(model).__ordinal_model__.history, _axes(ax)
     for path, colour in zip(history.T, _colours(history.shape[1] + 1), strict=False):
         ax.plot(path, color=colour)
     ax.set(xlabel="round", ylabel="thresholds (solid)")

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ._arrays import Floats
+from ._core.links import LinkName
+from ._inputs.arrays import Floats
 
 __all__ = ["grad_hess", "nll", "predict_proba"]
 
@@ -79,15 +80,51 @@ def _log_p(noise: _Noise, a: Floats, b: Floats) -> Floats:
     return larger + _log1mexp(smaller - larger)
 
 
-def nll(thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike, link: str = "probit") -> Floats:
-    """Each row's loss, ``-log p``."""
+def nll(
+    thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike, link: LinkName = "probit"
+) -> Floats:
+    """Each row's loss, ``-log p``.
+
+    Parameters
+    ----------
+    thresholds : array-like of shape (K - 1,)
+    score, rank : array-like of shape (n,)
+        Scores, and ranks 0..K-1.
+    link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
+
+    Returns
+    -------
+    ndarray of shape (n,)
+
+    Examples
+    --------
+    >>> from ordinal_native import reference
+    >>> reference.nll([0], [0.0], [1]).round(3)
+    array([0.693])
+    """
     return -_log_p(_NOISE[link], *_bounds(thresholds, score, rank))
 
 
 def grad_hess(
-    thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike, link: str = "probit"
+    thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike, link: LinkName = "probit"
 ) -> tuple[Floats, Floats]:
-    """The loss's first and second derivatives in the score."""
+    """The loss's first and second derivatives in the score.
+
+    Parameters
+    ----------
+    thresholds, score, rank, link
+        As in `nll`.
+
+    Returns
+    -------
+    grad, hess : ndarray of shape (n,)
+
+    Examples
+    --------
+    >>> from ordinal_native import reference
+    >>> reference.grad_hess([0], [0.0], [1], "logit")
+    (array([-0.5]), array([0.25]))
+    """
     noise = _NOISE[link]
     a, b = _bounds(thresholds, score, rank)
     log_p = _log_p(noise, a, b)
@@ -103,7 +140,24 @@ def grad_hess(
     return v - u, (v - u) ** 2 - (bend_b - bend_a)
 
 
-def predict_proba(thresholds: ArrayLike, score: ArrayLike, link: str = "probit") -> Floats:
-    """Probabilities of shape (n, K), lowest level first."""
+def predict_proba(thresholds: ArrayLike, score: ArrayLike, link: LinkName = "probit") -> Floats:
+    """Each level's probability.
+
+    Parameters
+    ----------
+    thresholds, score, link
+        As in `nll`.
+
+    Returns
+    -------
+    ndarray of shape (n, K)
+        Lowest level first.
+
+    Examples
+    --------
+    >>> from ordinal_native import reference
+    >>> reference.predict_proba([0], [0.0])
+    array([[0.5, 0.5]])
+    """
     ranks = np.arange(np.size(thresholds) + 1)
     return np.exp(-nll(thresholds, np.asarray(score)[:, None], ranks, link))

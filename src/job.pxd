@@ -3,7 +3,7 @@
 from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t
 
-from block cimport BLOCK_ROWS, FLOAT32, INT32, SUMS, Block, BlockKernel, Column
+from block cimport BLOCK_ROWS, AS_FLOAT32, AS_INT32, SUMS, Block, BlockKernel, Column
 from rows cimport exact_row, value_at
 
 
@@ -61,7 +61,7 @@ cdef inline void do_table_class(const Job *job, int task, int k) noexcept nogil:
 
 cdef inline Column from_row(Column column, int64_t row) noexcept nogil:
     if column.data != NULL:
-        column.data += row * (4 if column.type == FLOAT32 or column.type == INT32 else 8)
+        column.data += row * (4 if column.type == AS_FLOAT32 or column.type == AS_INT32 else 8)
     return column
 
 
@@ -98,7 +98,7 @@ cdef inline int64_t do_run(const Job *job, int run) noexcept nogil:
         if job.levels != NULL:
             for i in range(block.rows):
                 ranks[i] = search_rank(job, value_at(block.label, i))
-            block.label = Column(<const char *>ranks, INT32)
+            block.label = Column(<const char *>ranks, AS_INT32)
             block.rows_after = 0
         count = block.rows if job.kernel == NULL else job.kernel(&block, left)
         for i in range(count):

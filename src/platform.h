@@ -39,13 +39,13 @@ static int openmp_threads(void) { return 1; }
 #endif
 
 #if defined(__clang__)
-#define COMPILER "clang " __clang_version__
+#define ORDINAL_COMPILER "clang " __clang_version__
 #elif defined(__GNUC__)
-#define COMPILER "gcc " __VERSION__
+#define ORDINAL_COMPILER "gcc " __VERSION__
 #elif defined(_MSC_VER)
-#define COMPILER "msvc"
+#define ORDINAL_COMPILER "msvc"
 #else
-#define COMPILER "unknown"
+#define ORDINAL_COMPILER "unknown"
 #endif
 
 #endif

@@ -5,18 +5,18 @@ from libc.math cimport exp, fabs, isfinite, isinf
 from libc.stdint cimport int32_t, int64_t
 
 from block cimport (
-    DERIVATIVES32, FLOAT32, FLOAT64, INT32, LOG_PROBA, NLL, OBJECTIVE_LIMIT, PROBA, SUM_HESS_A,
+    DERIVATIVES32, AS_FLOAT32, AS_FLOAT64, AS_INT32, LOG_PROBA, NLL, OBJECTIVE_LIMIT, PROBA, SUM_HESS_A,
     SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
 )
 from exact cimport Row, link_row, times
 
 
 cdef inline double value_at(Column column, int i) noexcept nogil:
-    if column.type == FLOAT32:
+    if column.type == AS_FLOAT32:
         return (<const float *>column.data)[i]
-    if column.type == FLOAT64:
+    if column.type == AS_FLOAT64:
         return (<const double *>column.data)[i]
-    if column.type == INT32:
+    if column.type == AS_INT32:
         return (<const int32_t *>column.data)[i]
     return <double>(<const int64_t *>column.data)[i]
 

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ordinal_native as on
-from ordinal_native import _runtime
-from ordinal_native._links import LINKS
+from ordinal_native._core import runtime
+from ordinal_native._core.links import LINKS
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import truth
@@ -47,7 +47,7 @@ def batches(link: str, points: int, rng: np.random.Generator) -> Iterator[Batch]
 
 def at_level(level: str, loss: on.OrdinalLoss, score: Array, rank: Array) -> dict[str, Array]:
     """Every quantity at one SIMD level."""
-    _runtime.SIMD = level
+    runtime.SIMD = level
     return truth.computed(loss, score, rank)
 
 

@@ -8,10 +8,10 @@
 /* The unit of work. Large enough to hide a call, small enough for its scratch to fit a stack. */
 enum { BLOCK_ROWS = 4096 };
 
-/* In the order of LINKS in ordinal_native/_links.py. */
+/* In the order of LINKS in ordinal_native/_core/links.py. */
 enum { PROBIT, LOGIT, CLOGLOG, LOGLOG, CAUCHIT };
 enum { NLL, PROBA, LOG_PROBA, DERIVATIVES64, DERIVATIVES32, FILL_TABLE, TABLE_SUMS };
-enum { FLOAT32, FLOAT64, INT32, INT64 };
+enum { AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64 };
 
 /* Weighted sums over the rows of one class. In its bounds a and b, the class's loss has gradient
    (u, -v) and Hessian diag(hess_a, hess_b) + uv [[1, -1], [-1, 1]]. */

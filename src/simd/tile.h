@@ -54,8 +54,8 @@ template <class V> struct Tile {
         padded = (rows + F32::lanes - 1) / F32::lanes * F32::lanes;
         score = whole_vectors(block.score + start, spare_scores);
         read_ranks(float_labels());
-        if (block.weight.data && block.weight.type == FLOAT32) read_weights<float>();
-        if (block.weight.data && block.weight.type == FLOAT64) read_weights<double>();
+        if (block.weight.data && block.weight.type == AS_FLOAT32) read_weights<float>();
+        if (block.weight.data && block.weight.type == AS_FLOAT64) read_weights<double>();
         return true;
     }
 
@@ -70,10 +70,10 @@ template <class V> struct Tile {
     }
 
     INLINE const float *float_labels() {
-        if (block.label.type == FLOAT64) narrow_labels<double>();
-        if (block.label.type == INT32) narrow_labels<int32_t>();
-        if (block.label.type == INT64) narrow_labels<int64_t>();
-        const bool given = block.label.type == FLOAT32;
+        if (block.label.type == AS_FLOAT64) narrow_labels<double>();
+        if (block.label.type == AS_INT32) narrow_labels<int32_t>();
+        if (block.label.type == AS_INT64) narrow_labels<int64_t>();
+        const bool given = block.label.type == AS_FLOAT32;
         return whole_vectors(given ? (const float *)block.label.data + start : spare_labels,
                              spare_labels);
     }
@@ -123,7 +123,7 @@ template <class V> class LaterTile {
         const Block &block = tile.block;
         const bool more = tile.start + 3 * TILE_ROWS <= block.rows + block.rows_after;
         const int start = more ? tile.start + 2 * TILE_ROWS : tile.start;
-        label_bytes = block.label.type == FLOAT32 || block.label.type == INT32 ? 4 : 8;
+        label_bytes = block.label.type == AS_FLOAT32 || block.label.type == AS_INT32 ? 4 : 8;
         score = block.score + start;
         label = block.label.data + start * label_bytes;
     }

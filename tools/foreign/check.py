@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import ordinal_native as on
-from ordinal_native._links import LINKS
+from ordinal_native._core.likelihood import Labels, Likelihood
+from ordinal_native._core.links import LINKS
 
 HERE = Path(__file__).parent
 SIMD = HERE.parents[1] / "src" / "simd"
@@ -48,7 +49,11 @@ def check_batch(command: list[str], link: str, batch: Batch) -> tuple[float, flo
     exact = exact_and_allowed(loss, score, rank)
     worst = max(shares(x, *exact[name])[~np.isnan(x)].max(initial=0) for name, x in got.items())
     if per_unit:
-        true = loss._class_sums(score, rank, ~np.isnan(got["grad32"])).ravel()
+        done = Labels(rank, 1.0 * ~np.isnan(got["grad32"]))
+        result = Likelihood(LINKS[link], 1).derivatives(
+            loss.thresholds, score, done, with_sums=True
+        )
+        true = result.sums.ravel()
         worst = max(worst, shares(sums, true, 1e-5 * np.abs(true) + 1e-6 * rows).max())
     return worst, float(np.isnan(list(got.values())).mean())
 

@@ -67,7 +67,7 @@ int main() {
     block.bounds = bounds + 1;
     block.min_hess = -INFINITY;
     block.score = score.data();
-    block.label = {(const char *)rank.data(), FLOAT64};
+    block.label = {(const char *)rank.data(), AS_FLOAT64};
     run<double>(block, NLL, rows, 1, false);
     run<double>(block, DERIVATIVES64, rows, 1, true);
 

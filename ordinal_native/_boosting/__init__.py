@@ -1,0 +1,1 @@
+"""Training with LightGBM, and the models that it gives."""

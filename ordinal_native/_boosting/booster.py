@@ -1,0 +1,290 @@
+"""The public front to a model with one score."""
+
+import numbers
+import os
+from typing import Self
+
+import lightgbm as lgb
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.links import LinkName
+from .._core.public import public, unversioned, versioned
+from .._inputs.arrays import Array, Floats, Record, as_numbers, check_finite, check_length, frozen
+from .._inputs.features import Features
+from .._inputs.levels import Levels
+from .._inputs.tables import Encoded, TableLike, as_table
+from . import format_1, model_file
+from .model_file import StrPath
+from .models import ScoreModel
+from .records import from_record, to_record
+
+
+@public
+class OrdinalBooster:
+    """Trees for a score, and the thresholds that go with them.
+
+    It comes from `train`, from `load` or from an estimator, and is not constructed directly.
+
+    Parameters
+    ----------
+    model, threads
+        Private.
+
+    Attributes
+    ----------
+    thresholds : ndarray of shape (K - 1,)
+    link : str
+    levels : ndarray of shape (K,)
+    best_iteration : int
+    best_score : dict
+    lightgbm : lightgbm.Booster
+
+    Examples
+    --------
+    >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5)
+    <OrdinalBooster: 5 trees, probit, levels [0, 1, 2]>
+    """
+
+    def __init__(self, model: ScoreModel, threads: int | None = None) -> None:
+        self._model, self._threads = model, threads
+
+    @property
+    def __ordinal_model__(self) -> ScoreModel:
+        """For the rest of this package."""
+        return self._model
+
+    def __repr__(self) -> str:
+        return (
+            f"<OrdinalBooster: {self.num_trees()} trees, {self.link}, levels {self._model.levels}>"
+        )
+
+    def __getstate__(self) -> Record:
+        return versioned(vars(self) | {"_model": to_record(self._model)})
+
+    def __setstate__(self, state: Record) -> None:
+        state, version = unversioned(state)
+        if version == 1:
+            state = format_1.from_pickled_booster(state)
+        vars(self).update(state, _model=from_record(state["_model"]))
+
+    @property
+    def thresholds(self) -> Floats:
+        """The K-1 thresholds."""
+        return frozen(self._model.history[-1])
+
+    @property
+    def link(self) -> LinkName:
+        """The link's name."""
+        return self._model.link.name
+
+    @property
+    def levels(self) -> Array:
+        """The K labels, lowest first."""
+        return self._model.levels.values
+
+    @property
+    def best_iteration(self) -> int:
+        """The number of trees that early stopping kept, or 0 if it did not act."""
+        return self._model.report.best_iteration
+
+    @property
+    def best_score(self) -> dict[str, dict[str, float]]:
+        """This model's metrics on each validation set."""
+        return self._model.report.best_score
+
+    @property
+    def lightgbm(self) -> lgb.Booster:
+        """LightGBM's own Booster for the trees, to inspect or plot."""
+        return self._model.trees.booster
+
+    def num_trees(self) -> int:
+        """The number of trees.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).num_trees()
+        5
+        """
+        return self._model.tree_count
+
+    def predict_latent(
+        self, X: TableLike, num_iteration: int | None = None, *, init_score: ArrayLike | None = None
+    ) -> Floats:
+        """Each row's score.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        num_iteration : int, optional
+            Use only the first trees.
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, which a model trained with ``init_score`` needs.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_latent(X[:4]).shape
+        (4,)
+        """
+        data = self._encode(X)
+        offset = read_offset(self._model, init_score, data.shape[0])
+        trees = tree_limit(self._model, num_iteration)
+        return self._model.latent(data, self._threads, trees) + offset
+
+    def predict_proba(
+        self, X: TableLike, num_iteration: int | None = None, *, init_score: ArrayLike | None = None
+    ) -> Floats:
+        """Each level's probability.
+
+        Parameters
+        ----------
+        X, num_iteration, init_score
+            As in `predict_latent`. The thresholds are those of that round.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            Lowest level first.
+
+        Examples
+        --------
+        >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_proba(X[:4], 2).shape
+        (4, 3)
+        """
+        score = self.predict_latent(X, num_iteration, init_score=init_score)
+        return self._model.proba_at(score, self._threads, tree_limit(self._model, num_iteration))
+
+    def predict_contrib(self, X: TableLike) -> Floats:
+        """SHAP values of the score, without any ``init_score``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+
+        Returns
+        -------
+        ndarray of shape (n, features + 1)
+            With the base, which is last, each row sums to its score.
+
+        Examples
+        --------
+        >>> booster = on.train({"verbose": -1}, lgb.Dataset(X, y), 5)
+        >>> np.allclose(booster.predict_contrib(X).sum(axis=1), booster.predict_latent(X))
+        True
+        """
+        return self._model.contributions(self._encode(X), self._threads)
+
+    def save_model(self, path: StrPath) -> Self:
+        """Write one text file, atomically. A stock ``lightgbm.Booster`` can read its trees.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> booster = on.train({"verbose": -1}, lgb.Dataset(X, y), 5).save_model("model.txt")
+        """
+        model_file.write(path, to_record(self._model))
+        return self
+
+    @classmethod
+    def load(cls, path: StrPath) -> "OrdinalBooster":
+        """Read the file of a booster, or of an estimator with one score.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        OrdinalBooster
+
+        Examples
+        --------
+        >>> booster = on.train({"verbose": -1}, lgb.Dataset(X, y), 5).save_model("model.txt")
+        >>> on.OrdinalBooster.load("model.txt").num_trees()
+        5
+        """
+        record = model_file.read(path)
+        model = from_record(record)
+        if not isinstance(model, ScoreModel):
+            kind = record["estimator"]["class"]
+            raise ValueError(f"{path} holds several boosters: open it with {kind}.load.")
+        return cls(model)
+
+    def _encode(self, X: TableLike) -> Encoded:
+        return self._model.features.encode(as_table(X))
+
+
+def tree_limit(model: ScoreModel, num_iteration: int | None) -> int | None:
+    """None for all trees. As in LightGBM, a count that is not positive means all."""
+    if num_iteration is None:
+        return None
+    if not isinstance(num_iteration, numbers.Integral):
+        raise TypeError(f"num_iteration={num_iteration!r} is not an integer: give a tree count.")
+    return int(num_iteration) if 0 < num_iteration < model.tree_count else None
+
+
+def read_offset(model: ScoreModel, init_score: ArrayLike | None, rows: int) -> Floats | float:
+    """What to add to the scores of new rows."""
+    if init_score is None:
+        if model.needs_offset:
+            raise ValueError(
+                "This model was trained with init_score, which its trees leave out: pass the "
+                "offsets of these rows as init_score=, or init_score=0 for none."
+            )
+        return 0.0
+    offset = as_numbers(init_score, "init_score")
+    if np.ndim(init_score):
+        check_length(offset, "init_score", rows, "X")
+    check_finite(offset, "init_score")
+    return offset
+
+
+def earlier_model(given: object, link: LinkName) -> ScoreModel | None:
+    """The model that an ``init_model`` argument stands for."""
+    if given is None:
+        return None
+    loaded = OrdinalBooster.load(given) if isinstance(given, str | os.PathLike) else given
+    model = getattr(loaded, "__ordinal_model__", None)
+    if not isinstance(model, ScoreModel):
+        raise TypeError(
+            f"init_model is a {type(given).__name__}, which has no thresholds: "
+            "give an OrdinalBooster or the path of its file."
+        )
+    if model.link.name != link:
+        raise ValueError(f"link={link!r} differs from init_model's: pass link={model.link.name!r}.")
+    return model
+
+
+def check_continues(earlier: ScoreModel, levels: Levels, ours: Features, offset: bool) -> None:
+    """Refuse training data that do not suit an ``init_model``."""
+    if levels.values.tolist() != earlier.levels.values.tolist():
+        raise ValueError(f"levels are {levels}, but init_model has {earlier.levels}: use the same.")
+    if offset or earlier.needs_offset or earlier.linear is not None:
+        raise ValueError(
+            "init_model cannot be combined with init_score or a linear start, which LightGBM "
+            "would overwrite: add the earlier model's predict_latent to init_score instead."
+        )
+    theirs = earlier.features
+    both_named = ours.names is not None and theirs.names is not None
+    if (ours.count, ours.categories) != (theirs.count, theirs.categories) or (
+        both_named and ours.stored_names != theirs.stored_names
+    ):
+        raise ValueError(
+            "The training set differs from init_model in its columns or their categories: "
+            f"give the {theirs.count} columns that it was trained on, in the same order."
+        )

@@ -1,0 +1,106 @@
+"""Every use of LightGBM's private names and of its model text."""
+
+import ctypes
+import functools
+import importlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import lightgbm as lgb
+from lightgbm import basic
+
+_CATEGORIES = "\npandas_categorical:"  # a stock Booster finds this only on the last line
+
+
+@functools.cache
+def main_names() -> dict[str, str]:
+    """Every parameter name that LightGBM knows, with the main name that it stands for."""
+    aliases = basic._ConfigAliases._get_all_param_aliases()
+    return {alias: main for main, names in aliases.items() for alias in names}
+
+
+def complaint(params: Mapping[str, object]) -> str | None:
+    """What LightGBM's own parser has against these parameters, if anything."""
+    try:
+        text = basic._param_dict_to_str(dict(params))
+        count = ctypes.byref(ctypes.c_int())
+        basic._safe_call(basic._LIB.LGBM_GetSampleCount(1, basic._c_str(text), count))  # type: ignore[attr-defined]
+    except (basic.LightGBMError, TypeError) as error:
+        return re.sub(r" at \S+, line \d+ \.", "", str(error)).strip()
+    return None
+
+
+def is_built(dataset: lgb.Dataset) -> bool:
+    """Whether LightGBM has binned the rows."""
+    return dataset._handle is not None
+
+
+def is_continued(dataset: lgb.Dataset) -> bool:
+    """Whether its init_score comes from an init_model, and not from the user."""
+    return dataset._predictor is not None
+
+
+def build(dataset: lgb.Dataset, params: Mapping[str, object], like: lgb.Dataset | None) -> None:
+    """Construct a training set, or with `like` a validation set, as ``lgb.train`` would."""
+    dataset._update_params(dict(params))
+    (dataset if like is None else dataset.set_reference(like)).construct()
+
+
+def train_on_cluster(**arguments: object) -> Any:
+    """The engine of ``lightgbm.dask``. It returns what ``model_factory`` made."""
+    return importlib.import_module("lightgbm.dask")._train(**arguments)
+
+
+def leave_network() -> None:
+    """Otherwise the next model in this thread would inherit the cluster."""
+    basic._LIB.LGBM_NetworkFree()  # type: ignore[attr-defined]
+
+
+def booster_from(text: str) -> lgb.Booster:
+    """A stock Booster that knows its parameters."""
+    booster = lgb.Booster(model_str=text)
+    booster.params = booster._get_loaded_param()
+    return booster
+
+
+def without_categories(text: str) -> str:
+    """Model text less its last line, which repeats what `Features` holds."""
+    return text.rpartition(_CATEGORIES)[0] if _CATEGORIES in text else text
+
+
+def with_categories(text: str, categories: Sequence[object]) -> str:
+    """The inverse of `without_categories`."""
+    return f"{text}{_CATEGORIES}{json.dumps(categories or None)}\n"
+
+
+def spare_line(text: str) -> int:
+    """Where a line of ours can stand without disturbing a stock Booster."""
+    return text.rfind(_CATEGORIES) + 1
+
+
+def starts_like_model(text: str) -> bool:
+    """Whether this is model text, or a piece of its beginning."""
+    return "tree\n".startswith(text[:5])
+
+
+def with_base(text: str, base: float) -> str:
+    """The text with a constant in its first tree, where LightGBM's own objectives put theirs."""
+
+    def raised(line: re.Match[str]) -> str:
+        return line[1] + " ".join(repr(float(x) + base) for x in line[2].split())
+
+    first, separator, rest = re.sub(r"\ntree_sizes=.*", "", text).partition("\nshrinkage=")
+    values = r"(\n(?:leaf_value|leaf_const|internal_value)=)(.*)"
+    return re.sub(values, raised, first) + separator + rest
+
+
+def has_linear_leaves(text: str) -> bool:
+    """Whether it was trained with ``linear_tree``."""
+    return "\nis_linear=1\n" in text
+
+
+def has_splits(text: str) -> bool:
+    """Whether any tree has more than one leaf."""
+    return re.search(r"\nsplit_feature=\d", text) is not None

@@ -1,0 +1,113 @@
+"""From a `Problem` to a model: Datasets, an optional linear start, and an optional refit."""
+
+import dataclasses
+from typing import NamedTuple
+
+import lightgbm as lgb
+import numpy as np
+
+from .._core.likelihood import Labels, Likelihood
+from .._core.linear import LinearScore, fit_linear
+from .._core.thresholds import ThresholdSolver
+from .._inputs.levels import Levels
+from .._inputs.problem import Problem
+from .._inputs.rows import Census, Rows
+from .._inputs.tables import Matrix
+from . import compat
+from .learner import Exchange
+from .models import ScoreModel
+from .training import Grown, Outcome, Plan, Training
+from .trees import Trees
+
+_FEWEST_FOR_LINEAR = 40  # as for a split of LightGBM's
+
+
+class Shard(NamedTuple):
+    """What one machine needs from the others."""
+
+    census: Census
+    exchange: Exchange
+    # From all machines. LightGBM would bin each feature by one machine's rows, which may be sorted.
+    sample: Matrix
+
+
+def fit_score(
+    problem: Problem,
+    plan: Plan,
+    *,
+    linear: bool = False,
+    refit_on: Rows | None = None,
+    shard: Shard | None = None,
+) -> ScoreModel:
+    """Train one score. With `refit_on`, the problem only serves to find the number of trees."""
+    curves: dict[str, dict[str, list[float]]] = {}
+    recording = [lgb.record_evaluation(curves), *plan.callbacks]
+    grown, start = _grow(problem, dataclasses.replace(plan, callbacks=recording), linear, shard)
+    plain = {name: dict(metrics) for name, metrics in curves.items()}
+    report = grown.report._replace(curves=plain)
+    if refit_on is not None:
+        whole = dataclasses.replace(problem, train=refit_on, valid=[])
+        grown, start = _grow(whole, _repeating(plan, len(grown.history) - 1), linear, None)
+        report = report._replace(best_iteration=grown.report.best_iteration)
+    trees = Trees(grown.text(), problem.features.categories)
+    return ScoreModel(
+        problem.levels, problem.features, plan.link, trees, grown.history, report, start
+    )
+
+
+def _repeating(plan: Plan, count: int) -> Plan:
+    """To end at `count` trees. The round limit stays, as any schedule is made for it."""
+    return dataclasses.replace(
+        plan,
+        settings=plan.settings.changed(early_stopping_round=0),
+        callbacks=[call for call in plan.callbacks if getattr(call, "before_iteration", False)],
+        most_trees=count,
+    )
+
+
+def _grow(
+    problem: Problem, plan: Plan, linear: bool, shard: Shard | None
+) -> tuple[Grown, LinearScore | None]:
+    rows, features, classes = problem.train, problem.features, len(problem.levels)
+    names = ["training" if other is rows else f"valid_{i}" for i, other in enumerate(problem.valid)]
+    plan = dataclasses.replace(plan, valid_names=plan.valid_names or names)
+    training = Training(plan, Levels(range(classes)), len(rows) * features.count)
+    start = _linear_start(problem, plan) if linear and len(rows) >= _FEWEST_FOR_LINEAR else None
+
+    def dataset(rows: Rows, reference: lgb.Dataset | None) -> tuple[lgb.Dataset, Outcome]:
+        """It is built at once, so that only one copy of features exists at a time."""
+        matrix = rows.matrix()
+        weight = None if rows.weight is None else rows.weight.astype(np.float32)
+        offset = None if start is None else start.score(matrix)
+        data = lgb.Dataset(
+            matrix,
+            rows.rank,
+            reference,
+            weight,
+            init_score=offset,
+            feature_name=features.stored_names or "auto",
+            categorical_feature=problem.unordered_columns,
+        )
+        compat.build(data, training.params, None)
+        return data, Outcome(rows.rank, weight, offset if offset is None or offset.any() else None)
+
+    bins = None
+    if shard is not None:
+        bins = dataset(Rows(shard.sample, np.zeros(shard.sample.shape[0], np.int32)), None)[0]
+    data, outcome = dataset(rows, bins)
+    valid = [data if other is rows else dataset(other, data)[0] for other in problem.valid]
+    if shard is None:
+        training.start([data, *valid], outcome, Census.of(outcome.rank, outcome.weight, classes))
+    else:
+        training.start([data], outcome, shard.census, shard.exchange)
+    return training.run(data, valid, plan.settings.params["num_iterations"]), start
+
+
+def _linear_start(problem: Problem, plan: Plan) -> LinearScore:
+    rows, count = problem.train, problem.features.count
+    likelihood = Likelihood(plan.link, plan.settings.threads_for(len(rows) * count))
+    # The linear score has mean 0, so the thresholds must come to it.
+    solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.census(len(problem.levels)))
+    directions = np.array(plan.settings.params.get("monotone_constraints") or np.zeros(count))
+    labels = Labels(rows.rank, rows.weight)
+    return fit_linear(rows.matrix(), labels, solver, problem.unordered_columns, directions)

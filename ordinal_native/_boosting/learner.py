@@ -1,0 +1,103 @@
+"""One model's thresholds while its trees grow."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import lightgbm as lgb
+import numpy as np
+
+from .._core.likelihood import METRIC_NAME, Labels
+from .._core.loss import OrdinalLoss
+from .._core.metrics import METRICS
+from .._core.thresholds import ThresholdSolver
+from .._inputs.arrays import Array, Floats
+from .._inputs.levels import Levels
+
+# Takes this machine's class sums, and returns those of all machines.
+Exchange: TypeAlias = Callable[[Floats], Floats]
+Evaluation: TypeAlias = tuple[str, float, bool]
+Feval: TypeAlias = Callable[[Any, lgb.Dataset], Evaluation | list[Evaluation]]
+
+
+class Learner:
+    """The objective and its state. Each gradient pass also moves the thresholds by one step."""
+
+    def __init__(
+        self,
+        solver: ThresholdSolver,
+        stored: Levels,
+        start: Floats,
+        base: float,
+        exchange: Exchange | None,
+    ) -> None:
+        self._solver, self._likelihood, self._exchange = solver, solver.likelihood, exchange
+        self._stored = stored  # what stands for the levels among the Datasets' labels
+        self._start = self._thresholds = start
+        self.base = base  # where the score starts; LightGBM's own scores lack it
+        self._rounds: list[tuple[int, Floats]] = []  # tree count and thresholds after each
+        self._read: dict[lgb.Dataset, tuple[object, object, Labels]] = {}
+
+    def _labels(self, dataset: lgb.Dataset) -> Labels:
+        """They are read again only if a callback has set new labels or weights."""
+        known = self._read.get(dataset)
+        if known is None or known[0] is not dataset.label or known[1] is not dataset.weight:
+            label, weight = np.asarray(dataset.get_label()), dataset.get_weight()
+            labels = Labels.of(label, None if weight is None else np.asarray(weight), self._stored)
+            known = self._read[dataset] = dataset.label, dataset.weight, labels
+        return known[2]
+
+    def _whole(self, score: Floats) -> Floats:
+        """The model's score, from LightGBM's."""
+        return score + self.base if self.base else score
+
+    def objective(self, score: Floats, dataset: lgb.Dataset) -> tuple[Array, Array]:
+        """Gradients and Hessians for LightGBM."""
+        learning = self._solver.structure.fixed is None
+        grad, hess, sums = self._likelihood.objective(
+            self._thresholds, self._whole(score), self._labels(dataset), learning
+        )
+        if self._exchange is not None:
+            sums = self._exchange(sums)
+        if learning:
+            self._thresholds = self._solver.boosting_step(self._thresholds, sums)
+        return grad, hess
+
+    def metrics(
+        self, names: list[str], custom: Sequence[Feval], score: Floats, dataset: lgb.Dataset
+    ) -> list[Evaluation]:
+        """Our metrics of these names, then the user's."""
+        score, labels = self._whole(score), self._labels(dataset)
+        results = [self._evaluate(name, score, labels) for name in names]
+        if custom:
+            link, threads = self._likelihood.link.name, self._likelihood.threads
+            loss = OrdinalLoss(self._thresholds, link, self._stored.values, threads)
+            dataset.ordinal_loss = loss  # type: ignore[attr-defined]
+        for function in custom:
+            result = function(score, dataset)
+            results += result if isinstance(result, list) else [result]
+            if not all(isinstance(one, tuple | list) and len(one) == 3 for one in results):
+                raise TypeError(
+                    f"A custom metric returned {result!r}: return (name, value, higher_is_better), "
+                    "or give the name of one of ours, such as 'rps'."
+                )
+        return results
+
+    def _evaluate(self, name: str, score: Floats, labels: Labels) -> Evaluation:
+        if name == METRIC_NAME:
+            return name, self._likelihood.mean_nll(self._thresholds, score, labels), False
+        function, higher_is_better = METRICS[name]
+        rank, proba = (
+            self._stored.ranks(labels.values),
+            self._likelihood.proba(self._thresholds, score),
+        )
+        return name, function(rank, proba, labels.weight), higher_is_better
+
+    def end_round(self, trees: int) -> None:
+        """Note the tree count, which a round without a split leaves as it was."""
+        self._rounds.append((trees, self._thresholds))
+
+    def history(self, rounds: int | None, earlier: Floats | None) -> Floats:
+        """Thresholds by tree count as they stood after `rounds`, following an earlier model's."""
+        by_trees = dict(enumerate([self._start] if earlier is None else earlier))
+        by_trees.update(self._rounds[:rounds])
+        return np.array([by_trees[trees] for trees in range(len(by_trees))])

@@ -1,0 +1,75 @@
+"""Models as plain records, for files and pickles alike. See docs/model-format.md."""
+
+import numpy as np
+
+from .._core.linear import LinearScore
+from .._core.links import LINKS
+from .._inputs.arrays import Record
+from .._inputs.features import Features
+from .._inputs.levels import Levels
+from .models import Chain, Mixture, Model, Part, Report, ScoreModel
+from .trees import Trees
+
+STAGE_LEVELS = Levels([0, 1])  # stopping, and going on
+
+
+def to_record(model: Model) -> Record:
+    """The levels and features stand once, however many parts share them."""
+    shared = {"levels": model.levels.values.tolist(), "features": model.features.record()}
+    return shared | {"model": _write(model)}
+
+
+def from_record(record: Record) -> Model:
+    """The inverse of `to_record`."""
+    return _read(record["model"], Levels(record["levels"]), Features(**record["features"]))
+
+
+def _write(model: Model) -> Record:
+    if isinstance(model, Mixture):
+        parts = {
+            name: [{"params": part.params, "model": _write(part.model)} for part in parts]
+            for name, parts in model.parts.items()
+        }
+        return {"weights": model.weights, "parts": parts}
+    if isinstance(model, Chain):
+        return {"stages": [_write(s) if isinstance(s, Model) else s for s in model.stages]}
+    assert isinstance(model, ScoreModel)
+    return {
+        "link": model.link.name,
+        "trees": model.trees.text,
+        "thresholds_by_trees": model.history.tolist(),
+        "best_iteration": model.report.best_iteration,
+        "best_score": model.report.best_score,
+        "evals_result": model.report.curves,
+        "linear": None if model.linear is None else model.linear.record(),
+        "needs_init_score": model.needs_offset,
+    }
+
+
+def _read(record: Record, levels: Levels, features: Features) -> Model:
+    if "parts" in record:
+        parts = {
+            name: [Part(part["params"], _read(part["model"], levels, features)) for part in parts]
+            for name, parts in record["parts"].items()
+        }
+        return Mixture(levels, features, parts, record["weights"])
+    if "stages" in record:
+        stages = [
+            _read_score(stage, STAGE_LEVELS, features) if isinstance(stage, dict) else stage
+            for stage in record["stages"]
+        ]
+        return Chain(levels, features, stages)
+    return _read_score(record, levels, features)
+
+
+def _read_score(record: Record, levels: Levels, features: Features) -> ScoreModel:
+    return ScoreModel(
+        levels,
+        features,
+        LINKS[record["link"]],
+        Trees(record["trees"], features.categories),
+        np.array(record["thresholds_by_trees"]),
+        Report(record["best_iteration"], record["best_score"], record["evals_result"]),
+        None if record["linear"] is None else LinearScore.from_record(record["linear"]),
+        record["needs_init_score"],
+    )

@@ -1,0 +1,62 @@
+"""Fit a `Chain`: each stage is a two-level problem on the rows that reach it."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .._core.structures import Structure
+from .._inputs.problem import Problem
+from .._inputs.rows import Rows
+from .fitting import fit_score
+from .models import Chain, ScoreModel
+from .records import STAGE_LEVELS
+from .training import Plan
+
+_FEWEST_TO_JUDGE = 2  # validation rows with each outcome
+
+
+def fit_chain(
+    problem: Problem, all_rows: Rows, plan: Plan, refit: bool, on_stage: Callable[[], object]
+) -> Chain:
+    """Each stage stops early on its own, and has a fixed threshold in place of the plan's."""
+    census, refit_on = all_rows.census(len(problem.levels)), all_rows if refit else None
+    stages: list[ScoreModel | float] = []
+    for k in range(len(problem.levels) - 1):
+        stop, go_on = census.totals[k], census.totals[k + 1 :].sum()
+        stopping = stop or census.half_a_row
+        share = float(stopping / (stopping + (go_on or census.half_a_row)))
+        stages.append(_fit_stage(problem, plan, refit_on, k, share) if stop and go_on else share)
+        on_stage()
+    return Chain(problem.levels, problem.features, stages)
+
+
+def _fit_stage(
+    problem: Problem, plan: Plan, all_rows: Rows | None, k: int, share: float
+) -> ScoreModel:
+    """Stage k, where `share` of the weight stops."""
+    train = _reaching(problem.train, k)
+    refit_on = None if all_rows is None else _reaching(all_rows, k)
+    reached = (_reaching(rows, k) for rows in problem.held_out)
+    valid = [r for r in reached if np.bincount(r.rank, minlength=2).min() >= _FEWEST_TO_JUDGE]
+    settings = plan.settings.changed(boost_from_average=False)  # the threshold already does it
+    params = settings.params
+    if params["early_stopping_round"] and not valid:
+        # Without the rare outcome the validation loss would fall for ever. Take about one full
+        # Newton step instead.
+        rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))
+        settings = settings.changed(early_stopping_round=0, num_iterations=rounds)
+        train, refit_on = refit_on or train, None
+    threshold = plan.link.quantile(np.clip([share], 1e-13, 1 - 1e-13))
+    return fit_score(
+        dataclasses.replace(problem, levels=STAGE_LEVELS, train=train, valid=valid),
+        dataclasses.replace(plan, settings=settings, structure=Structure(threshold, 2)),
+        refit_on=refit_on,
+    )
+
+
+def _reaching(rows: Rows, k: int) -> Rows:
+    """The rows of rank k or more, with rank 1 for those that go on."""
+    reached = rows.take(rows.rank >= k)
+    return dataclasses.replace(reached, rank=(reached.rank > k).astype(np.int32))

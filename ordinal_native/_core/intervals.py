@@ -1,0 +1,43 @@
+"""Contiguous ranges of levels with a stated coverage.
+
+A range grows from the most likely level. A level's score is the probability that the range already
+holds when it is added, so the levels under any limit form a range, and a higher limit a wider one.
+"""
+
+import math
+import numbers
+
+import numpy as np
+
+from .._inputs.arrays import Array, Floats
+
+
+def level_scores(proba: Floats) -> Floats:
+    """Every level's score, for probabilities in rank order."""
+    # The side with the likelier level goes first, and brings the levels in between with it.
+    from_left = np.maximum.accumulate(proba, axis=1)
+    from_right = np.maximum.accumulate(proba[:, ::-1], axis=1)[:, ::-1]
+    distance = np.abs(np.arange(proba.shape[1]) - proba.argmax(axis=1)[:, None])
+    order = np.lexsort((distance, -np.minimum(from_left, from_right)))
+    held = np.take_along_axis(proba, order, axis=1).cumsum(axis=1)
+    scores = np.zeros_like(proba)
+    np.put_along_axis(scores, order[:, 1:], held[:, :-1], axis=1)
+    return scores
+
+
+def rank_ranges(proba: Floats, coverage: float, calibration: Floats | None) -> Array:
+    """Lowest and highest rank of each row, given the sorted scores of the calibration labels."""
+    if not (isinstance(coverage, numbers.Real) and 0 < coverage <= 1):
+        raise ValueError(
+            f"coverage={coverage!r} is not valid: give a share in (0, 1], such as 0.9."
+        )
+    if calibration is None:
+        limit = np.inf if coverage == 1 else np.nextafter(coverage, 0)
+    else:
+        # The factor keeps a product that should be whole from being rounded up.
+        place = math.ceil((len(calibration) + 1) * coverage * (1 - 1e-15))
+        limit = calibration[place - 1] if place <= len(calibration) else np.inf
+    inside = level_scores(proba) <= limit
+    return np.column_stack(
+        [inside.argmax(axis=1), proba.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)]
+    )

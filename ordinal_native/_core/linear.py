@@ -1,0 +1,163 @@
+"""A ridge linear ordinal fit, as a start for the trees."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+from scipy import optimize, sparse
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from .._inputs.arrays import Array, Floats, Record
+from .._inputs.tables import Matrix, dense
+from .likelihood import Labels
+from .thresholds import ThresholdSolver
+
+_RIDGE = 10.0  # on standardised columns: a prior standard deviation of about 0.3 on each slope
+_LARGEST = 1e38  # about float32's range; larger values would overflow a variance
+
+
+@dataclasses.dataclass(frozen=True)
+class LinearScore:
+    """A sum of one term for each column. Every array has one entry for each column."""
+
+    low: Floats  # values are clipped to the training range, widened by its length on both sides
+    high: Floats
+    slope: Floats
+    if_missing: Floats
+    mean: Floats  # of the term over the training rows
+    effects: dict[int, tuple[Floats, Floats]]  # for a category column: sorted codes, their terms
+
+    @property
+    def varies(self) -> bool:
+        """Whether the score depends on the row."""
+        return bool(self.slope.any()) or any(len(codes) > 1 for codes, _ in self.effects.values())
+
+    def _terms(self, values: Array, columns: Array | slice) -> Floats:
+        """The terms of numeric entries, with `columns` broadcasting against `values`."""
+        terms = self.slope[columns] * np.clip(values, self.low[columns], self.high[columns])
+        return np.where(np.isnan(values), self.if_missing[columns], terms)
+
+    def _category_terms(self, matrix: Matrix, column: int) -> Floats:
+        codes, effects = self.effects[column]
+        values = _codes(matrix, [column])[:, 0]
+        place = np.searchsorted(codes[:-1], values)
+        return np.where(codes[place] == values, effects[place], 0)
+
+    def contributions(self, matrix: Matrix) -> Floats:
+        """Each term less its mean: the SHAP values of `score`, whose base is 0."""
+        terms = self._terms(dense(matrix), slice(None))
+        for column in self.effects:
+            terms[:, column] += self._category_terms(matrix, column)
+        return terms - self.mean
+
+    def score(self, matrix: Matrix) -> Floats:
+        """The sum of the contributions. A sparse matrix stays sparse."""
+        if isinstance(matrix, np.ndarray):
+            return np.asarray(self.contributions(matrix).sum(axis=1))
+        at_zero = self._terms(np.zeros(len(self.slope)), slice(None))
+        change = self._terms(matrix.data, matrix.indices) - at_zero[matrix.indices]
+        entries = change, matrix.indices, matrix.indptr
+        stored: Floats = sparse.csr_array(entries, matrix.shape).sum(axis=1)
+        categories = sum(self._category_terms(matrix, column) for column in self.effects)
+        return np.asarray(stored + categories + (at_zero - self.mean).sum())
+
+    def record(self) -> Record:
+        """For a model file."""
+        arrays = {name: value.tolist() for name, value in vars(self).items() if name != "effects"}
+        return arrays | {
+            "effects": [[i, a.tolist(), b.tolist()] for i, (a, b) in self.effects.items()]
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        """The inverse of `record`."""
+        arrays = {name: np.array(value) for name, value in record.items() if name != "effects"}
+        return cls(
+            **arrays, effects={i: (np.array(a), np.array(b)) for i, a, b in record["effects"]}
+        )
+
+
+def _codes(matrix: Matrix, columns: list[int]) -> Array:
+    """Category codes, with -1 for all that LightGBM takes as missing."""
+    codes = dense(matrix[:, columns])
+    return np.where((codes >= 0) & (codes < np.inf), codes, -1)
+
+
+def fit_linear(
+    matrix: Matrix,
+    labels: Labels,
+    solver: ThresholdSolver,
+    categories: list[int],
+    directions: Array,
+) -> LinearScore:
+    """Fit the terms. `directions` has the sign that each slope must not go against, or 0."""
+    count = matrix.shape[1]
+    numbers = matrix.astype(np.float64)
+    values = numbers if isinstance(numbers, np.ndarray) else numbers.data
+    values[~(np.abs(values) < _LARGEST)] = np.nan
+    imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
+    filled = imputer.fit_transform(numbers)
+    scaler = StandardScaler(with_mean=False).fit(filled)
+    numeric = np.ones(filled.shape[1])
+    numeric[categories] = 0
+    numeric[scaler.var_ <= (1e-12 * scaler.mean_) ** 2] = 0  # constant, but for rounding
+    design, centre, unit = filled, scaler.mean_, numeric / scaler.scale_
+    if categories:
+        encoder = OneHotEncoder()
+        onehot = encoder.fit_transform(_codes(matrix, categories))
+        design = sparse.hstack([filled, onehot], format="csr")
+        centre = np.r_[centre, np.ravel(onehot.mean(axis=0))]
+        unit = np.r_[unit, np.ones(onehot.shape[1])]
+    signs = np.r_[directions, np.zeros(len(unit) - count)]
+    coefficients = _ridge(design, centre, unit, signs, labels, solver)
+
+    slope, indicators, rest = np.split(coefficients, [count, filled.shape[1]])
+    if_missing = slope * imputer.statistics_
+    if_missing[imputer.indicator_.features_] += indicators
+    owner = [*range(count), *imputer.indicator_.features_]
+    effects = {}
+    for column, codes in zip(categories, encoder.categories_ if categories else [], strict=True):
+        terms, rest = np.split(rest, [len(codes)])
+        effects[column] = codes, terms
+        owner += [column] * len(codes)
+    low, high = (dense(edge).ravel()[:count] for edge in (filled.min(axis=0), filled.max(axis=0)))
+    mean = np.bincount(owner, coefficients * centre).astype(np.float64)
+    return LinearScore(2 * low - high, 2 * high - low, slope, if_missing, mean, effects)
+
+
+def _ridge(
+    design: Matrix,
+    centre: Floats,
+    unit: Floats,
+    signs: Array,
+    labels: Labels,
+    solver: ThresholdSolver,
+) -> Floats:
+    """Coefficients of the columns, penalised in multiples of `unit`.
+
+    The thresholds are solved for at each point, so that any structure of theirs holds. At their
+    optimum they add nothing to the gradient.
+    """
+    thresholds = solver.fit(None, labels)
+    rows = len(labels.values)
+
+    def objective(standardised: Floats) -> tuple[float, Floats]:
+        nonlocal thresholds
+        coefficients = standardised * unit
+        score = design @ coefficients - centre @ coefficients
+        thresholds, value = solver.refine(thresholds, score, labels, tolerance=1e-6)
+        grad = solver.likelihood.derivatives(thresholds, score, labels).grad
+        gradient = unit * (grad @ design - centre * grad.sum()) + _RIDGE * standardised
+        return float(value + _RIDGE / 2 * standardised @ standardised) / rows, gradient / rows
+
+    bounds = optimize.Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
+    result = optimize.minimize(
+        objective,
+        0 * unit,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxiter": 200, "gtol": 1e-4},
+    )
+    return np.asarray(result.x * unit)

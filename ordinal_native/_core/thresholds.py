@@ -1,0 +1,244 @@
+"""Newton's method for the thresholds, from the class sums that the gradient pass collects."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lapack
+
+from .._inputs.arrays import Floats, as_numbers, as_weight, check_finite, check_length
+from .._inputs.labels import encode
+from .._inputs.rows import Census
+from .._inputs.warn import warn
+from .likelihood import Labels, Likelihood
+from .links import LinkName, get_link
+from .public import public
+from .structures import Structure, ThresholdSpec
+
+_MAX_ITERATIONS = 200
+
+
+class Newton(NamedTuple):
+    """A full Newton step, and what it is made of."""
+
+    step: Floats
+    gradient: Floats
+    shift_curvature: Floats  # each threshold's share of the curvature along a common shift
+
+
+class ThresholdSolver:
+    """Starts and improves thresholds for one set of labels."""
+
+    def __init__(self, likelihood: Likelihood, structure: Structure, census: Census) -> None:
+        self.likelihood, self.structure, self.census = likelihood, structure, census
+        self._prior = census.half_a_row
+        # The penalty on an inner level of width w is `pull w - push log(w)`. The push keeps an
+        # empty level open. The pull keeps it narrow, and the empty levels at either end close by.
+        empty = census.totals == 0
+        lowest, highest = np.flatnonzero(~empty)[[0, -1]]
+        above = len(empty) - 1 - highest
+        pull = 0.25 * empty
+        pull[:lowest], pull[highest + 1 :] = 4 * lowest, 4 * above
+        pull[lowest] += lowest > 0
+        pull[highest] += above > 0
+        self._push, self._pull = self._prior * empty[1:-1], self._prior * pull[1:-1]
+
+    def quantiles(self) -> Floats:
+        """The thresholds that give the label frequencies at score 0."""
+        totals = np.where(self.census.totals > 0, self.census.totals, self._prior)
+        cumulative = np.maximum(totals / totals.sum(), 1e-13).cumsum()  # keeps them distinct
+        return self.likelihood.link.quantile(cumulative[:-1] / cumulative[-1])
+
+    @np.errstate(all="ignore")
+    def newton(self, thresholds: Floats, sums: Floats, cautious: bool = False) -> Newton:
+        """The step for these class sums; zero if they overflowed.
+
+        The Hessian is a diagonal plus springs between neighbours, so it is positive definite once
+        that diagonal is positive. Cauchit's need not be: it is made so if `cautious`, or if needed.
+        """
+        u, v, hess_a, hess_b, uv = sums.T
+        width = thresholds[1:] - thresholds[:-1]
+        force = self._push / width - self._pull
+        gradient = u[1:] - v[:-1]
+        gradient[:-1] += force
+        gradient[1:] -= force
+        spring = uv[1:-1] + self._push / width**2
+        true = hess_a[1:] + hess_b[:-1]
+        positive = np.abs(true) + 1e-200
+        for diagonal in [positive] if cautious else [true, positive]:
+            step = self._solve(diagonal, spring, -gradient)
+            if step is not None and np.isfinite(step).all():
+                return Newton(step, gradient, positive)
+        return Newton(
+            np.zeros_like(thresholds), np.zeros_like(thresholds), np.ones_like(thresholds)
+        )
+
+    def _solve(self, diagonal: Floats, spring: Floats, right: Floats) -> Floats | None:
+        """Solve within the structure; None if the matrix is not positive definite."""
+        basis = self.structure.basis
+        if len(right) == 1:
+            return right / diagonal if diagonal[0] > 0 else None
+        if basis is None:
+            total = diagonal.copy()
+            total[:-1] += spring
+            total[1:] += spring
+            # The factor outweighs rounding, where the springs dwarf the diagonal.
+            *_, step, failed = lapack.dptsv(total * (1 + 1e-14), -spring, right)
+            return None if failed else step
+        stretch = np.diff(basis, axis=0)
+        matrix = (basis.T * diagonal) @ basis + (stretch.T * spring) @ stretch
+        _, step, failed = lapack.dposv(matrix, right @ basis)
+        return None if failed else basis @ step
+
+    def boosting_step(self, thresholds: Floats, sums: Floats) -> Floats:
+        """New thresholds, to go with a tree that is fitted to the same gradient pass."""
+        step, _, curvature = self.newton(thresholds, sums, cautious=True)
+        # No line search checks this step, so bound it: by 1, or more for a far-off threshold.
+        reach = 1 + np.abs(thresholds - thresholds[len(thresholds) // 2]) / 4
+        step /= max(1, (np.abs(step) / reach).max())
+        # The tree also removes `learning_rate` of the common shift. Taking half of it here
+        # converges at any rate up to 1.5; taking all of it would oscillate at 1.
+        step -= 0.5 * (curvature @ step) / curvature.sum()
+        return _ordered_move(thresholds, step)
+
+    def fit(self, score: Floats | None, labels: Labels) -> Floats:
+        """The best thresholds for these scores. None stands for all 0, and needs no rows."""
+        totals = self.census.totals
+        if self.structure.fixed is not None:
+            return self.structure.fixed
+        if score is None:
+            score = np.zeros(len(totals))
+            labels = Labels(np.arange(len(totals), dtype=np.int32), totals)
+        weight = labels.weight
+        centre = np.average(score, weights=weight)
+        with np.errstate(over="ignore"):
+            spread = np.sqrt(1 + np.average((score - centre) ** 2, weights=weight))
+        if not spread + abs(centre) < 1e9:
+            raise ValueError(
+                f"score reaches {np.abs(score).max():.3g}, but the noise has scale 1: "
+                "centre and rescale the scores to below 1e9."
+            )
+        start = self.structure.nearest(centre + spread * self.quantiles())
+        thresholds, value = self.refine(start, score, labels)
+        if value == np.inf:
+            raise ValueError(
+                f"score spreads too widely for the {self.likelihood.link.name} link, whose loss "
+                "overflows: rescale the scores, or use another link."
+            )
+        return thresholds
+
+    def best_constant(self, score: Floats | None, labels: Labels) -> float:
+        """What to add to the scores so that they suit fixed thresholds; 0 for learned ones."""
+        if self.structure.fixed is None:
+            return 0.0
+        free = ThresholdSolver(self.likelihood, self.structure.sliding(), self.census)
+        return float(np.mean(self.structure.fixed - free.fit(score, labels)))
+
+    def refine(
+        self,
+        thresholds: Floats,
+        score: Floats,
+        labels: Labels,
+        tolerance: float = 1e-11,
+    ) -> tuple[Floats, float]:
+        """Iterate from a start. Return the thresholds and their penalised loss."""
+
+        def objective(at: Floats) -> float:
+            losses = self.likelihood.nll(at, score, labels)
+            width = np.diff(at)
+            with np.errstate(over="ignore"):
+                return float(losses.sum() + self._pull @ width - self._push @ np.log(width))
+
+        value, reach = objective(thresholds), 1 + np.ptp(score)
+        if value == np.inf or self.structure.fixed is not None:
+            return thresholds, value
+        for _ in range(_MAX_ITERATIONS):
+            sums = self.likelihood.derivatives(thresholds, score, labels, with_sums=True).sums
+            step, gradient, _ = self.newton(thresholds, sums)
+            # Either the step is tiny, or the loss is flat, as it is between separable levels.
+            tiny = np.abs(step) <= tolerance * (1 + np.abs(thresholds))
+            if tiny.all() or -gradient @ step <= tolerance**2 * self.census.totals.sum():
+                return thresholds, value
+            step /= max(1, np.abs(step).max() / (reach + np.ptp(thresholds)))
+            thresholds, value = _line_search(objective, thresholds, value, step)
+        warn(
+            f"The thresholds still moved by {np.abs(step).max():.1e} after {_MAX_ITERATIONS} "
+            "Newton steps. Check that the scores are on the scale of the link's noise."
+        )
+        return thresholds, value
+
+
+def _ordered_move(thresholds: Floats, step: Floats) -> Floats:
+    """Take the step, halved until every level keeps a quarter of its width."""
+    least = (thresholds[1:] - thresholds[:-1]) / 4
+    for _ in range(64):
+        moved = thresholds + step
+        if (moved[1:] - moved[:-1] > least).all():
+            return moved
+        step = step / 2
+    return thresholds
+
+
+def _line_search(
+    objective: Callable[[Floats], float], start: Floats, value: float, step: Floats
+) -> tuple[Floats, float]:
+    """Halve the step until the objective does not rise, or double it while that falls fast."""
+    rounding = 1e-13 * abs(value)
+    for halvings in range(64):
+        point = _ordered_move(start, step / 2**halvings)
+        reached = objective(point)
+        if reached <= value + rounding:
+            break
+    else:
+        return start, value
+    # On the exponential side of the Gumbel links, Newton advances by only 1 each time.
+    while halvings == 0 and 0 < reached < value / 2:
+        step, value = 2 * step, reached
+        further = _ordered_move(start, step)
+        if (lower := objective(further)) < reached:
+            point, reached = further, lower
+    return point, reached
+
+
+@public
+def fit_thresholds(
+    score: ArrayLike,
+    y: ArrayLike,
+    weight: ArrayLike | None = None,
+    link: LinkName = "probit",
+    levels: Iterable[object] | None = None,
+    structure: ThresholdSpec = "flexible",
+) -> Floats:
+    """The K-1 thresholds of greatest likelihood for given scores.
+
+    Parameters
+    ----------
+    score, y : array-like of shape (n,)
+    weight : array-like of shape (n,), optional
+    link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
+    levels : sequence of K labels, optional
+        Lowest first; by default the labels' own order. A level without rows keeps the width of
+        about half a row.
+    structure : {"flexible", "equidistant", "symmetric"} or ScaledEdges, default="flexible"
+
+    Returns
+    -------
+    ndarray of shape (K - 1,)
+
+    Examples
+    --------
+    >>> on.fit_thresholds([0, 0, 0, 0], [1, 2, 2, 3], link="logit").round(3)
+    array([-1.099,  1.099])
+    """
+    scores = as_numbers(score, "score")
+    check_finite(scores, "score")
+    found, rank = encode(y, levels)
+    check_length(rank, "y", len(scores), "score")
+    weights = as_weight(weight, "weight", len(rank))
+    if weights is not None:
+        weights = weights / weights.max()
+    census = Census.of(rank, weights, len(found)).check(found)
+    allowed = Structure(structure, len(found), "structure")
+    solver = ThresholdSolver(Likelihood(get_link(link), None), allowed, census)
+    return solver.fit(scores, Labels(rank, weights)).copy()

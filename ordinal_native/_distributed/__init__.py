@@ -1,0 +1,1 @@
+"""The machinery behind `ordinal_native.dask`."""

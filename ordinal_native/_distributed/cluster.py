@@ -1,0 +1,264 @@
+"""Training through ``lightgbm.dask``, with the threshold sums added up in a Dask actor."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import distributed
+import numpy as np
+from dask.delayed import delayed
+from scipy import sparse
+from tqdm.auto import tqdm
+
+from .._boosting import compat
+from .._boosting.fitting import Shard, fit_score
+from .._boosting.models import Model
+from .._boosting.params import Params, Settings
+from .._boosting.records import from_record, to_record
+from .._boosting.training import Plan
+from .._core.links import LinkName, get_link
+from .._core.structures import Structure
+from .._inputs.arrays import Array, Floats
+from .._inputs.problem import Problem
+from .._inputs.rows import Census, Rows
+from .._inputs.tables import Matrix
+from .._inputs.weights import ClassWeight, level_weights
+from . import shards
+
+NETWORK = "machines", "local_listen_port", "time_out", "tree_learner"  # lightgbm.dask settles these
+_POLL_SECONDS = 0.5
+
+
+class Hub:
+    """The actor. Its methods are coroutines, so that it needs none of its worker's threads."""
+
+    def __init__(self, samples: list[Matrix]) -> None:
+        stack: Callable[..., Matrix] = sparse.vstack if sparse.issparse(samples[0]) else np.vstack
+        self._sample: Matrix = stack(samples)
+        self._parts: dict[str, Floats] = {}
+        self._total: asyncio.Future[Floats | None] | None = None
+        self._stopped = False
+        self._rounds = 0
+
+    async def sample(self) -> Matrix:
+        """Rows from all partitions."""
+        return self._sample
+
+    async def rounds(self) -> int:
+        """How many exchanges are complete."""
+        return self._rounds
+
+    async def add(self, worker: str, sums: Floats, workers: int) -> Floats | None:
+        """Wait for all workers, and give each the total; None once training is stopped."""
+        if self._stopped:
+            return None
+        total = self._total = self._total or asyncio.get_running_loop().create_future()
+        self._parts[worker] = sums
+        if len(self._parts) == workers:
+            total.set_result(np.sum([self._parts[name] for name in sorted(self._parts)], axis=0))
+            self._parts, self._total, self._rounds = {}, None, self._rounds + 1
+        return await asyncio.shield(total)
+
+    async def stop(self) -> None:
+        """Release the workers that wait for one that will not come."""
+        self._stopped = True
+        if self._total is not None and not self._total.done():
+            self._total.set_result(None)
+
+
+class Job(NamedTuple):
+    """What every worker is told."""
+
+    problem: Problem  # without rows
+    settings: Settings
+    link: LinkName
+    structure: Structure
+    census: Census
+
+
+class _Briefing:
+    """The job and the actor, in a wrapper that LightGBM does not copy and Dask does not search."""
+
+    def __init__(self, job: Job, hub: Any) -> None:
+        self.job, self.hub = job, hub
+
+    def __deepcopy__(self, memo: object) -> "_Briefing":
+        return self
+
+
+class _WorkerModel:
+    """Stands where ``lightgbm.dask`` expects one of LightGBM's estimators."""
+
+    def __init__(self, briefing: _Briefing, **network: Any) -> None:
+        self._briefing, self._network = briefing, network
+        self._other_params: Params = {}
+
+    def fit(self, matrix: Matrix, rank: Array, sample_weight: Floats | None, **_: object) -> None:
+        """Train on this worker's rows, by the same path as on one machine."""
+        job, hub, network = self._briefing.job, self._briefing.hub, self._network
+        del self._briefing  # this object goes back to the client
+        address, seconds = distributed.get_worker().address, 60 * network["time_out"]
+
+        def exchange(sums: Floats) -> Floats:
+            total: Floats | None = hub.add(address, sums, network["num_machines"]).result(seconds)
+            if total is None:
+                raise RuntimeError("Training was stopped, because another worker failed.")
+            return total
+
+        problem = dataclasses.replace(job.problem, train=Rows(matrix, rank, sample_weight))
+        shard = Shard(job.census, exchange, hub.sample().result(seconds))
+        threads = job.settings.threads or network["num_threads"]
+        own = {name: value for name, value in network.items() if name != "num_threads"}
+        settings = Settings(own | job.settings.params, job.settings.metrics, threads)
+        try:
+            model = fit_score(
+                problem, Plan(settings, get_link(job.link), job.structure), shard=shard
+            )
+        finally:
+            compat.leave_network()
+        self.record = to_record(model)
+
+
+class _Partitions(NamedTuple):
+    """Stands where ``lightgbm.dask`` expects a Dask collection."""
+
+    blocks: Sequence[Any]
+    field: str
+
+    def to_delayed(self) -> list[Any]:
+        """One field of each block of rows."""
+        return [delayed(operator.attrgetter(self.field))(block) for block in self.blocks]
+
+
+class _WatchedClient:
+    """A client that gives up when a worker is lost. Dask's own would wait for its return."""
+
+    def __init__(self, client: distributed.Client, on_poll: Callable[[], object]) -> None:
+        self._client, self._on_poll = client, on_poll
+        self._workers: set[str] = set()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._client, name)
+
+    def submit(self, *args: Any, **options: Any) -> Any:
+        """Note the workers that tasks are tied to."""
+        self._workers.update(options.get("workers", ()))
+        return self._client.submit(*args, **options)
+
+    def gather(self, futures: Any) -> Any:
+        """The results, or the first failure."""
+        tasks = list(futures.values() if isinstance(futures, dict) else futures)
+        try:
+            while not all(task.done() for task in tasks):
+                with contextlib.suppress(TimeoutError):
+                    distributed.wait(tasks, _POLL_SECONDS)
+                self._check(tasks)
+                self._on_poll()
+            self._check(tasks)
+            return self._client.gather(futures)
+        except BaseException:
+            self._client.cancel(tasks)
+            raise
+
+    def _check(self, tasks: list[Any]) -> None:
+        lost = sorted(self._workers - set(self._client.nthreads()))
+        if lost:
+            raise RuntimeError(
+                f"Training stopped because the worker {lost[0]} was lost. Check its log and its "
+                "memory. Restart any other worker that stays busy waiting for it, and fit again."
+            )
+        for task in tasks:
+            if task.status == "error":
+                error = task.exception()
+                raise RuntimeError(f"Training failed on a worker: {error!r}") from error
+
+
+class Prepared(NamedTuple):
+    """Checked and encoded training data, which stay on the workers."""
+
+    problem: Problem  # without rows
+    census: Census
+    blocks: list[Any]  # futures of `Rows`, none of them empty
+    weighted: bool
+
+
+def prepare(
+    client: distributed.Client,
+    columns: list[list[Any]],
+    levels: Iterable[object] | None,
+    class_weight: ClassWeight,
+) -> Prepared:
+    """Go over the delayed blocks of X, y and any weights."""
+    count = len(columns[0])
+    futures = client.compute([block for blocks in columns for block in blocks])  # as one graph
+    xs, ys, ws = futures[:count], futures[count : 2 * count], futures[2 * count :] or [None] * count
+
+    def each(function: Any, *blocks: Any, **shared: Any) -> Any:
+        return client.map(functools.partial(function, **shared), range(count), *blocks, pure=False)
+
+    outlines = [part for part in client.gather(each(shards.outline, xs, ys)) if part]
+    found, features, unordered = shards.join(outlines, levels)
+    counts = np.array(client.gather(each(shards.count, ys, ws, levels=found)))
+    totals, rows = counts.sum(axis=0)
+    given = level_weights(class_weight, found, Census(totals, int(rows.sum())).check(found))
+    weighted = len(columns) == 3 or given is not None
+    factors = np.ones(len(found)) if given is None else given
+    kept = counts[:, 1] @ (factors > 0)
+    factors = factors * (kept.sum() / (totals @ factors))  # makes the mean weight 1
+    blocks = each(
+        shards.encode,
+        xs,
+        ys,
+        ws,
+        levels=found,
+        features=features,
+        factors=factors if weighted else None,
+    )
+    blocks = [block for block, size in zip(blocks, kept, strict=True) if size]
+    client.gather(client.map(len, blocks, pure=False))  # raises what encoding found
+    problem = Problem(
+        found,
+        features,
+        unordered,
+        Rows(np.zeros((0, features.count)), np.zeros(0, np.int32), None),
+        [],
+    )
+    return Prepared(problem, Census(totals * factors, int(kept.sum())), blocks, weighted)
+
+
+def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoReturn]") -> Model:
+    """Train on all workers that hold rows."""
+    params = dict(job.settings.params)
+    blocks, seed = data.blocks, params["seed"]
+    share = int(params.get("bin_construct_sample_cnt", 200_000)) / data.census.rows
+    samples = [
+        client.submit(shards.sample, block, share, (seed, i)) for i, block in enumerate(blocks)
+    ]
+    lease = client.submit(Hub, samples, actor=True, pure=False)  # the actor lives as long as this
+    with client.as_current():  # or its handle would talk through the default client
+        hub: Any = lease.result()  # a proxy, whose methods return futures
+
+    def show_progress() -> None:
+        if not bar.disable:
+            bar.update(hub.rounds().result(60) - bar.n)
+
+    network = {name: params.pop(name) for name in NETWORK if name in params}
+    job = job._replace(settings=dataclasses.replace(job.settings, params=params))
+    try:
+        fitted = compat.train_on_cluster(
+            client=_WatchedClient(client, show_progress),
+            data=_Partitions(blocks, "source"),
+            label=_Partitions(blocks, "rank"),
+            sample_weight=_Partitions(blocks, "weight") if data.weighted else None,
+            params={"briefing": _Briefing(job, hub), "time_out": 10} | network,
+            model_factory=_WorkerModel,
+        )
+    except BaseException:
+        with contextlib.suppress(Exception):  # the actor may have gone with its worker
+            hub.stop().result(5)
+        raise
+    return from_record(fitted.record)

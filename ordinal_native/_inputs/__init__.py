@@ -1,0 +1,1 @@
+"""Users' data becomes checked arrays here, once."""

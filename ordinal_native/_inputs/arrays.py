@@ -1,0 +1,120 @@
+"""Turn what users pass into the plain arrays that the kernels read, or say what is wrong."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .frames import Column
+
+
+class HasArray(Protocol):
+    """An array, a series or the like."""
+
+    def __array__(self) -> NDArray[Any]: ...
+
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Ranks: TypeAlias = NDArray[np.int32]
+Numbers: TypeAlias = HasArray | Sequence[float]  # unlike ArrayLike, this leaves out text
+Record: TypeAlias = dict[str, Any]  # as JSON holds it
+
+FLOAT_TYPES = (np.float64, np.float32)
+
+
+def as_vector(values: ArrayLike, name: str) -> Array:
+    """One value for each row, from a scalar, a sequence or a single column."""
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        row = np.flatnonzero(np.ma.getmaskarray(values))[0]
+        raise ValueError(f"{name} is masked at row {row}: drop or fill the masked rows.")
+    column = Column.of(values)
+    array = np.asarray(values) if column is None else column.values()
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        array = np.asarray(values, dtype=object)  # NumPy would turn 1 or NaN beside text into text
+    if array.ndim == 1:
+        return array
+    if array.ndim == 0 or array.shape[1:] == (1,):
+        return array.reshape(-1)
+    raise ValueError(f"{name} has shape {array.shape}: give one value for each row, shape (n,).")
+
+
+def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float64,)) -> Array:
+    """A contiguous, aligned vector of one of `types`. Any other type is copied to the first."""
+    array = as_vector(values, name)
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"{name} has dtype {array.dtype}: convert it to real numbers.")
+    if array.dtype.kind == "O":
+        for row, value in enumerate(array):
+            if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
+                raise TypeError(f"{name} is {value!r} at row {row}: every value must be a number.")
+    return np.require(array, array.dtype if array.dtype in types else types[0], ["C", "A", "E"])
+
+
+def check_length(array: Array, name: str, rows: int, other: str) -> None:
+    """Refuse an array that does not have one value for each row of `other`."""
+    if len(array) != rows:
+        raise ValueError(
+            f"{name} has {len(array)} rows but {other} has {rows}: give one value for each row."
+        )
+
+
+def check_finite(values: Array, name: str) -> None:
+    """Refuse NaN and infinity."""
+    finite = np.isfinite(values)
+    if not finite.all():
+        row = int(finite.argmin())
+        raise ValueError(f"{name} is {values[row]} at row {row}: every value must be finite.")
+
+
+def check_weight(weight: Array, name: str) -> None:
+    """Refuse weights that are negative, NaN or infinite."""
+    valid = (weight >= 0) & (weight < np.inf)
+    if not valid.all():
+        row = int(valid.argmin())
+        raise ValueError(
+            f"{name} is {weight[row]} at row {row}: weights must be finite and not negative. "
+            "Use 0 to ignore a row."
+        )
+
+
+def as_weight(weight: ArrayLike | None, name: str, rows: int) -> Array | None:
+    """Valid weights with a positive total, or None for None."""
+    if weight is None:
+        return None
+    array = as_numbers(weight, name, FLOAT_TYPES)
+    check_length(array, name, rows, "y")
+    check_weight(array, name)
+    if not array.any():
+        raise ValueError(f"{name} is zero in every row: give some row a positive weight.")
+    return array
+
+
+def as_increasing(values: ArrayLike, name: str) -> Floats:
+    """A read-only copy of finite, strictly increasing cut points, less (-inf, inf) padding."""
+    cuts = as_numbers(values, name)
+    if len(cuts) >= 2 and cuts[0] == -np.inf and cuts[-1] == np.inf:
+        cuts = cuts[1:-1]
+    if len(cuts) == 0:
+        raise ValueError(f"{name} is empty: K levels need K-1 finite values, so at least one.")
+    if not np.isfinite(cuts).all():
+        raise ValueError(
+            f"{name} holds {cuts[~np.isfinite(cuts)][0]}: give finite values, with or without "
+            "one -inf before and one inf after them."
+        )
+    rising = cuts[1:] > cuts[:-1]
+    if not rising.all():
+        i = int(rising.argmin())
+        raise ValueError(
+            f"{name} must be strictly increasing, but {cuts[i]} is followed by {cuts[i + 1]}: "
+            "sort the values and remove ties."
+        )
+    return frozen(cuts)
+
+
+def frozen(array: Array) -> Array:
+    """A copy that cannot be written to."""
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy

@@ -1,0 +1,173 @@
+"""pandas, polars and Arrow columns, read through narwhals. No other file knows these libraries."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals import dependencies
+from numpy.typing import NDArray
+
+_EXACT_IN_FLOAT32 = (nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16, nw.Float32)
+
+
+class Column:
+    """One column of a frame, or a series of labels."""
+
+    def __init__(self, series: nw.Series[Any], name: object) -> None:
+        self.name = name
+        self._native = series.to_native()
+        # Arrow's own columns may hold dates, which pandas would have held as objects.
+        self._in_arrow_table = series.implementation.is_pyarrow()
+        if series.implementation.is_pandas() and hasattr(self._native.dtype, "pyarrow_dtype"):
+            self._native = dependencies.get_pyarrow().chunked_array(series.to_arrow())
+            series = nw.from_native(self._native, series_only=True)
+        self._series, self._dtype, self._library = series, series.dtype, series.implementation
+
+    @classmethod
+    def of(cls, values: object) -> Self | None:
+        """The column that a series, a typed array or a one-column frame holds; else None."""
+        if isinstance(values, np.ndarray):
+            return None
+        pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
+        if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
+            values = pandas.Series(values)
+        elif arrow and isinstance(values, arrow.Array):
+            values = arrow.chunked_array([values])
+        elif (frame := Frame.of(values)) is not None and frame.shape[1] == 1:
+            values = frame.natives()[0]
+        series = nw.from_native(values, series_only=True, pass_through=True)
+        return cls(series, series.name) if isinstance(series, nw.Series) else None
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the type gives the categories an order."""
+        return self._has_dictionary and nw.is_ordered_categorical(self._series)
+
+    @property
+    def has_category_type(self) -> bool:
+        """Whether the user has said that these are categories."""
+        return self._dtype in (nw.Categorical, nw.Enum)
+
+    @property
+    def _has_dictionary(self) -> bool:
+        """polars' Categorical shares its list with other columns, so it counts as text."""
+        if self._library.is_polars():
+            return self._dtype == nw.Enum
+        return self.has_category_type
+
+    @property
+    def holds_categories(self) -> bool:
+        """Whether the column is text, or has a category type."""
+        if self._library.is_pandas() and self._native.dtype == object:
+            present = self._native.dropna()
+            return not all(isinstance(value, numbers.Number | np.bool_) for value in present)
+        if self._in_arrow_table and self._dtype in (nw.Date, nw.Time, nw.Binary):
+            return True
+        return self.has_category_type or self._dtype == nw.String
+
+    def declared(self) -> list[object] | None:
+        """The categories that the type lists, in its order."""
+        return self.factorize()[1] if self._has_dictionary else None
+
+    def factorize(self) -> tuple[NDArray[np.integer], list[object]]:
+        """Each row's index among the distinct values, or -1 where it has none; and those values."""
+        native, series = self._native, self._series
+        if self._library.is_pandas():
+            if self._has_dictionary:
+                return native.array.codes, native.dtype.categories.tolist()
+            codes, found = native.factorize()
+            return codes, found.tolist()
+        if self._library.is_pyarrow():
+            whole = native.dictionary_encode().combine_chunks()
+            codes = whole.indices.cast("int64").fill_null(-1).to_numpy()
+            return codes, whole.dictionary.to_pylist()
+        values = series.cat.get_categories() if self._has_dictionary else series.unique()
+        listed = values.drop_nulls().to_list()
+        if not listed:
+            return np.full(len(series), -1), []
+        places = series.replace_strict(listed, range(len(listed)), return_dtype=nw.Int32)
+        return places.fill_null(-1).to_numpy(), listed
+
+    def values(self) -> NDArray[Any]:
+        """The labels or numbers, with None or NaN where they are missing."""
+        if self._library.is_pyarrow() and self._has_dictionary:
+            return np.asarray(self._native.cast(self._native.type.value_type))
+        return np.asarray(self._native)
+
+    def numbers(self) -> NDArray[Any]:
+        """A real vector with NaN for missing values; the column's own memory where possible."""
+        series, dtype = self._series, self._dtype
+        if self._library.is_pandas() and not self.holds_categories:
+            stored = self._native.dtype
+            if isinstance(stored, np.dtype) and stored.kind in "biuf":
+                return self._native.to_numpy()  # type: ignore[no-any-return]
+            if dtype.is_numeric() or dtype == nw.Boolean or _is_sparse_or_object(stored):
+                floats = np.float32 if dtype in _EXACT_IN_FLOAT32 else np.float64
+                return np.asarray(self._native.to_numpy(floats, na_value=np.nan))
+        elif dtype == nw.Decimal:  # only by way of text is the nearest float certain
+            return series.cast(nw.String).cast(nw.Float64).to_numpy()
+        elif dtype == nw.Boolean or dtype == nw.Int128:
+            return series.cast(nw.Float32 if dtype == nw.Boolean else nw.Float64).to_numpy()
+        elif dtype.is_numeric():
+            return series.to_numpy()
+        if series.null_count() == len(series):  # its type says nothing
+            return np.full(len(series), np.nan, np.float32)
+        shown = getattr(self._native, "dtype", dtype)
+        raise TypeError(
+            f"Column {self.name!r} of X has dtype {shown}: convert it to numbers, or drop it."
+        )
+
+
+def _is_sparse_or_object(dtype: object) -> bool:
+    return dtype == np.dtype(object) or isinstance(dtype, dependencies.get_pandas().SparseDtype)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A table whose columns have names and types."""
+
+    native: Any  # a pandas frame, whose names may repeat, or a narwhals one
+    names: list[str]
+
+    @classmethod
+    def of(cls, X: object) -> Self | None:
+        """X as a frame, or None if it is something else."""
+        if dependencies.is_pandas_dataframe(X):
+            return cls(X, list(map(str, X.columns.tolist())))
+        arrow = dependencies.get_pyarrow()
+        if arrow and isinstance(X, arrow.RecordBatch):
+            X = arrow.Table.from_batches([X])
+        if dependencies.is_pyarrow_table(X):  # the index of a pandas frame is no feature
+            index = (X.schema.pandas_metadata or {}).get("index_columns", [])
+            X = X.drop_columns([name for name in index if name in X.column_names])
+        frame = nw.from_native(X, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            raise TypeError(
+                f"X is a lazy {type(X).__name__}: give its result, from collect() or compute()."
+            )
+        return cls(frame, frame.columns) if isinstance(frame, nw.DataFrame) else None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self.native), len(self.names)
+
+    @property
+    def original(self) -> object:
+        """As its own library holds it."""
+        return self.native.to_native() if isinstance(self.native, nw.DataFrame) else self.native
+
+    def natives(self) -> list[object]:
+        """The columns as their own library holds them."""
+        if isinstance(self.native, nw.DataFrame):
+            return [series.to_native() for series in self.native.iter_columns()]
+        return [series for _, series in self.native.items()]
+
+    def columns(self) -> list[Column]:
+        """From left to right."""
+        return [
+            Column(nw.from_native(native, series_only=True), name)
+            for native, name in zip(self.natives(), self.names, strict=True)
+        ]

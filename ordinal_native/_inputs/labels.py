@@ -1,0 +1,97 @@
+"""Find the levels of training labels: from the user, their type, or their values."""
+
+import numbers
+from collections.abc import Iterable, Sized
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Ranks, as_vector
+from .frames import Column
+from .levels import Levels, as_numeral, is_missing, missing_label, plain
+from .warn import warn
+
+MAX_LEVELS = 1000
+
+
+def declared_order(labels: object) -> list[object] | None:
+    """The categories of an ordered Categorical, an Enum or an ordered Arrow dictionary."""
+    column = Column.of(labels)
+    return column.declared() if column is not None and column.ordered else None
+
+
+def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
+    """The values that occur, in no set order. A missing label is an error."""
+    labels = as_vector(y, name)
+    if labels.dtype.kind in "iuf" and len(labels):
+        low, high = float(labels.min()), float(labels.max())
+        if -1e6 < low <= high < 1e6:  # counting is 5 times faster than sorting
+            whole = labels.astype(np.int32)
+            if (whole == labels).all():
+                present = np.flatnonzero(np.bincount(whole - int(low))) + int(low)
+                return list(present.astype(labels.dtype).tolist())
+    found = list(set(labels.tolist()) if labels.dtype.kind == "O" else np.unique(labels))
+    if any(map(is_missing, found)):
+        row = next(row for row, label in enumerate(labels) if is_missing(label))
+        raise missing_label(name, row, labels[row])
+    return [plain(label) for label in found]
+
+
+def order_labels(found: list[Any], name: str = "y") -> Levels:
+    """Put distinct labels in their natural order, or say that they have none."""
+    if all(isinstance(label, numbers.Real) for label in found):
+        fraction = next((label for label in found if not float(label).is_integer()), None)
+        if fraction is not None:
+            raise ValueError(
+                f"Unknown label type: {name} looks continuous, with the value {fraction}. If it "
+                "has a few ordered values, list them in levels=; otherwise use regression."
+            )
+    _check_count(len(found), name, str(len(found)))
+    if all(isinstance(label, str) for label in found):
+        return _order_text(found, name)
+    try:
+        return Levels(sorted(found))
+    except TypeError:
+        raise TypeError(
+            f"{name} mixes labels that have no common order, {Levels(sorted(found, key=repr))}: "
+            "give them one type, or list them, lowest first, in levels=."
+        ) from None
+
+
+def _order_text(found: list[str], name: str) -> Levels:
+    if len(set(map(as_numeral, found)) - {None}) == len(found):
+        return Levels(sorted(found, key=float))
+    levels = Levels(sorted(found))
+    warn(
+        f"{name} is text with no stated order, so the levels are taken in sorted order, {levels}. "
+        "To set the order, list them, lowest first, in levels=."
+    )
+    return levels
+
+
+def _check_count(count: int, name: str, shown: str) -> None:
+    if count > MAX_LEVELS:
+        raise ValueError(
+            f"{name} has {shown} levels, and the limit is {MAX_LEVELS}: "
+            "use regression, or merge neighbouring levels."
+        )
+
+
+def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
+    """The levels that the argument or the labels' type lists, if either does."""
+    stated = declared_order(y) if levels is None else levels
+    if stated is None:
+        return None
+    found = Levels(stated, MAX_LEVELS)
+    shown = str(len(stated)) if isinstance(stated, Sized) else f"over {MAX_LEVELS}"
+    _check_count(len(found), "y" if levels is None else "levels", shown)
+    return found
+
+
+def encode(y: ArrayLike, levels: Iterable[object] | None, name: str = "y") -> tuple[Levels, Ranks]:
+    """The levels of training labels, and each label's rank."""
+    found = stated_levels(y, levels)
+    if found is None:
+        found = order_labels(distinct_labels(y, name), name)
+    return found, found.ranks(y, name)

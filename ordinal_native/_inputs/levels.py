@@ -1,0 +1,165 @@
+"""The labels' order: levels, and the ranks 0..K-1 that stand for them."""
+
+import itertools
+import numbers
+from collections.abc import Iterable, Set
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Array, Ranks, as_vector, frozen
+from .warn import warn
+
+_KERNEL_INTEGERS = 2**22  # the vector kernels turn labels below this into ranks themselves
+_EXACT_IN_FLOAT64 = 2**53
+
+
+def is_missing(value: object) -> bool:
+    """Whether a label is None, NaN, NaT or pandas' NA."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def plain(value: object) -> object:
+    """A NumPy number or string as Python's own."""
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+
+
+def as_numeral(value: object) -> float | None:
+    """The finite number that a label is or spells, if any."""
+    try:
+        number = float(value) if isinstance(value, str | numbers.Real) else np.nan
+    except ValueError:
+        return None
+    return number if np.isfinite(number) else None
+
+
+def _as_array(values: list[Any]) -> Array:
+    if all(isinstance(value, numbers.Real) for value in values):
+        return np.array(values)
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+class Levels:
+    """Distinct labels, lowest first."""
+
+    def __init__(self, levels: Iterable[object], most: int | None = None) -> None:
+        """Read no more than `most` levels and one more, so that too many are found at once."""
+        if isinstance(levels, str | bytes | Set) or not isinstance(levels, Iterable):
+            raise TypeError(f"levels={levels!r} has no order: give a list, lowest level first.")
+        given = levels if most is None else itertools.islice(levels, most + 1)
+        values: list[Any] = [plain(value) for value in given]
+        self._rank_of: dict[object, int] = {}
+        for rank, value in enumerate(values):
+            if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+                raise TypeError(f"levels holds {value!r}: give a flat list of labels.")
+            if is_missing(value) or self._rank_of.setdefault(value, rank) != rank:
+                raise ValueError(
+                    f"levels holds {value!r}, which is missing or repeated: list each level once."
+                )
+        self.values = frozen(_as_array(values))
+        kind = self.values.dtype.kind
+        self.numeric = kind in "bf" or (kind in "iu" and max(map(abs, values)) < _EXACT_IN_FLOAT64)
+        # The lowest level if they are consecutive integers, otherwise None.
+        self.first: int | None = None
+        if self.numeric and values and abs(values[0]) + len(values) < _KERNEL_INTEGERS:
+            first = int(values[0])
+            self.first = first if values == list(range(first, first + len(values))) else None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __str__(self) -> str:
+        shown = [repr(value) for value in self.values.tolist()]
+        if len(shown) > 12:
+            shown[9:-2] = ["..."]
+        return f"[{', '.join(shown)}]"
+
+    @cached_property
+    def sorting(self) -> Array:
+        """The ranks in the order of their sorted labels, which is scikit-learn's column order."""
+        try:
+            return np.argsort(self.values)
+        except TypeError:  # numbers beside text
+            return np.argsort(self.values.astype(str))
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        """Whether sorting leaves the order as it is."""
+        return bool((self.sorting == np.arange(len(self))).all())
+
+    def search_table(self, dtype: np.dtype[np.generic]) -> tuple[Array, Ranks]:
+        """Numeric levels in sorted order, as labels of that type store them, and their ranks."""
+        values = self.values.astype(np.float64)
+        if dtype.kind == "f" and dtype.itemsize < 8:
+            with np.errstate(over="ignore"):
+                values = values.astype(dtype).astype(np.float64)
+        order = np.argsort(values).astype(np.int32)
+        values = values[order]
+        if (values[1:] == values[:-1]).any():
+            raise ValueError(
+                f"levels {self} are not distinct in {dtype}, the labels' type: "
+                "use the ranks 0..K-1 as labels."
+            )
+        return values, order
+
+    def ranks(self, y: ArrayLike, name: str = "y") -> Ranks:
+        """Each label's rank. A label that is not a level is an error."""
+        labels = as_vector(y, name)
+        if self.numeric and labels.dtype.kind in "biuf":
+            rank, known = self._numeric_ranks(labels)
+        else:
+            items = labels if labels.dtype.kind in "mM" else labels.tolist()
+            found = map(self._rank_of.get, items, itertools.repeat(-1))
+            rank = np.fromiter(found, np.int32, len(labels))
+            known = rank >= 0
+        if not known.all():
+            row = int(known.argmin())
+            raise self.unknown(name, row, labels[row])
+        return rank
+
+    def ranks_in_booster(self, labels: Array, name: str) -> Ranks:
+        """The ranks of a booster's labels, which are numbers even where the levels are not.
+
+        Numbers that the levels spell, such as 1 for "1", are those levels. Others are ranks.
+        """
+        spelled = {as_numeral(level): rank for rank, level in enumerate(self.values.tolist())}
+        found, places = np.unique(labels, return_inverse=True)
+        if not all(label in spelled for label in found.tolist()):
+            try:
+                return Levels(range(len(self))).ranks(labels, name)
+            except ValueError as error:
+                raise ValueError(f"{error} Here, ranks stand for the levels {self}.") from None
+        ranks = np.array([spelled[label] for label in found.tolist()], np.int32)
+        if (ranks != found).any() and np.isin(found, range(len(self))).all():
+            warn(
+                f"{name} holds numbers that could be the levels {self} or their ranks. They are "
+                "read as the levels that they spell: give levels= as numbers, to leave no doubt."
+            )
+        return ranks[places]
+
+    def _numeric_ranks(self, labels: Array) -> tuple[Ranks, Array]:
+        if self.first is not None:
+            with np.errstate(invalid="ignore"):
+                rank = labels.astype(np.int32)
+            known = (rank == labels) & (rank >= self.first) & (rank < self.first + len(self))
+            rank -= self.first
+            return rank, known
+        values, order = self.search_table(labels.dtype)
+        place = np.searchsorted(values[:-1], labels)
+        return order[place], values[place] == labels
+
+    def unknown(self, name: str, row: int, label: object) -> ValueError:
+        """The error for a label that is not a level."""
+        if is_missing(label):
+            return missing_label(name, row, label)
+        return ValueError(
+            f"{name} is {plain(label)!r} at row {row}, but the levels are {self}. Correct the "
+            "label, or list every label, lowest first, in levels=."
+        )
+
+
+def missing_label(name: str, row: int, label: object) -> ValueError:
+    """The error for a row without a label."""
+    return ValueError(f"{name} is {label} at row {row}: drop the rows that have no label.")

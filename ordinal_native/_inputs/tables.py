@@ -1,0 +1,99 @@
+"""X as users give it, and X as numbers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+from .arrays import Array
+from .frames import Column, Frame
+
+# An array, a nested list, a SciPy sparse matrix, a pandas or polars frame, or an Arrow table.
+TableLike: TypeAlias = object
+Sparse: TypeAlias = "sparse.csr_matrix[np.floating]"
+Matrix: TypeAlias = "NDArray[np.floating] | Sparse"  # float32 or float64
+Table: TypeAlias = "Frame | Array | Sparse"
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A frame's columns as numbers. They are copied into a matrix only for the rows in use."""
+
+    columns: Sequence[Array]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self.columns[0]), len(self.columns)
+
+
+Encoded: TypeAlias = "Vectors | Array | Sparse"
+
+
+def as_table(X: TableLike) -> Table:
+    """A frame, a real matrix in its own dtype, or a CSR matrix."""
+    frame = None if isinstance(X, np.ndarray) else Frame.of(X)
+    if frame is not None:
+        if not frame.names:
+            raise ValueError("X has no columns: give at least one feature.")
+        return frame
+    if isinstance(X, Mapping) or Column.of(X) is not None or _is_flat_objects(X):
+        error = TypeError if isinstance(X, Mapping) else ValueError
+        raise error(
+            f"X is a {type(X).__name__} without rows and columns. Reshape your data: give a frame "
+            "or a 2D array, such as pd.DataFrame([row]) for one row or to_frame() for one feature."
+        )
+    try:
+        matrix = check_array(
+            X,
+            accept_sparse="csr",
+            dtype=None if _is_real_array(X) else [np.float64, np.float32],
+            ensure_all_finite=False,
+            ensure_min_samples=0,
+            input_name="X",
+        )
+    except ValueError as error:
+        if "convert string" not in str(error):
+            raise
+        raise ValueError(
+            f"X holds text, but an array can hold only numbers ({error}): give a frame, whose "
+            "text columns are categories, such as pd.DataFrame(rows, columns=names)."
+        ) from None
+    return np.asarray(matrix) if isinstance(matrix, np.ndarray) else sparse.csr_matrix(matrix)
+
+
+def _is_real_array(X: object) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+
+
+def _is_flat_objects(X: object) -> bool:
+    return isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "OU"
+
+
+def _float_type(*dtypes: np.dtype[np.generic]) -> type[np.floating]:
+    """float32 where it holds every value exactly, since that halves the copy."""
+    return np.float32 if np.result_type(np.float32, *dtypes) == np.float32 else np.float64
+
+
+def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
+    """The chosen rows, or all, as floats. An array that needs no change is not copied."""
+    if isinstance(data, Vectors):
+        chosen = slice(None) if rows is None else rows
+        shape = len(data.columns[0][chosen]), len(data.columns)
+        dtype = _float_type(*{column.dtype for column in data.columns})
+        matrix = np.empty(shape, dtype, order="F" if isinstance(chosen, slice) else "C")
+        for i, column in enumerate(data.columns):
+            matrix[:, i] = column[chosen]
+        return matrix
+    if isinstance(data, np.ndarray):
+        return np.asarray(data if rows is None else data[rows], _float_type(data.dtype))
+    return data if rows is None else data[rows]
+
+
+def dense(matrix: Matrix) -> NDArray[np.floating]:
+    """The matrix as an array."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

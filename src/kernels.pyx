@@ -1,0 +1,203 @@
+"""The kernels as Python sees them: arrays in, threads over runs of blocks, arrays out."""
+
+from cython.parallel cimport prange
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from block cimport (
+    BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64, FILL_TABLE, AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64,
+    LOG_PROBA, NLL, PROBA, SUMS, TABLE_SUMS, BlockKernel, Column,
+)
+from job cimport Job, do_run, do_table_class, plan_table
+
+import numpy as np
+
+
+cdef extern from "platform.h" nogil:
+    const bint WITH_OPENMP
+    const char *ORDINAL_COMPILER
+    BlockKernel block_kernel(int level)
+    int openmp_threads()
+
+
+cdef enum:
+    # The runs depend on the input alone, and their sums are added in order, so the thread count
+    # cannot change a bit.
+    MAX_RUNS = 128
+    # Waking a thread costs about as much as 4 blocks of the fastest kernel.
+    BLOCKS_PER_THREAD = 4
+    # From here on, inputs and outputs together (10 MB) crowd each other out of the caches.
+    STREAMED_ROWS = 500000
+
+
+SIMD_LEVELS = ("scalar", "baseline", "avx2", "avx512")
+OPENMP = WITH_OPENMP
+COMPILED_BY = ORDINAL_COMPILER.decode().strip()
+
+NO_SUMS = np.zeros((0, SUMS))
+TASKS = {
+    "nll": NLL,
+    "proba": PROBA,
+    "log_proba": LOG_PROBA,
+    "float64": DERIVATIVES64,
+    "float32": DERIVATIVES32,
+}
+COLUMN_TYPES = {
+    np.dtype(np.float32): AS_FLOAT32,
+    np.dtype(np.float64): AS_FLOAT64,
+    np.dtype(np.int32): AS_INT32,
+    np.dtype(np.int64): AS_INT64,
+}
+
+
+def simd_available():
+    """The levels that this build has and this processor can run, narrowest first."""
+    return [name for i, name in enumerate(SIMD_LEVELS) if i == 0 or block_kernel(i) != NULL]
+
+
+def max_threads():
+    """OpenMP's thread limit, or the processors that this process may use if they are fewer."""
+    return openmp_threads()
+
+
+cdef char *address(array) except NULL:
+    """The memory of an array that is not empty. The caller keeps it alive."""
+    if not (array.flags.c_contiguous and array.flags.aligned):
+        raise ValueError("the kernels need contiguous, aligned arrays")
+    cdef const unsigned char[::1] memory = array.reshape(-1).view(np.uint8)
+    return <char *>&memory[0]
+
+
+cdef char *output(array, int64_t size) except NULL:
+    if array.nbytes != size or not array.flags.writeable:
+        raise ValueError(f"the kernels need {size} bytes that they may write")
+    return address(array)
+
+
+cdef Column column(array, int64_t rows) except *:
+    if array is None:
+        return Column(NULL, AS_FLOAT64)
+    if array.size != rows:
+        raise ValueError(f"the kernels need {rows} rows, not {array.size}")
+    return Column(address(array), COLUMN_TYPES[array.dtype])
+
+
+cdef void do_piece(const Job *job, int stage, int i, int64_t *invalid) noexcept nogil:
+    if stage == FILL_TABLE or stage == TABLE_SUMS:
+        do_table_class(job, stage, i)
+    else:
+        invalid[i] = do_run(job, i)
+
+
+cdef void do_stage(
+    const Job *job, int stage, int pieces, int threads, int64_t *invalid
+) noexcept nogil:
+    cdef int i
+    if threads > 1:
+        for i in prange(pieces, num_threads=threads, schedule="dynamic"):
+            do_piece(job, stage, i, invalid)
+    else:  # stays out of the OpenMP runtime, which a forked child cannot use
+        for i in range(pieces):
+            do_piece(job, stage, i, invalid)
+
+
+cdef int64_t do_job(const Job *job, int threads) noexcept nogil:
+    """Do every row, leaving the totals in the first run's sums. Return an invalid row, or -1."""
+    cdef int64_t invalid[MAX_RUNS]
+    cdef int run
+    threads = <int>min(<int64_t>min(threads, MAX_RUNS), job.blocks // BLOCKS_PER_THREAD)
+    if job.whole.table.cubics != NULL:
+        do_stage(job, FILL_TABLE, job.whole.classes, threads, NULL)
+    do_stage(job, job.whole.task, job.runs, threads, invalid)
+    for run in range(job.runs):
+        if invalid[run] >= 0:
+            return invalid[run]
+    add_runs(job.whole.sums, job.sums_per_run, job.runs)
+    add_runs(job.whole.table.moments, job.moments_per_run, job.runs)
+    if job.whole.table.moments != NULL:
+        do_stage(job, TABLE_SUMS, job.whole.classes, threads, NULL)
+    return -1
+
+
+cdef void add_runs(double *totals, int64_t size, int runs) noexcept nogil:
+    cdef int64_t run, i
+    for run in range(1, runs):
+        for i in range(size):
+            totals[i] += totals[run * size + i]
+
+
+def evaluate(
+    task,
+    int link,
+    const double[::1] thresholds,
+    tuple out,
+    const double[::1] score,
+    label,
+    weight,
+    int first_level,
+    tuple search,
+    (double, double) floors,
+    bint with_sums,
+    double cells_per_unit,
+    simd,
+    int threads,
+):
+    """Fill `out`. Return the class sums, and the first invalid row or -1.
+
+    `out` holds gradient and Hessian for the tasks "float32" and "float64", and one array for the
+    others. A label's rank is its distance from `first_level`, unless `search` has the sorted levels
+    and their ranks. `floors` are Block's min_hess and hess_per_grad.
+    """
+    cdef Job job
+    cdef int64_t rows = score.shape[0], invalid
+    cdef int classes = thresholds.shape[0] + 1, code = TASKS[task], cells = 0
+    cdef bint per_class = code == PROBA or code == LOG_PROBA
+    cdef bint derivatives = code == DERIVATIVES32 or code == DERIVATIVES64
+    cdef const double[::1] levels
+    cdef const int32_t[::1] level_ranks
+    cdef double[::1] bounds = np.concatenate([[NAN, -INFINITY], thresholds, [INFINITY]])
+
+    if rows == 0:
+        return np.zeros((classes, SUMS)) if with_sums else NO_SUMS, -1
+
+    memset(&job, 0, sizeof(job))
+    job.kernel = block_kernel(SIMD_LEVELS.index(simd))
+    job.rows, job.blocks = rows, (rows + BLOCK_ROWS - 1) // BLOCK_ROWS
+    job.runs = <int>min(job.blocks, 16 + job.blocks // 8, <int64_t>MAX_RUNS)  # longer stream better
+    job.value_bytes = 4 if code == DERIVATIVES32 else 8 * classes if per_class else 8
+    if search is not None:
+        levels, level_ranks = search
+        job.levels, job.level_ranks = &levels[0], &level_ranks[0]
+    job.whole.link, job.whole.task, job.whole.classes = link, code, classes
+    job.whole.bounds, job.whole.first_level = &bounds[1], first_level
+    job.whole.min_hess, job.whole.hess_per_grad = floors
+    job.whole.score, job.whole.value = &score[0], output(out[0], rows * job.value_bytes)
+    job.whole.label, job.whole.weight = column(label, rows), column(weight, rows)
+    if derivatives:
+        job.whole.hess = output(out[1], rows * job.value_bytes)
+
+    if code == DERIVATIVES32:
+        cells = plan_table(&job, cells_per_unit)
+    if cells:
+        cubics = np.empty((cells + 1, 4), np.float32)
+        job.whole.table.cubics = <float *>address(cubics)
+        job.whole.table.cubics[4 * cells] = NAN  # for rows with a bad label
+        job.whole.table.stream = (
+            rows >= STREAMED_ROWS and (<size_t>job.whole.value | <size_t>job.whole.hess) % 64 == 0
+        )
+    if cells and with_sums:
+        # Each run has its own moments, which 32 rows for each cell pay for.
+        job.runs = min(job.runs, 16)
+        while job.runs > 2 and rows < <int64_t>32 * cells * job.runs:
+            job.runs //= 2
+        moments = np.zeros((job.runs, cells + 1, 4))
+        job.whole.table.moments, job.moments_per_run = <double *>address(moments), moments[0].size
+    if with_sums:
+        # Two spare classes keep neighbouring runs off each other's cache lines.
+        sums = np.zeros((job.runs, classes + 2, SUMS))
+        job.whole.sums, job.sums_per_run = <double *>address(sums), sums[0].size
+
+    with nogil:
+        invalid = do_job(&job, threads)
+    return sums[0, :classes].copy() if with_sums else NO_SUMS, invalid
