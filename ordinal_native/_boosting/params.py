@@ -28,6 +28,8 @@ _IGNORED = {
     "tweedie_variance_power": 1.5,
     "reg_sqrt": False,
 }
+# `check_column_params` looks after these.
+_ABOUT_COLUMNS = {"categorical_feature", "interaction_constraints", "monotone_constraints"}
 # Threads meet several times for each leaf. With fewer cells of X each, they gain little on an idle
 # machine, and on a busy one each meeting costs a time slice.
 _CELLS_PER_THREAD = 250_000
@@ -132,11 +134,7 @@ def _check_values(params: Params, shown: Mapping[str, str]) -> None:
         check_rounds(params["num_iterations"], shown.get("num_iterations", "num_iterations"))
     if isinstance(params.get("num_threads"), numbers.Real):
         params["num_threads"] = int(min(params["num_threads"], 1 << 16))
-    # Columns may be named, and `check_column_params` looks after them.
-    known = (params.keys() & compat.main_names()) - {
-        "categorical_feature",
-        "interaction_constraints",
-    }
+    known = (params.keys() & compat.main_names()) - _ABOUT_COLUMNS
     if (reason := compat.complaint({name: params[name] for name in known})) is None:
         return
     culprits = [name for name in sorted(known) if compat.complaint({name: params[name]})]

@@ -128,7 +128,8 @@ def encode(
         data = features.encode(as_table(X))
     if weights is None or weights.all():
         return Rows(to_matrix(data), rank, weights)
-    return Rows(to_matrix(data, weights > 0), rank[weights > 0], weights[weights > 0])
+    kept = np.flatnonzero(weights)
+    return Rows(to_matrix(data, kept), rank[kept], weights[kept])
 
 
 def sample(rows: Rows, share: float, seed: tuple[int, int]) -> Matrix:

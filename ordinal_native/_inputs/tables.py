@@ -41,8 +41,9 @@ def as_table(X: TableLike) -> Table:
         if not frame.names:
             raise ValueError("X has no columns: give at least one feature.")
         return frame
-    if isinstance(X, Mapping) or Column.of(X) is not None or _is_flat_objects(X):
-        error = TypeError if isinstance(X, Mapping) else ValueError
+    keyed = isinstance(X, Mapping) and not sparse.issparse(X)
+    if keyed or Column.of(X) is not None or _is_flat_objects(X):
+        error = TypeError if keyed else ValueError
         raise error(
             f"X is a {type(X).__name__} without rows and columns. Reshape your data: give a frame "
             "or a 2D array, such as pd.DataFrame([row]) for one row or to_frame() for one feature."
@@ -80,7 +81,7 @@ def _float_type(*dtypes: np.dtype[np.generic]) -> type[np.floating]:
 
 
 def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
-    """The chosen rows, or all, as floats. An array that needs no change is not copied."""
+    """The rows at these places, or all, as floats. An array that needs no change is not copied."""
     if isinstance(data, Vectors):
         chosen = slice(None) if rows is None else rows
         shape = len(data.columns[0][chosen]), len(data.columns)
@@ -89,9 +90,14 @@ def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
         for i, column in enumerate(data.columns):
             matrix[:, i] = column[chosen]
         return matrix
-    if isinstance(data, np.ndarray):
+    if not isinstance(data, np.ndarray):
+        return data if rows is None else data[rows]
+    if not isinstance(rows, np.ndarray):
         return np.asarray(data if rows is None else data[rows], _float_type(data.dtype))
-    return data if rows is None else data[rows]
+    matrix = np.empty((len(rows), data.shape[1]), _float_type(data.dtype))
+    for start in range(0, len(rows), 1024):  # so that there is no second copy in the old type
+        matrix[start : start + 1024] = data[rows[start : start + 1024]]
+    return matrix
 
 
 def dense(matrix: Matrix) -> NDArray[np.floating]:
