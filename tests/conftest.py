@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 
 import ordinal_native as on
-from ordinal_native import _runtime
-from ordinal_native._links import LINKS
+from ordinal_native._core import runtime
+from ordinal_native._core.links import LINKS
 
 # They open ports on every address: `make test-distributed` runs them in isolation.
-collect_ignore = ["cluster"]
+collect_ignore = ["distributed"]
 
 
 @pytest.fixture(params=on.build_info()["simd_available"])
 def simd(request, monkeypatch):
-    monkeypatch.setattr(_runtime, "SIMD", request.param)
+    monkeypatch.setattr(runtime, "SIMD", request.param)
     return request.param
 
 
@@ -34,3 +34,8 @@ def xy():
     y = np.digitize(latent, [-1.5, 0, 1])
     x.flags.writeable = y.flags.writeable = False
     return x, y
+
+
+@pytest.fixture
+def small(xy):
+    return xy[0][:300], xy[1][:300]

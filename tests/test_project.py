@@ -1,13 +1,21 @@
-"""The docs' examples run, and imports follow the layers."""
+"""The docs are whole and their examples run, types catch typos, and imports follow the layers."""
 
 import ast
+import importlib.util
+import inspect
+import os
 import re
 import runpy
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import lightgbm as lgb
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from surface import DEFINITIONS, MODULES, members, run_examples
 
 import ordinal_native as on
 
@@ -20,9 +28,11 @@ EXAMPLES = {
 }
 PACKAGE = Path(on.__file__).parent
 
-NUMPY_ONLY = """_arrays _buffers _decisions _features _intervals _labels _levels _linear _links
-    _loss _recipe _runtime _scores _structures _thresholds _warn reference"""
-LIGHTGBM = "_booster _datasets _engine _growing _learner _model_file _params _problem _training"
+LAYERS = ["_inputs", "_core", "_boosting", "_estimators", "_distributed", "top level"]
+SOURCES = {
+    path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text("utf-8"))
+    for path in sorted(PACKAGE.rglob("*.py"))
+}
 
 
 @pytest.fixture(autouse=True)
@@ -57,22 +67,138 @@ def test_worked_example(tmp_path, monkeypatch):
 
 
 def test_the_reference_names_everything_public():
-    names = [*on.__all__, *on.metrics.__all__, *on.plot.__all__]
-    names += [name for name in (*vars(on.OrdinalLoss), *vars(on.OrdinalBooster)) if name[0] != "_"]
-    assert [name for name in names if name not in PAGES["api.md"]] == []
+    blocks = re.findall(r"^ {4}.*", PAGES["api.md"], re.MULTILINE)
+    code = " ".join([*blocks, *re.findall(r"`([^`]+)`", PAGES["api.md"])])
+    names = {name for module in MODULES for name in module.__all__}
+    for cls in filter(inspect.isclass, map(vars(on).get, on.__all__)):
+        names |= members(cls).keys()
+    assert sorted(names - set(re.findall(r"\w+", code))) == []
 
 
-def imports(module):
-    for node in ast.walk(ast.parse((PACKAGE / f"{module}.py").read_text("utf-8"))):
-        if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.module):
-            yield from (alias.name.split(".")[0] for alias in node.names)
+def sections(text):
+    """A numpydoc docstring's summary, and its sections by title."""
+    summary, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", text, flags=re.MULTILINE)
+    return summary.strip(), dict(zip(rest[::2], rest[1::2], strict=True))
+
+
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_docstrings_are_whole(name):
+    value = DEFINITIONS[name]
+    summary, found = sections(inspect.cleandoc(value.__doc__ or ""))
+    assert summary
+    if isinstance(value, property):
+        return
+    signature = inspect.signature(value)
+    given = {p.name: p.kind for p in signature.parameters.values() if p.name not in ("self", "cls")}
+    heads = re.findall(r"^([*\w][*\w, ]*?)(?: :.*)?$", found.get("Parameters", ""), re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(heads))) == given.keys()
+    open_ended = {key for key, kind in given.items() if kind == inspect.Parameter.VAR_KEYWORD}
+    assert open_ended <= {"lightgbm_params"}
+    assert found.keys() & ({"Attributes"} if inspect.isclass(value) else {"Returns", "Yields"})
+    assert ">>> " in found.get("Examples", "")
+
+
+# The cluster tests run Dask's.
+@pytest.mark.parametrize("name", [name for name in DEFINITIONS if not name.startswith("dask.")])
+def test_examples_in_docstrings(name):
+    assert run_examples(name) == ""
+
+
+def test_a_type_checker_finds_a_misspelt_choice():
+    pytest.importorskip("mypy")
+    right = [
+        'on.OrdinalLoss([0.0], link="probit")',
+        'on.train({}, data, link="probit")',
+        'on.LGBMOrdinalClassifier(link="probit")',
+        'on.SequentialOrdinalClassifier(link="probit")',
+        'on.LGBMOrdinalClassifier().predict([[0.0]], rule="mean")',
+        'on.BlendedOrdinalClassifier().predict([[0.0]], rule="mean")',
+    ]
+    wrong = [line.replace("probit", "probti").replace("mean", "avg") for line in right]
+    lines = ["import lightgbm, ordinal_native as on; data: lightgbm.Dataset", *wrong, *right]
+    Path("user.py").write_text("\n".join(lines), "utf-8")
+    # These take most of the time, and have no part in the choices.
+    skipped = [
+        "dask",
+        "distributed",
+        "matplotlib",
+        "narwhals",
+        "pandas",
+        "polars",
+        "pyarrow",
+        "scipy",
+        "sklearn",
+    ]
+    Path("mypy.ini").write_text(
+        "[mypy]\nfollow_imports = silent\n"
+        f"[mypy-{','.join(f'{name}.*' for name in skipped)}]\n"
+        "follow_imports = skip\nfollow_imports_for_stubs = True\n",
+        "utf-8",
+    )
+    Path("found").mkdir()  # alone on the path, since mypy refuses site-packages there
+    shutil.copytree(PACKAGE, "found/ordinal_native", ignore=shutil.ignore_patterns("*.so", "*.pyc"))
+    report = subprocess.run(
+        [sys.executable, "-m", "mypy", "--cache-dir", os.devnull, "user.py"],
+        env=os.environ | {"MYPYPATH": "found"},
+        capture_output=True,
+        text=True,
+    )
+    errors = re.findall(r"user.py:(\d+): error: .*\[(.*)\]", report.stdout)
+    assert errors == [(str(2 + i), "arg-type") for i in range(len(wrong))], report
+
+
+def imports(source):
+    """The whole name of everything that a file imports."""
+    package = ".".join(["ordinal_native", *source.split("/")[:-1]])
+    for node in ast.walk(SOURCES[source]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.split(".")[0]
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def layer(name):
+    return LAYERS.index(name if name in LAYERS else "top level")
+
+
+def test_the_top_level_holds_the_layers_and_public_modules():
+    assert {source.split("/")[0] for source in SOURCES if "/" in source} == set(LAYERS[:-1])
+    assert [s for s in SOURCES if s.startswith("_") and "/" not in s] == ["__init__.py"]
 
 
 def test_imports_follow_the_layers():
-    lower, middle = set(NUMPY_ONLY.split()), set(LIGHTGBM.split())
-    front = {path.stem for path in PACKAGE.glob("*.py")} - lower - middle
-    for module in lower | middle:
-        forbidden = front | middle | {"lightgbm"} if module in lower else front
-        assert not forbidden & set(imports(module)), module
+    wrong = []
+    for source in SOURCES:
+        own = layer(source.split("/")[0])
+        for name in imports(source):
+            package, folder, *_ = *name.split("."), ""
+            upward = package == "ordinal_native" and layer(folder) > own
+            if upward or (package == "lightgbm" and own < layer("_boosting")):
+                wrong.append((source, name))
+    assert wrong == []
+
+
+def private_names_of_lightgbm(source):
+    """Those that a file imports, or takes from any object but its own."""
+    data = lgb.Dataset(np.eye(2), [0, 1], params={"verbose": -1})
+    holders = [
+        lgb.basic,
+        lgb.engine,
+        lgb.callback,
+        lgb.sklearn,
+        data,
+        lgb.Booster(data.params, data),
+    ]
+    private = {name for holder in holders for name in dir(holder) if re.match("_[^_]", name)}
+    found = [name for name in imports(source) if re.match(r"lightgbm\b.*\._[^_]", name)]
+    for node in ast.walk(SOURCES[source]):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
+            found += private & {node.attr}
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("attr"):
+            found += private & {getattr(argument, "value", None) for argument in node.args[1:2]}
+    return found
+
+
+def test_one_file_uses_lightgbm_s_private_names():
+    assert list(filter(private_names_of_lightgbm, SOURCES)) == ["_boosting/compat.py"]

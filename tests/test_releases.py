@@ -1,19 +1,22 @@
 """What a release wrote still opens, and what it accepted is still accepted."""
 
+import copy
 import inspect
 import io
 import json
 import pickle
 import pkgutil
-from importlib.util import find_spec
 from pathlib import Path
 
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from surface import HAS_DASK, MODULES, need_dask
 
 import ordinal_native as on
+from ordinal_native._core import public
 
 RELEASES = sorted((Path(__file__).parent / "data").glob("format_*"))
 MODELS = [
@@ -22,12 +25,17 @@ MODELS = [
     "SequentialOrdinalClassifier",
     "BlendedOrdinalClassifier",
 ]
+KINDS = [
+    *MODELS,
+    "OrdinalLoss",
+    "OrdinalProbitLoss",
+    "ScaledEdges",
+    "unfitted",
+    "folds",
+    "regressor",
+    "DaskLGBMOrdinalClassifier",
+]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-each_pickle = pytest.mark.parametrize(
-    "path",
-    [path for release in RELEASES for path in sorted(release.glob("pickles/*.pkl"))],
-    ids=lambda path: f"{path.parents[1].name}-{path.stem}",
-)
 
 
 def read_json(path):
@@ -36,7 +44,7 @@ def read_json(path):
 
 def unpickled(release, name):
     if "Dask" in name:
-        pytest.importorskip("distributed")
+        need_dask()
     return pickle.loads((release / "pickles" / f"{name}.pkl").read_bytes())
 
 
@@ -103,7 +111,9 @@ def test_other_pickles_open(release):
 @each_release
 def test_released_calls_are_accepted(release):
     for name, parameters in read_json(release / "signatures.json").items():
-        if ".dask." in name and not find_spec("distributed"):
+        if ".dask." in name and not HAS_DASK:
+            continue
+        if any(n.startswith("_") for n, _, _ in parameters):  # only the package could call it
             continue
         now = inspect.signature(pkgutil.resolve_name(name))
         in_order = [n for n, kind, _ in parameters if kind == "POSITIONAL_OR_KEYWORD"]
@@ -114,3 +124,89 @@ def test_released_calls_are_accepted(release):
         now.bind(**dict.fromkeys(required))
         for n, _, default in parameters:
             assert default is None or repr(now.parameters[n].default) == default, (name, n)
+
+
+@pytest.fixture(scope="module")
+def new(xy):
+    """An object of every kind that can be pickled."""
+    x, y = pd.DataFrame({"x": xy[0][:300, 0], "kind": ["a", "b"] * 150}), xy[1][:300]
+    loss, edges, params = on.OrdinalLoss([-1, 0, 1]), on.ScaledEdges([1, 2, 4]), {"verbose": -1}
+    one = on.LGBMOrdinalClassifier(thresholds=edges, n_estimators=3, init="linear")
+    regressor = lgb.LGBMRegressor(n_estimators=2, objective=loss.sklearn_obj, **params)
+    return {
+        "OrdinalLoss": loss,
+        "OrdinalProbitLoss": on.OrdinalProbitLoss([0]),
+        "ScaledEdges": edges,
+        "OrdinalBooster": on.train(params, lgb.Dataset(x, y), 3),
+        "LGBMOrdinalClassifier": one.fit(x, y).conformalize(x, y),
+        "SequentialOrdinalClassifier": on.SequentialOrdinalClassifier(n_estimators=3).fit(x, y),
+        "BlendedOrdinalClassifier": on.BlendedOrdinalClassifier(n_jobs=1).fit(x, y),
+        "DaskLGBMOrdinalClassifier": HAS_DASK and unpickled(RELEASES[0], KINDS[-1]),
+        "unfitted": on.LGBMOrdinalClassifier(num_leaves=3),
+        "folds": on.cv(params, lgb.Dataset(x, y), 2, nfold=2, return_cvbooster=True),
+        "regressor": regressor.fit(x[["x"]], y),
+        "scorer": on.metrics.scorer("rps"),
+        "names": [getattr(m, name) for m in MODULES for name in m.__all__ if name != "metrics"],
+    }
+
+
+def pickled(new, name):
+    if "Dask" in name:
+        need_dask()
+    return pickle.dumps(new[name])
+
+
+@pytest.mark.parametrize("name", [*KINDS, "scorer", "names"])
+def test_new_pickles_name_only_stable_paths(new, name):
+    modules = set()
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Reader(io.BytesIO(pickled(new, name))).load()
+    ours = {module for module in modules if module.startswith("ordinal_native")}
+    assert ours
+    assert ours <= {module.__name__ for module in MODULES}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_pickle_of_a_newer_version_is_refused(new, name, monkeypatch):
+    data, version = pickled(new, name), public.FORMAT_VERSION
+    monkeypatch.setattr(public, "FORMAT_VERSION", version - 1)  # as an earlier release sees it
+    with pytest.raises(ValueError, match=f"newer format version {version}.*upgrade"):
+        pickle.loads(data)
+
+
+class OwnLoss(on.OrdinalLoss):
+    pass
+
+
+class OwnRecipe(on.OrdinalProbitLoss):
+    pass
+
+
+class OwnClassifier(on.LGBMOrdinalClassifier):
+    def predict(self, X):
+        return super().predict(X, "median")
+
+
+def test_subclasses_survive_pickling(xy):
+    for loss in (OwnLoss([0], "logit"), OwnRecipe([0])):
+        loss.note = "mine"
+        again = pickle.loads(pickle.dumps(loss))
+        assert (type(again), again.link, again.note) == (type(loss), loss.link, "mine")
+    model = OwnClassifier(n_estimators=3, num_leaves=3).fit(*xy)
+    again = pickle.loads(pickle.dumps(model))
+    assert (type(again), again.get_params()) == (OwnClassifier, model.get_params())
+    assert_array_equal(again.predict(xy[0]), model.predict(xy[0]))
+
+
+@pytest.mark.parametrize("name", [*MODELS, "unfitted"])
+def test_a_user_s_attributes_survive_pickling(new, name):
+    model, own = copy.copy(new[name]), {"note": "mine", "_hidden": [1], "cutoff_": 0.5}
+    for key, value in own.items():
+        setattr(model, key, value)
+    again = pickle.loads(pickle.dumps(model))
+    assert {key: getattr(again, key) for key in own} == own

@@ -103,11 +103,14 @@ def test_a_killed_save_leaves_the_earlier_file(xy, tmp_path):
 def test_ten_thousand_calls_leak_nothing():
     code = f"""{DATA}
         import sys
-        loss, score, y = on.OrdinalLoss([-1, 0, 1], n_threads=1), x[:40_000, 0].copy(), y[:40_000]
+        from ordinal_native._core.likelihood import Labels, Likelihood
+        from ordinal_native._core.links import LINKS
+        likelihood, thresholds = Likelihood(LINKS["probit"], 1), np.array([-1.0, 0, 1])
+        score, labels = x[:40_000, 0].copy(), Labels(y[:40_000])
 
         def usage(calls):
             for _ in range(calls):
-                loss._objective(score, y, None, with_sums=True)
+                likelihood.objective(thresholds, score, labels, with_sums=True)
             pages = int(open("/proc/self/statm").read().split()[1])
             resident = pages * os.sysconf("SC_PAGESIZE")
             return np.array([resident, sys.getallocatedblocks(), sys.getrefcount(score)])

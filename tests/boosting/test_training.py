@@ -87,7 +87,7 @@ def test_structures_hold(xy, structure, ratios):
     booster = on.train(PARAMS, lgb.Dataset(*xy), 30, thresholds=structure)
     widths = np.diff(booster.thresholds)
     assert_allclose(widths / widths[0], ratios, rtol=1e-9)
-    assert widths.sum() > 1.3 * np.ptp(booster._history[0])
+    assert widths.sum() > 1.3 * np.ptp(booster.__ordinal_model__.history[0])
 
 
 @pytest.mark.parametrize("extra", [{}, {"feature_fraction": 0.3, "min_gain_to_split": 8}])
@@ -219,11 +219,6 @@ def test_labels_that_lightgbm_cannot_hold(xy, levels, declared):
         booster = on.train(PARAMS, train, 5, [valid], levels=None if declared else levels)
         assert booster.levels.tolist() == levels
         assert_array_equal(booster.predict_proba(x), expected)
-
-
-def test_numbers_are_not_ranks_of_levels_that_spell_numbers(xy):
-    with pytest.raises(ValueError, match=r"but the levels are \['1', '2'"):
-        on.train(PARAMS, lgb.Dataset(xy[0], xy[1] + 1), 1, levels=list("12345"))
 
 
 @pytest.mark.parametrize(
@@ -370,3 +365,18 @@ def test_cv_with_half_stars_and_a_level_missing_from_a_fold(xy):
     assert len(seen) == 3
     assert sorted(result) == ["valid rps-mean", "valid rps-stdv"]
     assert (np.diff(result["valid rps-mean"]) < 0).all()
+
+
+@pytest.mark.parametrize("column", ["label", "weight"])
+def test_a_callback_may_set_new_labels_or_weights(xy, column):
+    (x, y), weight = xy, np.where(xy[1] == 0, 9.0, 1)
+    train, valid = split(x, y)
+    new = {"label": 3 - y[800:], "weight": weight[800:]}[column]
+
+    def change(env):
+        if env.iteration == 2:
+            getattr(valid, f"set_{column}")(new)
+
+    booster = on.train(PARAMS, train, 5, [valid], [change])
+    expected = log_loss(booster, x[800:], *([new] if column == "label" else [y[800:], new]))
+    assert_allclose(booster.best_score["valid_0"][LOSS], expected)

@@ -1,7 +1,6 @@
 """Saving and loading."""
 
 import copy
-import json
 import os
 import pickle
 from pathlib import Path
@@ -10,12 +9,12 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._model_file import FORMAT_VERSION
+from ordinal_native._core.public import FORMAT_VERSION
 
-FIXTURES = Path(__file__).parent / "data"
+FIXTURES = Path(__file__).parents[1] / "data"
 LEVELS = ["löw\n", 'mid "x"', "pandas_categorical:", "\u2028top"]
 
 
@@ -72,7 +71,7 @@ def test_windows_line_ends_and_byte_order_mark(booster, frame, path):
         (lambda text: text[: text.rindex("\npandas_cat") + 1], "truncated"),
         (lambda text: "a,b\n1,2\n", "not an ordinal-native model"),
         (lambda text: lgb.Booster(model_str=text).model_to_string(), "plain LightGBM model"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "newer format"),
+        (lambda text: text.replace('"format_version": ', '"format_version": 9'), "newer format"),
         (lambda text: text.replace("num_leaves=4", "num_leaves=9"), "damaged"),
         (lambda text: text.replace("cloglog", "probit"), "damaged"),
     ],
@@ -103,16 +102,6 @@ def test_levels_that_are_not_numbers_or_text_are_refused(xy, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format_*/*.txt")), ids=lambda p: p.stem)
-def test_files_of_every_format_version_still_open(path):
-    expected = json.loads(path.with_name("expected.json").read_text("utf-8"))
-    x, results = pd.DataFrame(expected["X"]), expected[path.stem]
-    model = getattr(on, path.stem).load(path)
-    assert_allclose(model.predict_proba(x), results["proba"], rtol=1e-10)
-    if "interval" in results:
-        assert model.predict_interval(x, 0.8).tolist() == results["interval"]
-
-
 def test_the_current_format_has_fixtures():
     assert len(list(FIXTURES.glob(f"format_{FORMAT_VERSION}/*.txt"))) == 4
 
@@ -125,3 +114,12 @@ def test_each_class_names_the_one_that_opens_a_file():
         on.OrdinalBooster.load(folder / "BlendedOrdinalClassifier.txt")
     with pytest.raises(ValueError, match=r"OrdinalBooster\.load"):
         on.LGBMOrdinalClassifier.load(folder / "OrdinalBooster.txt")
+
+
+def test_a_copy_still_asks_for_its_offsets(xy, tmp_path):
+    x, y = xy
+    booster = on.train({"verbose": -1}, lgb.Dataset(x, y, init_score=x[:, 0]), 3)
+    loaded = booster.save_model(tmp_path / "model").load(tmp_path / "model")
+    for other in (loaded, pickle.loads(pickle.dumps(booster))):
+        with pytest.raises(ValueError, match="init_score="):
+            other.predict_proba(x)

@@ -30,11 +30,6 @@ def model(request):
     return clone(request.param)
 
 
-@pytest.fixture
-def small(xy):
-    return xy[0][:300], xy[1][:300]
-
-
 def mixed_frame(x):
     text = np.array(["b", "ä, [x]", "c"])[np.digitize(x[:, 0], [-0.5, 0.5])]
     return {"my text": text.tolist(), "größe": x[:, 1], "flag:": x[:, 2] > 0}
@@ -325,5 +320,5 @@ def test_monotone_constraint_against_the_data(model, small):
 def test_eval_set_decides_when_to_stop(model, xy, small):
     x, y = xy[0][300:], xy[1][300:]
     helpful, contrary = (clone(model).fit(*small, eval_set=[(x, labels)]) for labels in (y, 3 - y))
-    trees = [sum(booster.num_trees() for booster in m._boosters()) for m in (helpful, contrary)]
+    trees = [sum(s.tree_count for s in m.__ordinal_model__.scores) for m in (helpful, contrary)]
     assert trees[0] > 3 * trees[1]

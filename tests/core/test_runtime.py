@@ -8,7 +8,7 @@ import pytest
 from processes import run
 
 import ordinal_native as on
-from ordinal_native._runtime import _kernels
+from ordinal_native._core.runtime import kernels
 
 INFO = on.build_info()
 
@@ -24,7 +24,7 @@ def test_the_widest_level_is_the_default_and_others_can_be_forced():
 
 
 @pytest.mark.parametrize(
-    "level", ["sse9", *sorted({*_kernels.SIMD_LEVELS} - {*INFO["simd_available"]})]
+    "level", ["sse9", *sorted({*kernels.SIMD_LEVELS} - {*INFO["simd_available"]})]
 )
 def test_an_impossible_level_is_refused(level):
     message = run("import ordinal_native", ORDINAL_NATIVE_SIMD=level).stderr

@@ -164,7 +164,7 @@ def test_linear_start_finds_a_linear_score_and_extrapolates(rng):
     slopes = np.array([1, -5e-4, 0])
     y = np.digitize((x - x.mean(axis=0)) @ slopes + rng.normal(size=3000), [-1, 0, 1])
     model = classifier(init="linear").fit(x, y)
-    assert_allclose(model.booster_._linear.slope[:2], slopes[:2], rtol=0.1)
+    assert_allclose(model.__ordinal_model__.linear.slope[:2], slopes[:2], rtol=0.1)
     far = model.predict_latent([[5, 1e6, 0], [7, 1e6, 0], [np.inf, 1e300, np.nan]])
     assert_allclose(far[1] - far[0], 2, rtol=0.1)
     assert np.isfinite(far[2])
@@ -195,3 +195,10 @@ def test_separable_labels_at_learning_rate_one(link):
     assert np.isfinite(model.predict_latent(x)).all()
     assert (np.diff(model.thresholds_) > 0).all()
     assert_array_equal(model.predict(x), y)
+
+
+def test_class_weights_apply_to_the_validation_rows(xy, small):
+    x, y = xy[0][300:], xy[1][300:]
+    model = classifier(n_estimators=9, class_weight={0: 10}).fit(*small, eval_set=[(x, y)])
+    expected = on.metrics.log_loss(y, model.predict_proba(x), sample_weight=np.where(y, 1, 10))
+    assert_allclose(model.best_score_["valid_0"][LOSS], expected, rtol=1e-6)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._intervals import level_scores, rank_ranges
+from ordinal_native._core.intervals import level_scores, rank_ranges
 
 LEVELS = np.array(list("gfedcba"))
 

@@ -7,8 +7,10 @@ from scipy import optimize
 from truth import ATOL32, RTOL32, computed
 
 import ordinal_native as on
-from ordinal_native import _runtime, reference
-from ordinal_native._links import LINKS
+from ordinal_native import reference
+from ordinal_native._core import runtime
+from ordinal_native._core.likelihood import Labels, Likelihood
+from ordinal_native._core.links import LINKS
 
 pytestmark = pytest.mark.usefixtures("simd")
 
@@ -94,7 +96,7 @@ def test_every_level_agrees_with_scalar(link, rng, monkeypatch):
     score, rank = sample(rng, 5000)
     loss = on.OrdinalLoss(THRESHOLDS, link=link)
     vector = computed(loss, score, rank)
-    monkeypatch.setattr(_runtime, "SIMD", "scalar")
+    monkeypatch.setattr(runtime, "SIMD", "scalar")
     for name, values in computed(loss, score, rank).items():
         rtol, atol = (RTOL32, ATOL32) if "32" in name else (1e-12, 1e-14)
         assert_allclose(vector[name], values, rtol, atol, err_msg=name)
@@ -123,8 +125,10 @@ def test_equal_bits_at_any_thread_count(rows, rng):
 
     def results(n_threads):
         loss = on.OrdinalLoss(THRESHOLDS, n_threads=n_threads)
-        derivatives, sums = loss._objective(score, rank, None, with_sums=True)
-        return *derivatives, sums, loss.nll(score, rank), loss.predict_proba(score[:40_000])
+        fused = Likelihood(LINKS["probit"], n_threads).objective(
+            THRESHOLDS, score, Labels(rank), True
+        )
+        return *fused, loss.nll(score, rank), loss.predict_proba(score[:40_000])
 
     one = results(1)
     for n_threads in (2, 7):

@@ -58,3 +58,12 @@ def test_the_weight_is_the_best_on_the_held_out_rows(xy, rng):
     shares = np.linspace(0, 1, 101)
     scores = [rps(y, s * one + (1 - s) * other, sample_weight=weight) for s in shares]
     assert_allclose(blend.weights_["one_score"], shares[np.argmin(scores)], atol=0.006)
+
+
+def test_stages_are_refitted_on_all_the_rows_that_reach_them(xy):
+    x, y = xy
+    for refit in (True, False):
+        model = on.SequentialOrdinalClassifier(n_estimators=5, refit=refit, n_jobs=1).fit(x, y)
+        for k, stage in enumerate(model.stages_):
+            rows = stage.lightgbm.dump_model()["tree_info"][0]["tree_structure"]["internal_count"]
+            assert_allclose(rows, np.sum(y >= k) * (1 if refit else 0.85), atol=0 if refit else 2)

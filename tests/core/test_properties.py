@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from truth import FARTHEST, assert_exact
 
 import ordinal_native as on
-from ordinal_native._links import LINKS
+from ordinal_native._core.links import LINKS
 
 SEEDED = settings(
     derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

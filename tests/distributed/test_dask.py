@@ -1,24 +1,31 @@
 """A real cluster of two processes. Run with `make test-distributed`."""
 
 import fcntl
+import logging
 import os
 import pickle
 import re
 import socket
+import sys
 import time
 from pathlib import Path
 
+import cloudpickle
 import dask.array as da
 import dask.dataframe as dd
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from surface import DEFINITIONS, run_examples
 
 import ordinal_native as on
 from ordinal_native.dask import DaskLGBMOrdinalClassifier
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this file
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 WORDS = ["low", "medium", "high", "top"]
@@ -79,7 +86,7 @@ def spread(client, *arrays, on_workers=(0, 1)):
 
 def spy(action):
     """On a worker: call `action(learner)` before each gradient pass, or stop doing so."""
-    from ordinal_native._learner import Learner
+    from ordinal_native._boosting.learner import Learner
 
     plain = Learner.plain = getattr(Learner, "plain", Learner.objective)
     Learner.objective = (
@@ -89,14 +96,14 @@ def spy(action):
 
 @pytest.fixture
 def spied(client):
-    yield lambda action, **options: client.run(spy, action, **options)
+    yield lambda action, **options: client.run(lambda: spy(action), **options)
     client.run(spy, None)
 
 
 def note(learner):
     from distributed import get_worker
 
-    vars(get_worker()).setdefault("noted", []).append(learner.loss.thresholds)
+    vars(get_worker()).setdefault("noted", []).append(learner._thresholds)
 
 
 def test_sorted_shards_match_one_machine(client, spied):
@@ -104,7 +111,7 @@ def test_sorted_shards_match_one_machine(client, spied):
     model = DaskLGBMOrdinalClassifier().fit(*spread(client, X, Y))
     first, second = client.run(lambda dask_worker: vars(dask_worker).pop("noted")).values()
     assert_array_equal(first, second)
-    assert_array_equal(first, model.booster_._history[:-1])
+    assert_array_equal(first, model.booster_.__ordinal_model__.history[:-1])
     alone = on.LGBMOrdinalClassifier(n_estimators=100, early_stopping=False).fit(X, Y)
     lazy = model.predict_proba(da.from_array(X_NEW, (7000, 2)))
     assert isinstance(lazy, da.Array)
@@ -245,3 +252,21 @@ def test_the_example_in_the_docs(client):
     exec(code.replace("tcp://scheduler:8786", client.scheduler.address), names)
     assert names["proba"].shape == (20_000, 4)
     names["client"].close()
+
+
+@pytest.mark.parametrize("name", [name for name in DEFINITIONS if name.startswith("dask.")])
+def test_examples_in_docstrings(client, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(lgb.basic, "_LOGGER", logging.getLogger(__name__))  # it prints of its ports
+    with client.as_current():
+        assert run_examples(name, client=client) == ""
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"interaction_constraints": [[0], [99]]}, {"feature_contri": [1]}, {"learning_rate": -1}],
+    ids=str,
+)
+def test_a_bad_parameter_is_refused_before_training(client, params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        DaskLGBMOrdinalClassifier(**params).fit(*spread(client, X, Y))

@@ -8,9 +8,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._links import LINKS
+from ordinal_native._core.likelihood import Labels, Likelihood
+from ordinal_native._core.links import LINKS
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 WINE = pd.read_csv(DATA / "clm_wine_input.csv")
 FITS = pd.read_csv(DATA / "clm_wine_fits.csv")
 THRESHOLDS = np.array([-1.3, -0.2, -0.1, 1.1])
@@ -29,12 +30,17 @@ def test_matches_clm(fit, simd):
     assert_allclose(likelihood, fit.log_likelihood, rtol=0, atol=1e-3 if inexact else 1e-8)
 
 
+def class_sums(loss, score, rank, weight):
+    likelihood = Likelihood(LINKS[loss.link], None)
+    return likelihood.derivatives(loss.thresholds, score, Labels(rank, weight), with_sums=True).sums
+
+
 def test_sums_match_finite_differences_in_the_thresholds(link, simd, rng):
     score, rank, weight = rng.normal(size=200), rng.integers(5, size=200), rng.random(200)
 
     def derivatives(thresholds):
         loss = on.OrdinalLoss(thresholds, link)
-        u, v, hess_a, hess_b, uv = loss._class_sums(score, rank, weight).T
+        u, v, hess_a, hess_b, uv = class_sums(loss, score, rank, weight).T
         diagonal = (hess_a + uv)[1:] + (hess_b + uv)[:-1]
         hessian = np.diag(diagonal) - np.diag(uv[1:-1], 1) - np.diag(uv[1:-1], -1)
         return loss.nll(score, rank, weight).sum(), u[1:] - v[:-1], hessian
@@ -52,9 +58,10 @@ def test_fused_equals_separate(link, rows, simd, rng):
     score[1], weight[2] = 11, 2e10  # for the exact path
     weight[3:] *= 1e8
     loss = on.OrdinalLoss(THRESHOLDS, link)
-    derivatives, sums = loss._objective(score, rank, weight, with_sums=True)
+    likelihood = Likelihood(LINKS[link], None)
+    *derivatives, sums = likelihood.objective(THRESHOLDS, score, Labels(rank, weight), True)
     assert_allclose(derivatives, loss.sklearn_obj(rank, score, weight), rtol=1e-5, atol=100)
-    exact = loss._class_sums(score, rank, weight)
+    exact = class_sums(loss, score, rank, weight)
     assert_allclose(sums, exact, rtol=1e-5, atol=1e-6 * weight.sum())
 
 

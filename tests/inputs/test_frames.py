@@ -1,0 +1,176 @@
+"""Every door reads a table in the same way."""
+
+import datetime
+import pickle
+import tracemalloc
+from decimal import Decimal
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from doors import blend, cv, each_door, each_lightgbm_door, one_score, sequential, through, train
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ordinal_native as on
+
+WORDS = ["b", "c", "a"]
+EDGES = [-0.5, 0.5, 1.5, 2.5]
+
+
+def words(codes):
+    return pa.DictionaryArray.from_arrays(pa.array(codes, pa.int8()), WORDS)
+
+
+def categories(codes, ordered=False):
+    return pd.Categorical.from_codes([-1 if k is None else k for k in codes], WORDS, ordered)
+
+
+def decimals(codes):
+    return [None if k is None else Decimal(k) / 10 for k in codes]
+
+
+def floats(codes):
+    return np.array(codes, float)
+
+
+def flags(codes):
+    return [None if k is None else k > 1 for k in codes]
+
+
+def in_pandas(array):
+    return pd.Series(array, dtype=pd.ArrowDtype(array.type))
+
+
+# A kind of frame, and a column in it and in plain pandas, both from codes that may be None.
+NUMBERS = {
+    "polars Decimal": (pl.DataFrame, decimals, lambda k: floats(k) / 10),
+    "Arrow decimal": (pa.table, decimals, lambda k: floats(k) / 10),
+    "ArrowDtype decimal": (
+        pd.DataFrame,
+        lambda k: in_pandas(pa.array(decimals(k))),
+        lambda k: floats(k) / 10,
+    ),
+    "nullable boolean": (pd.DataFrame, lambda k: pd.array(flags(k)), lambda k: floats(flags(k))),
+    "polars boolean": (pl.DataFrame, flags, lambda k: floats(flags(k))),
+    "Arrow boolean": (pa.table, flags, lambda k: floats(flags(k))),
+    "polars null": (pl.DataFrame, lambda k: [None] * len(k), lambda k: floats(k) * np.nan),
+    "Arrow null": (pa.table, lambda k: [None] * len(k), lambda k: floats(k) * np.nan),
+}
+COLUMNS = NUMBERS | {
+    "Arrow dictionary": (pa.table, words, categories),
+    "ArrowDtype dictionary": (pd.DataFrame, lambda k: in_pandas(words(k)), categories),
+    "pd.cut": (pd.DataFrame, lambda k: pd.cut(floats(k), EDGES), lambda k: categories(k, True)),
+}
+
+
+def both_frames(kind, x):
+    table, column, plain = COLUMNS[kind]
+    codes = np.where(x[:, 2] > 1, None, np.digitize(x[:, 0], [-0.5, 0.5])).tolist()
+    return table({"x": x[:, 1], "c": column(codes)}), pd.DataFrame(
+        {"x": x[:, 1], "c": plain(codes)}
+    )
+
+
+@through(train, cv, one_score)
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_a_column_gives_the_model_of_its_plain_form(door, kind, small):
+    given, plain = both_frames(kind, small[0])
+    model, expected = door(given, small[1]), door(plain, small[1]).predict_proba(plain)
+    assert_array_equal(model.predict_proba(given), expected)
+    if kind != "pd.cut":
+        assert_array_equal(model.predict_proba(plain), expected)
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_validation_sets_are_read_as_training_sets_are(kind, xy):
+    (fit, _), (held, _), y = both_frames(kind, xy[0][:300]), both_frames(kind, xy[0][300:]), xy[1]
+    booster = on.train({"verbose": -1}, lgb.Dataset(fit, y[:300]), 5, [lgb.Dataset(held, y[300:])])
+    expected = on.metrics.log_loss(y[300:], booster.predict_proba(held))
+    assert_allclose(booster.best_score["valid_0"]["ordinal_log_loss"], expected)
+
+
+@through(train, one_score)
+def test_a_parquet_file_with_a_dictionary_column(door, small, tmp_path):
+    plain = both_frames("Arrow dictionary", small[0])[1]
+    plain.to_parquet(tmp_path / "table")
+    model = door(pd.read_parquet(tmp_path / "table", dtype_backend="pyarrow"), small[1])
+    assert_array_equal(model.predict_proba(plain), door(plain, small[1]).predict_proba(plain))
+
+
+def beside(x, values, dtype=None):
+    return pl.DataFrame({"x": x[:, 0], "c": pl.Series(values * len(x), dtype=dtype)})
+
+
+REFUSED = {
+    "Date": (lambda x: beside(x, [datetime.date(2020, 1, 1)]), "'c'.*Date.*convert"),
+    "Duration": (lambda x: beside(x, [datetime.timedelta(1)]), "'c'.*Duration.*convert"),
+    "Object": (lambda x: beside(x, [object()], pl.Object), "'c'.*Object.*convert"),
+    "Struct": (lambda x: beside(x, [{"a": 1}]), "'c'.*Struct.*convert"),
+    "List": (lambda x: beside(x, [[1]]), "'c'.*List.*convert"),
+    "Arrow struct": (lambda x: beside(x, [{"a": 1}]).to_arrow(), "'c'.*convert"),
+    "LazyFrame": (lambda x: beside(x, [1]).lazy(), r"collect\(\)"),
+    "no pandas columns": (lambda x: pd.DataFrame(index=range(len(x))), "no columns"),
+    "no polars columns": (lambda x: pl.DataFrame(), "no columns"),
+    "dict": (lambda x: {"x": 0.5, "c": "a"}, "give a frame"),
+    "Series": (lambda x: pd.Series({"x": 0.5, "c": "a"}), "give a frame"),
+    "object row": (lambda x: np.array([0.5, "a"], object), "give a frame"),
+    "object rows": (lambda x: np.array([[0.5, "a"]] * len(x), object), "give a frame"),
+}
+each_refused = pytest.mark.parametrize(("table", "message"), REFUSED.values(), ids=REFUSED)
+
+
+@each_door
+@each_refused
+def test_a_table_that_cannot_be_read_says_what_to_give(door, table, message, small):
+    with pytest.raises((TypeError, ValueError), match=message):
+        door(table(small[0]), small[1])
+
+
+@through(train, one_score)
+@each_refused
+def test_so_it_does_at_prediction(door, table, message, small):
+    model = door(beside(small[0], [1]), small[1])
+    with pytest.raises((TypeError, ValueError), match=message):
+        model.predict_proba(table(small[0]))
+
+
+@each_refused
+def test_so_it_does_as_a_validation_set(table, message, small):
+    (x, y), good = small, beside(small[0], [1])
+    with pytest.raises((TypeError, ValueError), match=message):
+        on.train({"verbose": -1}, lgb.Dataset(good, y), 1, [lgb.Dataset(table(x), y)])
+    with pytest.raises((TypeError, ValueError), match=message):
+        on.LGBMOrdinalClassifier().fit(good, y, eval_set=[(table(x), y)])
+
+
+def peak_memory(call):
+    """Of NumPy and Python. LightGBM's own bins are the same for any caller."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@each_lightgbm_door
+@pytest.mark.parametrize("kind", ["uint8", "float32 and int8"])
+def test_narrow_types_are_not_widened(door, kind, rng):
+    x = rng.integers(8, size=(10_000, 100), dtype=np.uint8)
+    y = x[:, 0] // 3
+    if kind != "uint8":
+        x = pd.DataFrame(x, dtype=np.float32).astype({0: np.int8})
+    theirs = peak_memory(lambda: lgb.Dataset(x, y, params={"verbose": -1}).construct())
+    assert peak_memory(lambda: door(x, y, num_leaves=2)) < 1.5 * theirs
+
+
+@through(sequential, blend)
+def test_categories_are_stored_once(door, small, tmp_path):
+    ids = pd.Categorical([f"customer-{i}" for i in range(300)])
+    model = door(pd.DataFrame({"x": small[0][:, 0], "id": ids}), small[1])
+    model.save_model(tmp_path / "model")
+    for stored in ((tmp_path / "model").read_bytes(), pickle.dumps(model)):
+        assert stored.count(b"customer-123") == 1

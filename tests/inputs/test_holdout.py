@@ -1,0 +1,35 @@
+"""Which rows are held out."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ordinal_native._inputs.holdout import folds, hold_out
+from ordinal_native._inputs.rows import Rows
+
+COUNTS = np.array([400, 1, 200, 2, 40])
+
+
+@pytest.fixture
+def rows(rng):
+    rank = rng.permutation(np.repeat(np.arange(5, dtype=np.int32), COUNTS))
+    return Rows(np.zeros((len(rank), 1)), rank)
+
+
+@pytest.mark.parametrize("share", [0.15, 0.9])
+def test_each_level_gives_its_share_and_keeps_a_row(rows, share):
+    masks = [hold_out(rows, share, seed) for seed in range(5)]
+    for held in masks:
+        taken = np.bincount(rows.rank[held], minlength=5)
+        assert_allclose(taken, share * (COUNTS - 1), atol=1)
+        assert (taken < COUNTS).all()
+    assert len({held.tobytes() for held in masks}) == 5
+
+
+def test_folds_share_out_all_but_one_row_of_each_level(rows):
+    masks = folds(rows, 4, seed=0)
+    times_held = np.sum(masks, axis=0)
+    assert times_held.max() == 1
+    assert_array_equal(np.sort(rows.rank[times_held == 0]), range(5))
+    for held in masks:
+        assert_allclose(np.bincount(rows.rank[held], minlength=5), (COUNTS - 1) / 4, atol=1)
