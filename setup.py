@@ -1,4 +1,4 @@
-"""Build the extension: Cython, one object for each instruction set, and OpenMP where it works.
+"""Build the extensions: Cython, one object for each instruction set, and OpenMP where it works.
 
 ORDINAL_NATIVE_OPENMP=1 makes OpenMP a requirement and =0 leaves it out.
 ORDINAL_NATIVE_DEBUG=1 adds AddressSanitizer, UBSan and Cython's bounds checks.
@@ -27,6 +27,11 @@ INSTRUCTION_SETS = {
     "baseline": [],
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"],
+}
+# Each extension's Cython driver, with its vector source and the start of its entry points' names.
+EXTENSIONS = {
+    "kernels": ("src/simd/kernels.cpp", "ordinal_block_"),
+    "tree_kernels": ("src/simd/trees.cpp", "ordinal_trees_"),
 }
 # The kernels need no C++ library. None of these flags reorders arithmetic, as fast-math would.
 KERNEL_FLAGS = [
@@ -76,22 +81,25 @@ class BuildKernels(build_ext):
             )
 
     def add_vector_kernels(self, ext: Extension) -> None:
-        """Compile the one kernel source for each instruction set of the target."""
+        """Compile its one vector source for each instruction set of the target."""
         x86 = self.builds("#ifdef __x86_64__\nint x86;\n#else\n#error not x86\n#endif\n", [], [])
         names = list(INSTRUCTION_SETS) if x86 else ["baseline"]
         scheduling = SCHEDULING if self.builds("int probe;\n", SCHEDULING, []) else []
 
+        source, prefix = EXTENSIONS[ext.name.rpartition(".")[2]]
+
         def compile_for(name: str) -> list[str]:
             return self.compiler.compile(
-                ["src/simd/kernels.cpp"],
+                [source],
                 output_dir=str(Path(self.build_temp, name)),
-                macros=[("KERNEL", f"ordinal_block_{name}")],
+                macros=[("KERNEL", prefix + name)],
                 extra_postargs=[*OPTIMISE, *KERNEL_FLAGS, *scheduling, *INSTRUCTION_SETS[name]],
             )
 
         with ThreadPoolExecutor() as pool:
             ext.extra_objects += [path for paths in pool.map(compile_for, names) for path in paths]
         ext.define_macros += [(f"HAVE_{name.upper()}", "1") for name in names]
+        ext.define_macros.append(("KERNEL_PREFIX", prefix))
 
     def build_extension(self, ext: Extension) -> None:
         """Build with what this compiler offers. MSVC has no vector extensions."""
@@ -105,16 +113,19 @@ class BuildKernels(build_ext):
         super().build_extension(ext)
 
 
-kernels = Extension(
-    "ordinal_native._core.kernels",
-    ["src/kernels.pyx"],
-    include_dirs=["src"],
-    define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
-    py_limited_api=ABI3,
-)
+extensions = [
+    Extension(
+        f"ordinal_native._core.{name}",
+        [f"src/{name}.pyx"],
+        include_dirs=["src"],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
+        py_limited_api=ABI3,
+    )
+    for name in EXTENSIONS
+]
 setup(
     ext_modules=cythonize(
-        [kernels],
+        extensions,
         build_dir="build/cython",
         include_path=["src"],
         force=True,

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ._boosting.booster import OrdinalBooster
 from ._core.links import get_link
 from ._core.loss import OrdinalLoss
-from ._estimators.base import encode
+from ._estimators.base import table_for
 from ._estimators.classifier import Classifier
 from ._estimators.one_score import LGBMOrdinalClassifier
 from ._inputs.arrays import Array, check_length
@@ -174,7 +174,8 @@ def feature_effect(
     >>> ax = on.plot.feature_effect(on.LGBMOrdinalClassifier().fit(X, y), X, 0)
     """
     _check_estimator(model)
-    data, fitted = encode(model, X), model.__ordinal_model__
+    fitted = model.__ordinal_model__
+    data = fitted.features.encode(table_for(model, X))
     features, names = fitted.features, fitted.features.names or []
     column = features.position(feature)
     if column is None:

@@ -3,12 +3,13 @@
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from block cimport (
-    BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64, FILL_TABLE, AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64,
-    LOG_PROBA, NLL, PROBA, SUMS, TABLE_SUMS, BlockKernel, Column,
+    AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64,
+    FILL_TABLE, LOG_PROBA, NLL, PROBA, SUMS, TABLE_SUMS, BlockKernel, Column,
 )
+from buffers cimport readable, writable
 from job cimport Job, do_run, do_table_class, plan_table
 
 import numpy as np
@@ -17,7 +18,7 @@ import numpy as np
 cdef extern from "platform.h" nogil:
     const bint WITH_OPENMP
     const char *ORDINAL_COMPILER
-    BlockKernel block_kernel(int level)
+    BlockKernel block_kernel "VECTOR_KERNEL"(int level)
     int openmp_threads()
 
 
@@ -61,26 +62,15 @@ def max_threads():
     return openmp_threads()
 
 
-cdef char *address(array) except NULL:
-    """The memory of an array that is not empty. The caller keeps it alive."""
-    if not (array.flags.c_contiguous and array.flags.aligned):
-        raise ValueError("the kernels need contiguous, aligned arrays")
-    cdef const unsigned char[::1] memory = array.reshape(-1).view(np.uint8)
-    return <char *>&memory[0]
-
-
-cdef char *output(array, int64_t size) except NULL:
-    if array.nbytes != size or not array.flags.writeable:
-        raise ValueError(f"the kernels need {size} bytes that they may write")
-    return address(array)
-
-
 cdef Column column(array, int64_t rows) except *:
     if array is None:
         return Column(NULL, AS_FLOAT64)
-    if array.size != rows:
-        raise ValueError(f"the kernels need {rows} rows, not {array.size}")
-    return Column(address(array), COLUMN_TYPES[array.dtype])
+    cdef int kind = COLUMN_TYPES[array.dtype]
+    return Column(readable(array, rows * (4 if kind == AS_FLOAT32 or kind == AS_INT32 else 8)), kind)
+
+
+cdef char *owned(array) except? NULL:
+    return writable(array, array.nbytes)
 
 
 cdef void do_piece(const Job *job, int stage, int i, int64_t *invalid) noexcept nogil:
@@ -130,9 +120,9 @@ cdef void add_runs(double *totals, int64_t size, int runs) noexcept nogil:
 def evaluate(
     task,
     int link,
-    const double[::1] thresholds,
+    thresholds,
     tuple out,
-    const double[::1] score,
+    score,
     label,
     weight,
     int first_level,
@@ -150,17 +140,21 @@ def evaluate(
     and their ranks. `floors` are Block's min_hess and hess_per_grad.
     """
     cdef Job job
-    cdef int64_t rows = score.shape[0], invalid
-    cdef int classes = thresholds.shape[0] + 1, code = TASKS[task], cells = 0
+    cdef int64_t rows = len(score), invalid
+    cdef int classes = len(thresholds) + 1, code = TASKS[task], cells = 0
     cdef bint per_class = code == PROBA or code == LOG_PROBA
     cdef bint derivatives = code == DERIVATIVES32 or code == DERIVATIVES64
     cdef const double[::1] levels
     cdef const int32_t[::1] level_ranks
-    cdef double[::1] bounds = np.concatenate([[NAN, -INFINITY], thresholds, [INFINITY]])
+    cdef double *bounds
 
     if rows == 0:
         return np.zeros((classes, SUMS)) if with_sums else NO_SUMS, -1
 
+    padded = np.empty(classes + 2)
+    bounds = <double *>owned(padded)
+    bounds[0], bounds[1], bounds[classes + 1] = NAN, -INFINITY, INFINITY
+    memcpy(bounds + 2, readable(thresholds, 8 * (classes - 1)), 8 * (classes - 1))
     memset(&job, 0, sizeof(job))
     job.kernel = block_kernel(SIMD_LEVELS.index(simd))
     job.rows, job.blocks = rows, (rows + BLOCK_ROWS - 1) // BLOCK_ROWS
@@ -172,16 +166,17 @@ def evaluate(
     job.whole.link, job.whole.task, job.whole.classes = link, code, classes
     job.whole.bounds, job.whole.first_level = &bounds[1], first_level
     job.whole.min_hess, job.whole.hess_per_grad = floors
-    job.whole.score, job.whole.value = &score[0], output(out[0], rows * job.value_bytes)
+    job.whole.score = <const double *>readable(score, 8 * rows)
+    job.whole.value = writable(out[0], rows * job.value_bytes)
     job.whole.label, job.whole.weight = column(label, rows), column(weight, rows)
     if derivatives:
-        job.whole.hess = output(out[1], rows * job.value_bytes)
+        job.whole.hess = writable(out[1], rows * job.value_bytes)
 
     if code == DERIVATIVES32:
         cells = plan_table(&job, cells_per_unit)
     if cells:
         cubics = np.empty((cells + 1, 4), np.float32)
-        job.whole.table.cubics = <float *>address(cubics)
+        job.whole.table.cubics = <float *>owned(cubics)
         job.whole.table.cubics[4 * cells] = NAN  # for rows with a bad label
         job.whole.table.stream = (
             rows >= STREAMED_ROWS and (<size_t>job.whole.value | <size_t>job.whole.hess) % 64 == 0
@@ -192,11 +187,11 @@ def evaluate(
         while job.runs > 2 and rows < <int64_t>32 * cells * job.runs:
             job.runs //= 2
         moments = np.zeros((job.runs, cells + 1, 4))
-        job.whole.table.moments, job.moments_per_run = <double *>address(moments), moments[0].size
+        job.whole.table.moments, job.moments_per_run = <double *>owned(moments), moments[0].size
     if with_sums:
         # Two spare classes keep neighbouring runs off each other's cache lines.
         sums = np.zeros((job.runs, classes + 2, SUMS))
-        job.whole.sums, job.sums_per_run = <double *>address(sums), sums[0].size
+        job.whole.sums, job.sums_per_run = <double *>owned(sums), sums[0].size
 
     with nogil:
         invalid = do_job(&job, threads)

@@ -5,8 +5,8 @@ from libc.math cimport exp, fabs, isfinite, isinf
 from libc.stdint cimport int32_t, int64_t
 
 from block cimport (
-    DERIVATIVES32, AS_FLOAT32, AS_FLOAT64, AS_INT32, LOG_PROBA, NLL, OBJECTIVE_LIMIT, PROBA, SUM_HESS_A,
-    SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
+    AS_FLOAT32, AS_FLOAT64, AS_INT32, DERIVATIVES32, LOG_PROBA, NLL, OBJECTIVE_LIMIT, PROBA,
+    SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
 )
 from exact cimport Row, link_row, times
 

@@ -13,7 +13,8 @@ from .._core.public import public, unversioned, versioned
 from .._inputs.arrays import Array, Floats, Record, as_numbers, check_finite, check_length, frozen
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .._inputs.tables import Encoded, TableLike, as_table
+from .._inputs.pieces import by_pieces
+from .._inputs.tables import Encoded, Table, TableLike, as_table
 from . import format_1, model_file
 from .model_file import StrPath
 from .models import ScoreModel
@@ -134,10 +135,7 @@ class OrdinalBooster:
         >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_latent(X[:4]).shape
         (4,)
         """
-        data = self._encode(X)
-        offset = read_offset(self._model, init_score, data.shape[0])
-        trees = tree_limit(self._model, num_iteration)
-        return self._model.latent(data, self._threads, trees) + offset
+        return predict_score(self._model, as_table(X), self._threads, num_iteration, init_score)
 
     def predict_proba(
         self, X: TableLike, num_iteration: int | None = None, *, init_score: ArrayLike | None = None
@@ -159,8 +157,8 @@ class OrdinalBooster:
         >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_proba(X[:4], 2).shape
         (4, 3)
         """
-        score = self.predict_latent(X, num_iteration, init_score=init_score)
-        return self._model.proba_at(score, self._threads, tree_limit(self._model, num_iteration))
+        table, model = as_table(X), self._model
+        return predict_score(model, table, self._threads, num_iteration, init_score, as_proba=True)
 
     def predict_contrib(self, X: TableLike) -> Floats:
         """SHAP values of the score, without any ``init_score``.
@@ -180,7 +178,7 @@ class OrdinalBooster:
         >>> np.allclose(booster.predict_contrib(X).sum(axis=1), booster.predict_latent(X))
         True
         """
-        return self._model.contributions(self._encode(X), self._threads)
+        return self._model.contributions(self._model.features.encode(as_table(X)), self._threads)
 
     def save_model(self, path: StrPath) -> Self:
         """Write one text file, atomically. A stock ``lightgbm.Booster`` can read its trees.
@@ -225,8 +223,25 @@ class OrdinalBooster:
             raise ValueError(f"{path} holds several boosters: open it with {kind}.load.")
         return cls(model)
 
-    def _encode(self, X: TableLike) -> Encoded:
-        return self._model.features.encode(as_table(X))
+
+def predict_score(
+    model: ScoreModel,
+    table: Table,
+    threads: int | None,
+    num_iteration: int | None = None,
+    init_score: ArrayLike | None = None,
+    as_proba: bool = False,
+) -> Floats:
+    """The scores of a table's rows, or the probabilities at them."""
+    trees, offset = tree_limit(model, num_iteration), read_offset(model, init_score, table.shape[0])
+
+    def predict(data: Encoded, rows: slice) -> Floats:
+        score = model.latent(data, threads, trees)
+        if offset is not None:
+            score += offset[rows]
+        return model.proba_at(score, threads, trees) if as_proba else score
+
+    return by_pieces(table, model.features, model.width, predict)
 
 
 def tree_limit(model: ScoreModel, num_iteration: int | None) -> int | None:
@@ -238,7 +253,7 @@ def tree_limit(model: ScoreModel, num_iteration: int | None) -> int | None:
     return int(num_iteration) if 0 < num_iteration < model.tree_count else None
 
 
-def read_offset(model: ScoreModel, init_score: ArrayLike | None, rows: int) -> Floats | float:
+def read_offset(model: ScoreModel, init_score: ArrayLike | None, rows: int) -> Floats | None:
     """What to add to the scores of new rows."""
     if init_score is None:
         if model.needs_offset:
@@ -246,12 +261,12 @@ def read_offset(model: ScoreModel, init_score: ArrayLike | None, rows: int) -> F
                 "This model was trained with init_score, which its trees leave out: pass the "
                 "offsets of these rows as init_score=, or init_score=0 for none."
             )
-        return 0.0
+        return None
     offset = as_numbers(init_score, "init_score")
     if np.ndim(init_score):
         check_length(offset, "init_score", rows, "X")
     check_finite(offset, "init_score")
-    return offset
+    return np.broadcast_to(offset, rows)
 
 
 def earlier_model(given: object, link: LinkName) -> ScoreModel | None:

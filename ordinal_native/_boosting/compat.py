@@ -9,7 +9,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import lightgbm as lgb
+import numpy as np
 from lightgbm import basic
+
+from .._core.forest import TreeArrays
+from .._inputs.arrays import Array
 
 _CATEGORIES = "\npandas_categorical:"  # a stock Booster finds this only on the last line
 
@@ -99,6 +103,36 @@ def with_base(text: str, base: float) -> str:
 def has_linear_leaves(text: str) -> bool:
     """Whether it was trained with ``linear_tree``."""
     return "\nis_linear=1\n" in text
+
+
+def read_trees(text: str) -> TreeArrays:
+    """The trees of a model without linear leaves."""
+    body = text.partition("\nend of trees")[0]
+
+    def field(name: str, dtype: type) -> Array:
+        return np.array(" ".join(re.findall(f"\n{name}=(.*)", body)).split(), dtype)
+
+    kind, threshold = field("decision_type", np.int32), field("threshold", np.float64)
+    by_category = kind & 1 == 1
+    # Each category split has a bit set, in the order of the splits. A tree's boundaries start at 0.
+    steps = np.diff(field("cat_boundaries", np.int64))
+    ends, words = steps[steps > 0].cumsum(), field("cat_threshold", np.uint32)
+    used = np.flatnonzero(words)
+    word, bit = np.nonzero(words[used, None] >> np.arange(32, dtype=np.uint32) & 1)
+    owner = ends.searchsorted(used[word], "right")
+    category = 32 * (used[word] - np.r_[0, ends][owner]) + bit
+    return TreeArrays(
+        feature=field("split_feature", np.int32),
+        threshold=threshold,
+        missing=kind >> 2 & 3,
+        missing_left=kind & 2 == 2,
+        by_category=by_category,
+        left=field("left_child", np.int32),
+        right=field("right_child", np.int32),
+        leaf_counts=field("num_leaves", np.int32),
+        values=field("leaf_value", np.float64),
+        members=np.column_stack([np.flatnonzero(by_category)[owner], category]),
+    )
 
 
 def has_splits(text: str) -> bool:

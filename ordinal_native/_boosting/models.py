@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,17 @@ import numpy as np
 from .._core.likelihood import Likelihood
 from .._core.linear import LinearScore
 from .._core.links import Link
-from .._inputs.arrays import Floats, Record
+from .._inputs.arrays import Array, Floats, Record
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .._inputs.tables import Encoded, to_matrix
+from .._inputs.pieces import by_pieces
+from .._inputs.tables import Encoded, Table, to_matrix
 from .._inputs.warn import warn
 from . import compat
-from .trees import Trees
+from .trees import Ensemble, Trees
+
+_STAGED_TOGETHER = 16  # trees that share one pass over the features
+_ZERO = np.zeros(1)
 
 
 @dataclasses.dataclass(eq=False)
@@ -32,8 +37,35 @@ class Model(abc.ABC):
         """All that it is made of."""
 
     @abc.abstractmethod
+    def combine(self, latents: Floats, threads: int | None) -> Floats:
+        """Probabilities of shape (n, K), from a row of values for each of `scores`."""
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        members, counts = [s.trees for s in self.scores], [s.tree_count for s in self.scores]
+        return Ensemble(members, counts, self.features.count)
+
+    @cached_property
+    def _linear_parts(self) -> list[tuple[int, LinearScore]]:
+        return [(i, s.linear) for i, s in enumerate(self.scores) if s.linear is not None]
+
+    @cached_property
+    def width(self) -> int:
+        """About how many numbers a prediction works on for each row."""
+        return len(self.levels) + len(self.scores) + self.features.count * bool(self._linear_parts)
+
+    def latents(self, data: Encoded, threads: int | None, spans: Array | None = None) -> Floats:
+        """Shape (scores, n). `spans` may replace each one's whole range of trees."""
+        values = self._ensemble.sums(
+            data, self._ensemble.spans if spans is None else spans, threads
+        )
+        for i, linear in self._linear_parts:
+            values[i] += linear.score(to_matrix(data))
+        return values
+
     def proba(self, data: Encoded, threads: int | None) -> Floats:
         """Shape (n, K)."""
+        return self.combine(self.latents(data, threads), threads)
 
     @property
     def uses_features(self) -> bool:
@@ -76,28 +108,38 @@ class ScoreModel(Model):
 
     def latent(self, data: Encoded, threads: int | None, trees: int | None = None) -> Floats:
         """The score, from the first `trees` or from all."""
-        if data.shape[0] == 0:
-            return np.empty(0)
-        matrix = to_matrix(data)
-        score = self.trees.score(matrix, 0, trees or self.tree_count, threads)
-        return score if self.linear is None else score + self.linear.score(matrix)
+        spans = None if trees is None else np.array([[0, trees]], np.int32)
+        score: Floats = self.latents(data, threads, spans)[0]
+        return score
 
     def proba_at(self, score: Floats, threads: int | None, trees: int | None = None) -> Floats:
         """Probabilities for the result of `latent`."""
         return Likelihood(self.link, threads).proba(self.history[trees or -1], score)
 
-    def proba(self, data: Encoded, threads: int | None) -> Floats:
+    def combine(self, latents: Floats, threads: int | None) -> Floats:
         """Shape (n, K)."""
-        return self.proba_at(self.latent(data, threads), threads)
+        return self.proba_at(latents[0], threads)
 
-    def staged_proba(self, data: Encoded, threads: int | None) -> Iterator[Floats]:
+    def staged_proba(self, table: Table, threads: int | None) -> Iterator[Floats]:
         """`proba` after each tree."""
-        matrix = to_matrix(data)
-        score = self.latent(matrix, threads, 1)
-        for trees in range(1, self.tree_count + 1):
-            if trees > 1 and len(score):
-                score += self.trees.score(matrix, trees - 1, trees, threads)
-            yield self.proba_at(score, threads, trees)
+
+        def values(trees: Array) -> Floats:
+            spans = np.column_stack([trees, trees + 1]).astype(np.int32)
+            sums = self._ensemble.sums
+            return by_pieces(
+                table, self.features, len(trees), lambda d, _: sums(d, spans, threads).T
+            )
+
+        score = by_pieces(table, self.features, self.width, lambda d, _: self.latent(d, threads, 1))
+
+        def stages() -> Iterator[Floats]:
+            yield self.proba_at(score, threads, 1)
+            for first in range(1, self.tree_count, _STAGED_TOGETHER):
+                trees = np.arange(first, min(first + _STAGED_TOGETHER, self.tree_count))
+                for tree, column in zip(trees.tolist(), values(trees).T, strict=True):
+                    yield self.proba_at(np.add(score, column, out=score), threads, tree + 1)
+
+        return stages()
 
     def contributions(self, data: Encoded, threads: int | None) -> Floats:
         """SHAP values of the score, with the base last."""
@@ -119,21 +161,27 @@ class Chain(Model):
         """The stages that have trees."""
         return [stage for stage in self.stages if isinstance(stage, ScoreModel)]
 
-    def proba(self, data: Encoded, threads: int | None) -> Floats:
+    @cached_property
+    def _layout(self) -> tuple[list[int], Floats, Floats]:
+        """Which stages have trees, their thresholds, and the others' two probabilities."""
+        fitted = [k for k, stage in enumerate(self.stages) if isinstance(stage, ScoreModel)]
+        fixed = [(0, 0) if isinstance(s, ScoreModel) else (s, 1 - s) for s in self.stages]
+        thresholds = np.array([score.history[-1] for score in self.scores])
+        return fitted, thresholds, np.array(fixed, np.float64)[:, None, :]
+
+    def combine(self, latents: Floats, threads: int | None) -> Floats:
         """Shape (n, K)."""
-        matrix = to_matrix(data)
-        proba = np.empty((matrix.shape[0], len(self.stages) + 1))
-        reach = np.ones(len(proba))
-        for k, stage in enumerate(self.stages):
-            stop, go_on = (
-                stage.proba(matrix, threads).T
-                if isinstance(stage, ScoreModel)
-                else (stage, 1 - stage)
+        (fitted, thresholds, fixed), rows = self._layout, latents.shape[1]
+        both = fixed.repeat(rows, axis=1)
+        if fitted:  # all in one call, with their thresholds moved to 0
+            found = Likelihood(self.scores[0].link, threads).proba(
+                _ZERO, (latents - thresholds).ravel()
             )
-            proba[:, k] = reach * stop
-            reach *= go_on
-        proba[:, -1] = reach
-        return proba
+            both[fitted] = found.reshape(len(fitted), rows, 2)
+        proba = np.ones((len(fixed) + 1, rows))
+        np.cumprod(both[:, :, 1], axis=0, out=proba[1:])
+        proba[:-1] *= both[:, :, 0]
+        return np.ascontiguousarray(proba.T)
 
 
 class Part(NamedTuple):
@@ -155,13 +203,16 @@ class Mixture(Model):
         """Those of all parts."""
         return [s for parts in self.parts.values() for part in parts for s in part.model.scores]
 
-    def proba(self, data: Encoded, threads: int | None) -> Floats:
+    def combine(self, latents: Floats, threads: int | None) -> Floats:
         """Shape (n, K)."""
-        matrix = to_matrix(data)
-        proba = np.zeros((matrix.shape[0], len(self.levels)))
+        proba, first = np.zeros((latents.shape[1], len(self.levels))), 0
         for name, parts in self.parts.items():
-            for part in parts if self.weights[name] else []:
-                proba += self.weights[name] / len(parts) * part.model.proba(matrix, threads)
+            share = self.weights[name] / len(parts)
+            for _, model in parts:
+                last = first + len(model.scores)
+                if share:
+                    proba += share * model.combine(latents[first:last], threads)
+                first = last
         return np.minimum(proba, 1)
 
 

@@ -1,5 +1,6 @@
-"""LightGBM's trees, held as their text."""
+"""LightGBM's trees, held as their text, and the way to their sums."""
 
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import cast
@@ -7,9 +8,10 @@ from typing import cast
 import lightgbm as lgb
 import numpy as np
 
+from .._core.forest import Forest, TreeArrays
 from .._core.runtime import thread_count
-from .._inputs.arrays import Floats
-from .._inputs.tables import Matrix, dense
+from .._inputs.arrays import Array, Floats
+from .._inputs.tables import WIDEST_SPARSE, Encoded, Matrix, Vectors, dense, to_floats, to_matrix
 from . import compat
 
 
@@ -19,6 +21,7 @@ class Trees:
     def __init__(self, text: str, categories: Sequence[object]) -> None:
         self.text = text  # without the categories
         self._categories = categories
+        self._lock = threading.Lock()  # a Booster keeps the range of trees in shared state
 
     @property
     def stock_text(self) -> str:
@@ -31,11 +34,8 @@ class Trees:
         return compat.booster_from(self.stock_text)
 
     def score(self, matrix: Matrix, start: int, stop: int, threads: int | None) -> Floats:
-        """The sum of a range of trees."""
-        values = self.booster.predict(
-            matrix, start, stop - start, raw_score=True, num_threads=thread_count(threads)
-        )
-        return np.asarray(values)
+        """The sum of a range of trees, by LightGBM."""
+        return np.asarray(self._predict(matrix, threads, start, stop - start))
 
     def contributions(self, matrix: Matrix, threads: int | None) -> Floats:
         """SHAP values, with the base last."""
@@ -43,5 +43,47 @@ class Trees:
             raise ValueError("LightGBM has no SHAP values for linear_tree=True: train without it.")
         if matrix.shape[0] == 0:
             return np.empty((0, matrix.shape[1] + 1))
-        values = self.booster.predict(matrix, pred_contrib=True, num_threads=thread_count(threads))
-        return np.asarray(dense(cast(Matrix, values)), np.float64)
+        return np.asarray(dense(self._predict(matrix, threads, contributions=True)), np.float64)
+
+    def _predict(
+        self,
+        matrix: Matrix,
+        threads: int | None,
+        start: int = 0,
+        count: int = -1,
+        contributions: bool = False,
+    ) -> Matrix:
+        with self._lock:
+            values = self.booster.predict(
+                matrix, start, count, pred_contrib=contributions, num_threads=thread_count(threads)
+            )
+        return cast(Matrix, values)
+
+
+class Ensemble:
+    """The trees of several scores, which share one pass over the features."""
+
+    def __init__(self, members: Sequence[Trees], counts: Sequence[int], features: int) -> None:
+        self._members, self._features = members, features
+        self._starts = np.cumsum([0, *counts], dtype=np.int32)
+        self.spans = np.column_stack([self._starts[:-1], self._starts[1:]])  # of each member
+        self._forest = None
+        if members and not any(compat.has_linear_leaves(trees.text) for trees in members):
+            arrays = TreeArrays.joined([compat.read_trees(trees.text) for trees in members])
+            self._forest = Forest(arrays, features)
+
+    def sums(self, data: Encoded, spans: Array, threads: int | None) -> Floats:
+        """Shape (spans, rows). Each span is a range of one member's trees."""
+        if data.shape[0] == 0 or len(spans) == 0:
+            return np.zeros((len(spans), data.shape[0]))
+        wide = self._features > WIDEST_SPARSE and not isinstance(data, np.ndarray | Vectors)
+        if self._forest is not None and not wide:
+            return self._forest.sums(to_floats(data), spans, threads)
+        matrix, owners = to_matrix(data), self._starts.searchsorted(spans[:, 0], "right") - 1
+        ranges = (spans - self._starts[owners, None]).tolist()
+        return np.array(
+            [
+                self._members[i].score(matrix, start, stop, threads)
+                for i, (start, stop) in zip(owners, ranges, strict=True)
+            ]
+        )

@@ -1,5 +1,6 @@
 """The kernels, for checked arrays. They check each row's values as they read it."""
 
+from functools import cached_property
 from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
@@ -48,7 +49,10 @@ class Likelihood:
 
     def __init__(self, link: Link, threads: int | None, min_hess: float = MIN_HESS) -> None:
         self.link, self.threads, self._min_hess = link, threads, min_hess
-        self._pool = PairPool()
+
+    @cached_property
+    def _pool(self) -> PairPool:
+        return PairPool()
 
     def nll(self, thresholds: Floats, score: Floats, labels: Labels) -> Floats:
         """Each row's loss, times its weight."""

@@ -2,7 +2,7 @@
 
 import inspect
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self, TypeAlias
 
 import joblib
@@ -16,9 +16,10 @@ from .._boosting.model_file import StrPath
 from .._boosting.models import Model
 from .._boosting.records import from_record, to_record
 from .._core.public import unversioned, versioned
-from .._inputs.arrays import Floats, Record
+from .._inputs.arrays import Array, Floats, Record
 from .._inputs.frames import Frame
-from .._inputs.tables import Encoded, TableLike, as_table
+from .._inputs.pieces import by_pieces
+from .._inputs.tables import Table, TableLike, as_table
 from .._inputs.weights import ClassWeight
 from .saved_params import params_from_json, params_to_json
 
@@ -81,6 +82,13 @@ class Estimator(Versioned):
 
     def _threads(self) -> int | None:
         return thread_limit(self.n_jobs)
+
+    def _from_proba(self, X: TableLike, function: Callable[[Floats], Array]) -> Array:
+        """Join the results of a function of some rows' probabilities, in rank order."""
+        table, model, threads = table_for(self, X), self._model, self._threads()
+        return by_pieces(
+            table, model.features, model.width, lambda data, _: function(model.proba(data, threads))
+        )
 
     def __getstate__(self) -> Record:
         state = super().__getstate__()
@@ -166,14 +174,14 @@ class Estimator(Versioned):
         return estimator
 
 
-def encode(estimator: Estimator, X: TableLike) -> Encoded:
+def table_for(estimator: Estimator, X: TableLike) -> Table:
     """The first step of every prediction."""
     features, table = estimator.__ordinal_model__.features, as_table(X)
     names = table.names if isinstance(table, Frame) else None
     if names != features.names or table.shape[1] != features.count:
         given = table.original if isinstance(table, Frame) else table
         validate_data(estimator, given, reset=False, skip_check_array=True)  # scikit-learn's words
-    return features.encode(table)
+    return table
 
 
 def seed_from(random_state: RandomState) -> int:

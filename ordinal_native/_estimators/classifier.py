@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, ParamSpec, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,10 @@ from .._inputs.columns import ColumnList
 from .._inputs.levels import Levels
 from .._inputs.problem import EvalSet, Given, Problem, validation_sets
 from .._inputs.tables import TableLike
-from .base import Estimator, encode
+from .base import Estimator
+
+if TYPE_CHECKING:
+    import onnx
 
 MetricFunction: TypeAlias = Callable[..., Evaluation | list[Evaluation]]
 EvalMetric: TypeAlias = str | MetricFunction | Sequence[str | MetricFunction] | None
@@ -96,10 +99,6 @@ class Classifier(ClassifierMixin, Estimator):
         own = {"levels_": values, "classes_": values[model.levels.sorting]}
         return super()._attributes(model) | own
 
-    def _rank_proba(self, X: TableLike) -> Floats:
-        data = encode(self, X)
-        return self._model.proba(data, self._threads())
-
     @ignoring_unset
     def fit(
         self,
@@ -169,7 +168,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_proba(X[:5]).shape
         (5, 3)
         """
-        return in_class_order(self._rank_proba(X), self._model.levels)
+        return self._from_proba(X, lambda proba: in_class_order(proba, self._model.levels))
 
     def predict_cumulative(self, X: TableLike) -> Floats:
         """The probability of each level or a lower one.
@@ -188,7 +187,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_cumulative(X[:2])[:, -1]
         array([1., 1.])
         """
-        cumulative: Floats = np.minimum(self._rank_proba(X).cumsum(axis=1), 1)
+        cumulative: Floats = self._from_proba(X, lambda proba: np.minimum(proba.cumsum(axis=1), 1))
         cumulative[:, -1] = 1
         return cumulative
 
@@ -211,7 +210,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict([[-2, 0, 0], [2, 0, 0]], rule="median")
         array([0, 2])
         """
-        return labels_for(self._rank_proba(X), self._model.levels, rule)
+        return self._from_proba(X, lambda proba: labels_for(proba, self._model.levels, rule))
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`, also for levels that scikit-learn does not take as classes.
@@ -252,10 +251,10 @@ class Classifier(ClassifierMixin, Estimator):
         --------
         >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200]).conformalize(X[200:], y[200:])
         """
-        proba = self._rank_proba(X_cal)
+        scores = self._from_proba(X_cal, level_scores)
         rank = self._model.levels.ranks(y_cal, "y_cal")
-        check_length(rank, "y_cal", len(proba), "X_cal")
-        self._calibration = np.sort(level_scores(proba)[np.arange(len(rank)), rank])
+        check_length(rank, "y_cal", len(scores), "X_cal")
+        self._calibration = np.sort(scores[np.arange(len(rank)), rank])
         return self
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Array:
@@ -279,5 +278,25 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_interval(X[:1], coverage=1)
         array([[0, 2]])
         """
-        ranges = rank_ranges(self._rank_proba(X), coverage, self._calibration)
-        return np.asarray(self.levels_[ranges])
+        return self._from_proba(
+            X, lambda proba: self.levels_[rank_ranges(proba, coverage, self._calibration)]
+        )
+
+    def to_onnx(self) -> "onnx.ModelProto":
+        """The model for serving without Python. Needs the ``onnx`` extra.
+
+        Returns
+        -------
+        onnx.ModelProto
+            Its input "X" is float64 of shape (n, features), with categories as their codes. Its
+            output "probabilities" is that of `predict_proba`. The metadata list the codes.
+
+        Examples
+        --------
+        >>> exported = on.LGBMOrdinalClassifier().fit(X, y).to_onnx()
+        >>> [output.name for output in exported.graph.output]
+        ['probabilities']
+        """
+        from .._boosting.onnx_graph import to_onnx  # its dependency is optional
+
+        return to_onnx(self.__ordinal_model__)

@@ -8,7 +8,7 @@ from typing import Literal
 import lightgbm as lgb
 import numpy as np
 
-from .._boosting.booster import OrdinalBooster
+from .._boosting.booster import OrdinalBooster, predict_score
 from .._boosting.fitting import fit_score
 from .._boosting.learner import Evaluation, Feval
 from .._boosting.models import Model, ScoreModel
@@ -23,7 +23,7 @@ from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.tables import TableLike
 from .._inputs.weights import ClassWeight
-from .base import RandomState, encode
+from .base import RandomState, table_for
 from .boosted import (
     Boosted,
     ImportanceType,
@@ -166,8 +166,8 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_latent(X[:4]).shape
         (4,)
         """
-        data = encode(self, X)
-        return self._model.latent(data, self._threads())
+        table = table_for(self, X)
+        return predict_score(self._model, table, self._threads())
 
     def predict_contrib(self, X: TableLike) -> Floats:
         """SHAP values of the score.
@@ -187,8 +187,8 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_latent(X))
         True
         """
-        data = encode(self, X)
-        return self._model.contributions(data, self._threads())
+        table, model = table_for(self, X), self._model
+        return model.contributions(model.features.encode(table), self._threads())
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[Floats]:
         """`predict_proba` after each tree, with the thresholds of that round.
@@ -207,8 +207,8 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         >>> len(list(model.staged_predict_proba(X)))
         4
         """
-        data, model = encode(self, X), self._model
-        return (in_class_order(p, model.levels) for p in model.staged_proba(data, self._threads()))
+        table, model = table_for(self, X), self._model
+        return (in_class_order(p, model.levels) for p in model.staged_proba(table, self._threads()))
 
     def staged_predict(self, X: TableLike, rule: Rule = "mode") -> Iterator[Array]:
         """`predict` after each tree.
@@ -227,9 +227,9 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         >>> next(on.LGBMOrdinalClassifier().fit(X, y).staged_predict(X[:4])).shape
         (4,)
         """
-        data, model = encode(self, X), self._model
+        table, model = table_for(self, X), self._model
         return (
-            labels_for(p, model.levels, rule) for p in model.staged_proba(data, self._threads())
+            labels_for(p, model.levels, rule) for p in model.staged_proba(table, self._threads())
         )
 
 

@@ -16,6 +16,9 @@ from .warn import warn
 
 Key: TypeAlias = str | float  # a category, as JSON can hold it
 
+_FEW_ROWS = 16  # up to here, fetching a frame's cells is faster than fetching its columns
+_PLAIN = {float, int, bool, type(None)}
+
 
 def category_key(value: object) -> Key:
     """Numbers and text as they are, and anything else as text."""
@@ -108,6 +111,8 @@ class Features:
             if self.categories:
                 raise TypeError("X is an array, but the model has category columns: give a frame.")
             return table
+        if 0 < table.shape[0] <= _FEW_ROWS and (cells := self._encode_cells(table)) is not None:
+            return cells
         columns = table.columns()
         places = self.category_columns
         if places is None:
@@ -124,6 +129,19 @@ class Features:
                 for i, column in enumerate(columns)
             ]
         )
+
+    def _encode_cells(self, frame: Frame) -> Array | None:
+        """A short cut for a few rows of plain numbers and known categories; otherwise None."""
+        if self.category_columns is None:
+            return None
+        rows = [list(row) for row in frame.cells()]
+        for row in rows:
+            for i, book in zip(self.category_columns, self._code_books, strict=True):
+                if not is_missing(row[i]):
+                    row[i] = book.get(category_key(row[i]), "unknown")
+            if not _PLAIN.issuperset(map(type, row)):
+                return None
+        return np.array(rows, np.float64).reshape(frame.shape)
 
     def check_columns(self, table: Table) -> None:
         """Refuse columns that differ from ours in number, name or order."""
@@ -143,11 +161,14 @@ class Features:
 
 def _codes(column: Column, book: dict[Key, int]) -> Array:
     places, values = column.factorize()
+    if len(values) > len(places):  # a long list of categories, most of them unused
+        used, places = np.unique(places, return_inverse=True)
+        values = [None if place < 0 else values[place] for place in used]
     keys = [None if is_missing(value) else category_key(value) for value in values]
     codes = [np.nan if key is None else book.get(key, np.nan) for key in keys]
     table = np.array([*codes, np.nan], np.float32 if len(book) < 2**24 else np.float64)
     if book and np.isnan(table).all():
-        given = [keys[place] for place in np.unique(places[places >= 0])]
+        given = [keys[i] for i in np.unique(places[places >= 0]) if keys[i] is not None]
         if given and _kinds(given).isdisjoint(_kinds(book)):
             raise TypeError(
                 f"Column {column.name!r} of X holds {given[0]!r}, but its categories were like "

@@ -1,6 +1,7 @@
 """pandas, polars and Arrow columns, read through narwhals. No other file knows these libraries."""
 
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -158,6 +159,16 @@ class Frame:
     def original(self) -> object:
         """As its own library holds it."""
         return self.native.to_native() if isinstance(self.native, nw.DataFrame) else self.native
+
+    def __getitem__(self, rows: slice) -> "Frame":
+        by_place = self.native if isinstance(self.native, nw.DataFrame) else self.native.iloc
+        return Frame(by_place[rows], self.names)
+
+    def cells(self) -> list[Sequence[object]]:
+        """Each row's values as Python objects."""
+        if isinstance(self.native, nw.DataFrame):
+            return list(self.native.rows())
+        return list(self.native.to_numpy(object).tolist())
 
     def natives(self) -> list[object]:
         """The columns as their own library holds them."""

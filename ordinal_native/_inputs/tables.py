@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .arrays import Array
+from .arrays import FLOAT_TYPES, Array
 from .frames import Column, Frame
 
 # An array, a nested list, a SciPy sparse matrix, a pandas or polars frame, or an Arrow table.
@@ -17,6 +17,8 @@ TableLike: TypeAlias = object
 Sparse: TypeAlias = "sparse.csr_matrix[np.floating]"
 Matrix: TypeAlias = "NDArray[np.floating] | Sparse"  # float32 or float64
 Table: TypeAlias = "Frame | Array | Sparse"
+# With more columns, making rows dense would cost more than the native predictor saves.
+WIDEST_SPARSE = 2000
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,19 @@ class Vectors:
         """Rows and columns."""
         return len(self.columns[0]), len(self.columns)
 
+    def __getitem__(self, rows: slice) -> "Vectors":
+        return Vectors([column[rows] for column in self.columns])
+
 
 Encoded: TypeAlias = "Vectors | Array | Sparse"
 
 
 def as_table(X: TableLike) -> Table:
     """A frame, a real matrix in its own dtype, or a CSR matrix."""
+    if isinstance(X, list) or type(X) is np.ndarray:
+        array = np.asarray(X)  # most often that is all, and check_array would outlast a prediction
+        if _is_real_array(array) and array.ndim == 2 and array.shape[1] and array.dtype.isnative:
+            return array
     frame = None if isinstance(X, np.ndarray) else Frame.of(X)
     if frame is not None:
         if not frame.names:
@@ -98,6 +107,17 @@ def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
     for start in range(0, len(rows), 1024):  # so that there is no second copy in the old type
         matrix[start : start + 1024] = data[rows[start : start + 1024]]
     return matrix
+
+
+def to_floats(data: Encoded) -> Array | list[Array]:
+    """A dense matrix, or its columns, in float32 or float64. What is so already is not copied."""
+    if isinstance(data, Vectors):
+        return [_floats(column) for column in data.columns]
+    return _floats(dense(data))
+
+
+def _floats(array: Array) -> Array:
+    return array if array.dtype in FLOAT_TYPES else array.astype(_float_type(array.dtype))
 
 
 def dense(matrix: Matrix) -> NDArray[np.floating]:

@@ -25,6 +25,7 @@ constexpr int BYTES = 16;
 
 typedef float F32 __attribute__((vector_size(BYTES)));
 typedef double F64 __attribute__((vector_size(BYTES)));
+typedef int8_t I8 __attribute__((vector_size(BYTES)));
 typedef int32_t I32 __attribute__((vector_size(BYTES)));
 typedef uint32_t U32 __attribute__((vector_size(BYTES)));
 typedef uint64_t U64 __attribute__((vector_size(BYTES)));
@@ -187,5 +188,40 @@ INLINE void split_words(F64 x, F64 y, U32 &low, U32 &high) {
     high = U32{first[hi], first[2 + hi], second[hi], second[2 + hi]};
 #endif
 }
+
+// `to` where node == from and x > threshold, and otherwise node.
+INLINE I8 move_where_above(I8 node, I8 from, I8 to, I8 x, I8 threshold) {
+#if defined(__AVX512F__)
+    __mmask64 above = _mm512_cmplt_epi8_mask((__m512i)threshold, (__m512i)x);
+    __mmask64 moving = _mm512_mask_cmpeq_epi8_mask(above, (__m512i)node, (__m512i)from);
+    return (I8)_mm512_mask_mov_epi8((__m512i)node, moving, (__m512i)to);
+#elif defined(__AVX2__)
+    I8 moving = (I8)((node == from) & (x > threshold));
+    return (I8)_mm256_blendv_epi8((__m256i)node, (__m256i)to, (__m256i)moving);
+#else
+    return node ^ ((I8)((node == from) & (x > threshold)) & (from ^ to));
+#endif
+}
+
+// table[index[i]] in lane i.
+INLINE F64 look_up(const double *table, const uint8_t *index) {
+    F64 x;
+    UNROLLED for (unsigned i = 0; i < sizeof x / sizeof x[0]; i++) x[i] = table[index[i]];
+    return x;
+}
+
+// The same for indices below SHORT_TABLE, all of which it may read.
+#ifdef __AVX512F__
+constexpr int SHORT_TABLE = 32;
+INLINE F64 look_up_short(const double *table, const uint8_t *index) {
+    __m512i at = _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)index));
+    F64 low = _mm512_permutex2var_pd(load<F64>(table), at, load<F64>(table + 8));
+    F64 high = _mm512_permutex2var_pd(load<F64>(table + 16), at, load<F64>(table + 24));
+    return _mm512_mask_mov_pd(low, _mm512_test_epi64_mask(at, _mm512_set1_epi64(16)), high);
+}
+#else
+constexpr int SHORT_TABLE = 0;
+INLINE F64 look_up_short(const double *table, const uint8_t *index) { return look_up(table, index); }
+#endif
 
 } // namespace native

@@ -1,0 +1,150 @@
+"""The native tree predictor: LightGBM's splits, rewritten as tests on columns of bytes.
+
+Each feature has one sorted list of cuts for all trees, and one search turns a value into a code.
+Columns of bytes follow from the codes: one for each 255 cuts and each way to treat missing values,
+and one for each 8 sets of categories.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._inputs.arrays import Array, Floats
+from . import runtime
+from .tree_kernels import Predictor
+
+# What a split takes as missing. Where that is not NaN, NaN is read as 0.
+NOTHING, ZERO, NAN = range(3)
+# LightGBM reads anything this small as 0.
+TINY = float(np.float32(1e-35))
+_ZERO_CUTS = np.nextafter(-TINY, -1), TINY
+_CUTS_PER_COLUMN = 255
+
+
+class TreeArrays(NamedTuple):
+    """Trees, one after the other. The first seven arrays have an entry for each split."""
+
+    feature: Array
+    threshold: Floats  # a value goes left if it is at most this
+    missing: Array  # NOTHING, ZERO or NAN
+    missing_left: Array
+    by_category: Array  # then only `members` counts, and all other values go right
+    left: Array  # a split of the same tree, or ~leaf
+    right: Array
+    leaf_counts: Array  # of each tree
+    values: Floats  # of each leaf
+    members: Array  # rows of a split and a category code that it sends left
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """All trees of the parts."""
+        starts = np.cumsum([0, *(len(part.feature) for part in parts)])
+        moved = [
+            part._replace(members=part.members + np.array([start, 0]))
+            for part, start in zip(parts, starts, strict=False)
+        ]
+        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+
+    def exact_thresholds(self) -> Floats:
+        """Thresholds with which a plain comparison treats tiny values as LightGBM does."""
+        given = self.threshold
+        return np.where(np.abs(given) > TINY, given, np.where(given < 0, *_ZERO_CUTS))
+
+
+class Forest:
+    """Sums ranges of trees, with LightGBM's bits."""
+
+    def __init__(self, trees: TreeArrays, features: int) -> None:
+        if len({len(array) for array in trees[:7]}) > 1 or np.isnan(trees.threshold).any():
+            raise ValueError("The trees are damaged: a split is incomplete. Fit the model again.")
+        layout = _Layout(trees)
+        self._predictor = Predictor(
+            features,
+            np.reshape(layout.codings, (-1, 5)),
+            np.concatenate([[], *layout.cuts]),
+            np.concatenate([np.zeros((0, 4), int), *layout.columns]),
+            np.concatenate([np.zeros(0, np.uint8), *layout.tables]),
+            np.column_stack([layout.tests, trees.left, trees.right]),
+            trees.leaf_counts,
+            trees.values,
+        )
+
+    def sums(self, data: Array | list[Array], spans: Array, threads: int | None) -> Floats:
+        """Shape (spans, rows), for a matrix or its columns. `spans` has int32 ranges of trees."""
+        out = np.empty((len(spans), len(data[0] if isinstance(data, list) else data)))
+        level = runtime.kernels.SIMD_LEVELS.index(runtime.SIMD)
+        self._predictor.predict(data, spans, out, level, runtime.thread_count(threads))
+        return out
+
+
+class _Layout:
+    """The tables of src/binning.pxd, and each split's column, mask and threshold."""
+
+    def __init__(self, trees: TreeArrays) -> None:
+        self._trees, self._thresholds = trees, trees.exact_thresholds()
+        self.codings: list[tuple[int, int, int, int, int]] = []
+        self.cuts: list[Floats] = []
+        self.columns: list[Array] = []
+        self.tables: list[Array] = []
+        self.tests = np.zeros((len(trees.feature), 3), np.int32)
+        self._cut_count = self._column_count = self._table_size = 0
+        if not np.isin(trees.members[:, 0], np.flatnonzero(trees.by_category)).all():
+            raise ValueError("The trees are damaged: a category has no split. Fit the model again.")
+        members = _grouped(trees.feature[trees.members[:, 0]])
+        for feature, splits in _grouped(trees.feature).items():
+            self._add_feature(feature, splits, trees.members[members.get(feature, [])])
+
+    def _add_feature(self, feature: int, splits: Array, members: Array) -> None:
+        by_category = self._trees.by_category[splits]
+        numeric, codes = splits[~by_category], np.unique(members[:, 1]).astype(np.float64)
+        # LightGBM truncates, so category c is [c, c + 1), and 0 is (-1, 1).
+        below = np.where(codes == 0, -1, np.nextafter(codes, -1))
+        zero = _ZERO_CUTS if (self._trees.missing[numeric] == ZERO).any() else ()
+        edges = [self._thresholds[numeric], zero, below, np.nextafter(codes + 1, -1)]
+        cuts = np.unique(np.concatenate(edges))
+        cuts = cuts if len(cuts) else np.zeros(1)
+        first_column = self._column_count
+        self._add_comparisons(numeric, cuts)
+        if by_category.any():
+            self._add_sets(splits[by_category], members, cuts)
+        columns = self._column_count - first_column
+        self.codings.append((feature, self._cut_count, len(cuts), first_column, columns))
+        self.cuts.append(cuts)
+        self._cut_count += len(cuts)
+
+    def _add_comparisons(self, splits: Array, cuts: Floats) -> None:
+        missing, left = self._trees.missing[splits], self._trees.missing_left[splits]
+        chunk, threshold = np.divmod(cuts.searchsorted(self._thresholds[splits]), _CUTS_PER_COLUMN)
+        offset, zero_code = 1 + chunk * _CUTS_PER_COLUMN, 1 + cuts.searchsorted(0.0)
+        byte = np.where(missing == NOTHING, np.clip(zero_code - offset, 0, 255), 255 * ~left)
+        key = (offset * 256 + byte) * 2 + (missing == ZERO)
+        _, first, column = np.unique(key, return_index=True, return_inverse=True)
+        self.tests[splits] = np.stack([self._column_count + column, 0 * column + 255, threshold], 1)
+        fields = [0 * offset - 1, offset, zero_code * (missing == ZERO), byte]
+        self._add_columns(np.stack(fields, 1)[first])
+
+    def _add_sets(self, splits: Array, members: Array, cuts: Floats) -> None:
+        """A split has one bit in a table by code, which is set for the codes that go right."""
+        column, bit = np.divmod(np.arange(len(splits)), 8)
+        self.tests[splits] = np.stack([self._column_count + column, 1 << bit, 0 * bit], 1)
+        tables = np.full((column[-1] + 1, len(cuts) + 2), 255, np.uint8)
+        owner, category = splits.searchsorted(members[:, 0]), members[:, 1].astype(np.float64)
+        place = column[owner], 1 + cuts.searchsorted(category)
+        np.bitwise_and.at(tables, place, ~(1 << bit[owner]).astype(np.uint8))
+        fields = np.zeros((len(tables), 4), int)
+        fields[:, 0] = self._table_size + tables.shape[1] * np.arange(len(tables))
+        self._add_columns(fields)
+        self.tables.append(tables.ravel())
+        self._table_size += tables.size
+
+    def _add_columns(self, fields: Array) -> None:
+        self.columns.append(fields)
+        self._column_count += len(fields)
+
+
+def _grouped(keys: Array) -> dict[int, Array]:
+    """The places of each value, in order."""
+    order = np.argsort(keys, kind="stable")
+    values, starts = np.unique(keys[order], return_index=True)
+    return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=False))

@@ -1,0 +1,19 @@
+from numpy.typing import ArrayLike
+
+from .._inputs.arrays import Array, Floats
+
+class Predictor:
+    def __init__(
+        self,
+        features: int,
+        codings: ArrayLike,
+        cuts: ArrayLike,
+        columns: ArrayLike,
+        tables: ArrayLike,
+        splits: ArrayLike,
+        leaf_counts: ArrayLike,
+        values: ArrayLike,
+    ) -> None: ...
+    def predict(
+        self, data: Array | list[Array], spans: Array, out: Floats, level: int, threads: int
+    ) -> None: ...

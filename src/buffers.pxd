@@ -1,0 +1,25 @@
+# Arrays' memory, without the cost of a memoryview. The caller keeps the array alive.
+
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
+)
+from libc.stdint cimport int64_t
+
+
+cdef inline char *memory(array, int64_t size, int flags) except? NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | flags)
+    cdef char *start = <char *>view.buf
+    cdef bint fits = view.len == size and <size_t>start % max(view.itemsize, 1) == 0
+    PyBuffer_Release(&view)
+    if not fits:
+        raise ValueError(f"the kernels need {size} contiguous, aligned bytes")
+    return start
+
+
+cdef inline const char *readable(array, int64_t size) except? NULL:
+    return memory(array, size, 0)
+
+
+cdef inline char *writable(array, int64_t size) except? NULL:
+    return memory(array, size, PyBUF_WRITABLE)

@@ -1,0 +1,258 @@
+"""The tree predictor as Python sees it: arrays checked once, then threads over tiles of rows."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from binning cimport SIGN_BIT, ByteColumn, Coding, Source, fill_column, find_codes, read_values
+from buffers cimport readable, writable
+from tile cimport (
+    REPLAYED_LEAVES, SPARE_VALUES, TREE_TILE, WIDEST_REGISTER, Split, Tile, Tree, TreeKernel,
+)
+from walk cimport walk
+
+import numpy as np
+
+
+cdef extern from "platform.h" nogil:
+    TreeKernel tree_kernel "VECTOR_KERNEL"(int level)
+
+
+cdef enum:
+    WALKED_ROWS = 2  # for more, replaying a whole register is faster
+    # Rows times splits: about a millisecond. Less would not repay a thread on a busy machine.
+    WORK_PER_THREAD = 100000000
+
+
+cdef struct Request:
+    const Source *sources
+    const int32_t *spans  # pairs: the first tree, and one past the last
+    int span_count
+    double *out
+    int64_t rows, stride
+    TreeKernel kernel  # null to walk
+
+
+cdef int require(bint condition, str what) except -1:
+    if not condition:
+        raise ValueError(f"The trees are damaged: {what}. Restore the model, or fit it again.")
+    return 0
+
+
+cdef table(values, int width):
+    """Our own copy, which nothing can change after it has been checked."""
+    copy = np.array(values, np.int32, order="C")
+    require(copy.ndim == 2 and copy.shape[1] == width, "a table has the wrong shape")
+    return copy
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Predictor:
+    """Trees on byte columns. Nothing changes after construction, so threads may share one.
+
+    `codings` and `columns` have the fields of those structs. A row of `splits` has column, mask,
+    threshold, left child and right child. Children count from the tree's start, as in LightGBM.
+    """
+
+    cdef list arrays  # that own the memory of the pointers
+    cdef const Coding *codings
+    cdef const double *cuts
+    cdef const ByteColumn *columns
+    cdef const uint8_t *tables
+    cdef Split *splits
+    cdef int32_t *children
+    cdef Tree *trees
+    cdef const double *values
+    cdef int32_t *large_before  # for each tree, how many earlier ones cannot be replayed
+    cdef int64_t feature_count, coding_count, column_count, tree_count, split_count
+
+    def __cinit__(self, int features, codings, cuts, columns, tables, splits, leaf_counts, values):
+        self.arrays, self.feature_count = [], features
+        self.set_columns(
+            table(codings, 5), np.array(cuts, float), table(columns, 4), np.array(tables, np.uint8)
+        )
+        self.set_trees(table(splits, 5), np.array(leaf_counts, np.int32), np.array(values, float))
+
+    cdef char *keep(self, array) except? NULL:
+        self.arrays.append(array)
+        return writable(array, array.nbytes)
+
+    cdef int set_columns(self, codings, cuts, columns, tables) except -1:
+        cdef Coding coding
+        cdef int64_t i, j, done = 0, cut_count = cuts.size, table_size = tables.size
+        self.codings, self.coding_count = <Coding *>self.keep(codings), len(codings)
+        self.columns, self.column_count = <ByteColumn *>self.keep(columns), len(columns)
+        self.cuts, self.tables = <double *>self.keep(cuts), <uint8_t *>self.keep(tables)
+        require(max(cut_count, table_size) < 1 << 30, "they have too many thresholds")
+        for i in range(self.coding_count):
+            coding = self.codings[i]
+            require(0 <= coding.feature < self.feature_count, "a split's feature does not exist")
+            require(
+                coding.cuts > 0 and 0 <= coding.first_cut <= cut_count - coding.cuts,
+                "a feature's thresholds do not exist",
+            )
+            require(
+                coding.first_column == done and 0 <= coding.columns <= self.column_count - done,
+                "a feature's columns do not exist",
+            )
+            done += coding.columns
+            for j in range(coding.first_column, done):
+                require(
+                    self.columns[j].table < 0
+                    or self.columns[j].table <= table_size - coding.cuts - 2,
+                    "a set of categories does not exist",
+                )
+                require(0 <= self.columns[j].offset <= cut_count, "a column starts out of range")
+        return require(done == self.column_count, "a column belongs to no feature")
+
+    cdef int set_trees(self, const int32_t[:, ::1] given, leaf_counts, values) except -1:
+        cdef const int32_t[::1] leaves = leaf_counts
+        cdef int64_t t, first = 0
+        self.tree_count, self.split_count = len(leaves), len(given)
+        require(values.ndim == 1 and len(values) < 1 << 30, "they have too many leaves")
+        require(len(values) == self.split_count + self.tree_count, "leaves are missing")
+        require(np.isfinite(values).all(), "a leaf's value is not finite")
+        self.values = <double *>self.keep(np.concatenate([values, np.zeros(SPARE_VALUES)]))
+        self.splits = <Split *>self.keep(np.zeros(self.split_count, np.int64))
+        self.children = <int32_t *>self.keep(np.zeros((self.split_count, 2), np.int32))
+        self.trees = <Tree *>self.keep(np.zeros((self.tree_count, 4), np.int32))
+        self.large_before = <int32_t *>self.keep(np.zeros(self.tree_count + 1, np.int32))
+        # For each split its leftmost leaf; and for each split and leaf, whether it has a parent.
+        cdef int32_t[::1] leftmost = np.zeros(self.split_count, np.int32)
+        cdef uint8_t[::1] claimed = np.zeros(self.split_count + len(values), np.uint8)
+        for t in range(self.tree_count):
+            require(0 < leaves[t] <= self.split_count - first + 1, "splits are missing")
+            self.trees[t] = Tree(<int32_t>first, leaves[t] - 1, <int32_t>(first + t), False)
+            self.set_splits(&self.trees[t], given, leftmost, claimed)
+            self.large_before[t + 1] = self.large_before[t] + (leaves[t] > REPLAYED_LEAVES)
+            first += leaves[t] - 1
+        return require(first == self.split_count, "a split belongs to no tree")
+
+    cdef int set_splits(
+        self, Tree *tree, const int32_t[:, ::1] given, int32_t[::1] leftmost, uint8_t[::1] claimed
+    ) except -1:
+        cdef int32_t[2] known_as
+        cdef int32_t i, at, side, child
+        cdef int64_t place
+        for i in range(tree.splits - 1, -1, -1):
+            at = tree.first_split + i
+            for side in range(2):
+                child = given[at, 3 + side]
+                if child < 0:
+                    require(~child <= tree.splits, "a child is no leaf of its tree")
+                    self.children[2 * at + side] = ~(tree.first_leaf + ~child)
+                    known_as[side], place = ~child, self.split_count + tree.first_leaf + ~child
+                else:
+                    require(i < child < tree.splits, "a child is no later split of its tree")
+                    place = self.children[2 * at + side] = tree.first_split + child
+                    known_as[side] = leftmost[place]
+                require(not claimed[place], "a node has two parents")
+                claimed[place] = True
+            require(0 <= given[at, 0] < self.column_count, "a split's column does not exist")
+            leftmost[at] = known_as[0]
+            self.splits[at] = Split(
+                given[at, 0],
+                <int8_t>given[at, 1],
+                <int8_t>(given[at, 2] ^ (given[at, 1] & SIGN_BIT)),
+                <uint8_t>known_as[0],
+                <uint8_t>known_as[1],
+            )
+            tree.masked |= self.splits[at].mask != -1
+        return require(tree.splits == 0 or leftmost[tree.first_split] == 0, "leaf 0 is not first")
+
+    def predict(self, data, spans, out, int level, int threads):
+        """Fill `out`, of shape (spans, rows), with the sum of each span of trees.
+
+        `data` is a matrix or a list of vectors, of float32 or float64 in any layout. `level` is a
+        place in SIMD_LEVELS.
+        """
+        cdef Request request
+        cdef int64_t i
+        request.span_count, request.rows = out.shape
+        request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
+        request.out = <double *>writable(out, 8 * request.span_count * request.rows)
+        for i in range(request.span_count):
+            if not 0 <= request.spans[2 * i] <= request.spans[2 * i + 1] <= self.tree_count:
+                raise ValueError(f"span {i} is not within the {self.tree_count} trees")
+        request.kernel = NULL if request.rows <= WALKED_ROWS else tree_kernel(level)
+        request.stride = request.rows
+        if request.kernel != NULL:
+            request.stride += -request.rows & (WIDEST_REGISTER - 1)
+        request.stride = min(request.stride, <int64_t>TREE_TILE)
+        threads = max(1, min(<int64_t>threads, request.rows * self.split_count // WORK_PER_THREAD))
+
+        cdef int64_t each = self.column_count * request.stride
+        cdef Source *sources = <Source *>malloc(self.feature_count * sizeof(Source) + 1)
+        cdef int8_t *scratch = <int8_t *>malloc(threads * each + WIDEST_REGISTER)
+        try:
+            if sources == NULL or scratch == NULL:
+                raise MemoryError
+            find_sources(data, request.rows, self.feature_count, sources)
+            request.sources = sources
+            with nogil:
+                self.do_tiles(&request, scratch + (-<size_t>scratch & (WIDEST_REGISTER - 1)), threads)
+        finally:
+            free(sources)
+            free(scratch)
+
+    cdef void do_tiles(self, const Request *request, int8_t *scratch, int threads) noexcept nogil:
+        cdef int64_t i, tiles = (request.rows + TREE_TILE - 1) // TREE_TILE
+        cdef int64_t each = self.column_count * request.stride
+        if threads > 1:
+            for i in prange(tiles, num_threads=threads, schedule="dynamic"):
+                self.do_tile(request, i * TREE_TILE, scratch + threadid() * each)
+        else:  # stays out of the OpenMP runtime, which a forked child cannot use
+            for i in range(tiles):
+                self.do_tile(request, i * TREE_TILE, scratch)
+
+    cdef void do_tile(self, const Request *request, int64_t start, int8_t *scratch) noexcept nogil:
+        cdef double numbers[TREE_TILE]  # a feature's values, and later the sums
+        cdef int32_t codes[TREE_TILE]
+        cdef int rows = <int>min(<int64_t>TREE_TILE, request.rows - start), first, last
+        cdef Tile tile = Tile(self.splits, self.values, scratch, request.stride, rows)
+        cdef Coding coding
+        cdef int64_t i, j
+        for i in range(self.coding_count):
+            coding = self.codings[i]
+            read_values(request.sources[coding.feature], start, rows, numbers)
+            find_codes(self.cuts + coding.first_cut, coding.cuts, numbers, rows, codes)
+            for j in range(coding.first_column, coding.first_column + coding.columns):
+                fill_column(self.columns[j], self.tables, codes, rows, scratch + j * tile.stride)
+        for i in range(request.span_count):
+            first, last = request.spans[2 * i], request.spans[2 * i + 1]
+            memset(numbers, 0, tile.stride * sizeof(double))
+            if request.kernel == NULL or self.large_before[last] > self.large_before[first]:
+                walk(&tile, self.children, self.trees + first, last - first, numbers)
+            else:
+                request.kernel(&tile, self.trees + first, last - first, numbers)
+            memcpy(request.out + i * request.rows + start, numbers, rows * sizeof(double))
+
+
+cdef int find_sources(data, int64_t rows, int64_t features, Source *sources) except -1:
+    cdef int64_t i
+    if not isinstance(data, list):
+        return add_sources(data, 2, rows, features, sources)
+    if len(data) != features:
+        raise ValueError(f"the trees need {features} columns")
+    for i in range(features):
+        add_sources(data[i], 1, rows, 1, sources + i)
+    return 0
+
+
+cdef int add_sources(array, int ndim, int64_t rows, int64_t columns, Source *sources) except -1:
+    cdef Py_buffer view
+    cdef int64_t i
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    cdef char kind = view.format[view.format[0] == b"="]  # NumPy's mark for unaligned
+    cdef bint fits = (kind == b"f" or kind == b"d") and view.ndim == ndim
+    fits = fits and view.shape[0] == rows and (ndim == 1 or view.shape[1] == columns)
+    for i in range(columns if fits else 0):
+        sources[i] = Source(<char *>view.buf + i * view.strides[ndim - 1], view.strides[0], kind == b"f")
+    PyBuffer_Release(&view)
+    if not fits:
+        raise ValueError(f"the trees need {rows} x {columns} values of float32 or float64")
+    return 0
