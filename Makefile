@@ -27,9 +27,10 @@ lint: .venv/extra-dev
 	$(BIN)/mypy
 	$(BIN)/python tools/coefficients.py --check
 
-bench: .venv/extra-plot
+bench: .venv/extra-test
 	$(BIN)/python benchmarks/kernel.py
 	$(BIN)/python benchmarks/boosting.py
+	$(BIN)/python benchmarks/prediction.py
 	$(BIN)/python benchmarks/scaling.py
 
 bench-accuracy: .venv/extra-dev

@@ -44,8 +44,11 @@ trains() {
     env/bin/python "$repo/examples/demo.py"
 }
 
+# Paths from the root of the checkout.
+tests=(tests)
+
 run_tests() {
-    "$@" -m pytest -q -p no:cacheprovider "$repo/tests"
+    "$@" -m pytest -q -p no:cacheprovider "${tests[@]/#/$repo/}"
 }
 
 # variant CONDITION [VARIABLE=VALUE...]: test a build, with the dependencies of make's environment
@@ -92,8 +95,10 @@ release-wheel)
     clean_install python "$(release_wheel)"
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
-    ours=$(runtime env/lib/*/site-packages/ordinal_native/_core/kernels*.so)
-    [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "not LightGBM's OpenMP" && false; }
+    for extension in kernels tree_kernels; do
+        ours=$(runtime env/lib/*/site-packages/ordinal_native/_core/$extension.*so)
+        [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "$extension: not LightGBM's OpenMP" && false; }
+    done
     ;;
 pythons)
     for python in ${PYTHONS:-python3.11 python3.12 python3.13}; do
@@ -119,15 +124,21 @@ no-openmp)
     variant 'not info["openmp"] and info["threads"] == 1'
     ;;
 sanitize)
+    # For only some tests: make sanitize TESTS="tests/core/test_forest.py tests/boosting"
+    read -ra tests <<<"${TESTS:-tests}"
     export ORDINAL_NATIVE_DEBUG=1
     # Python keeps memory until it exits, so the tests look for leaks themselves.
-    variant 'b"__asan_report" in open(on._core.kernels.__file__, "rb").read()' \
+    variant 'all(b"__asan_report" in open(extension.__file__, "rb").read()
+        for extension in (on._core.kernels, on._core.tree_kernels))' \
         LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
         ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=4
     ;;
 old-cpus)
     clean_install python "$(release_wheel)"
     exact='abs(on.OrdinalLoss([0]).nll([40], [0])[0] - 804.6084420137538) < 1e-10'
+    # Enough rows to reach the vector kernel of the trees.
+    exact+=' and len(set(on.LGBMOrdinalClassifier(n_estimators=3, n_jobs=1).fit(
+        x := [[i] for i in range(99)], [i // 33 for i in range(99)]).predict_latent(x))) > 1'
     for pair in Haswell-noTSX,check=off:avx2 SandyBridge,check=off:baseline Nehalem:baseline; do
         expect qemu-x86_64 -cpu "${pair%:*}" env/bin/python \
             "info['simd_available'][-1] == info['simd'] == '${pair#*:}' and $exact"
@@ -151,7 +162,9 @@ print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >
         CXX=$mingw-g++ CXXFLAGS=$flags LDCXXSHARED="$mingw-g++ $link" \
         ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
     python -m zipfile -e wheels/*.whl unpacked
-    $mingw-nm unpacked/ordinal_native/_core/kernels*.so | grep ' T ordinal_.*_avx512'
+    for extension in kernels tree_kernels; do
+        $mingw-nm unpacked/ordinal_native/_core/$extension.*so | grep ' T ordinal_.*_avx512'
+    done
     ;;
 *)
     echo "unknown check '${1:-}': see CONTRIBUTING.md" >&2

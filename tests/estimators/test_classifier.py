@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ordinal_native as on
+from ordinal_native._core.forest import Forest
 
 LOSS = "ordinal_log_loss"
 
@@ -83,13 +84,13 @@ def test_the_place_of_fixed_thresholds_does_not_matter(xy, link, init):
 
 def test_n_jobs_also_governs_prediction(xy, monkeypatch):
     model, used = classifier(n_jobs=2, n_estimators=2).fit(*xy), []
-    predict = lgb.Booster.predict
+    sums = Forest.sums
 
-    def spy(*args, **options):
-        used.append(options["num_threads"])
-        return predict(*args, **options)
+    def spy(forest, data, spans, threads):
+        used.append(threads)
+        return sums(forest, data, spans, threads)
 
-    monkeypatch.setattr(lgb.Booster, "predict", spy)
+    monkeypatch.setattr(Forest, "sums", spy)
     model.set_params(n_jobs=1).predict(xy[0])
     model.set_params(nthread=3).predict(xy[0])
     assert used == [1, 3]

@@ -1,0 +1,144 @@
+"""Time predict_proba beside LightGBM and ONNX Runtime on the same trees.
+
+usage: python benchmarks/prediction.py [--rows N]        (on an idle machine)
+"""
+
+import argparse
+import copy
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import lightgbm as lgb
+import numpy as np
+import onnxruntime
+import pandas as pd
+from common import Array, best_seconds, draw_features, print_table
+
+import ordinal_native as on
+from ordinal_native._core import runtime
+
+Engines = dict[str, Callable[..., object]]
+Rows = Iterator[list[object]]
+CLASSES, TREES, TRAINING_ROWS, BATCH = 5, 100, 10_000, 10_000
+HEADER = "ours", "LightGBM", "ONNX Runtime", "LightGBM over ours", "ONNX Runtime over ours"
+
+
+def fit(x: Array | pd.DataFrame, y: Array, trees: int = TREES) -> on.LGBMOrdinalClassifier:
+    """A model with exactly so many trees."""
+    return on.LGBMOrdinalClassifier(n_estimators=trees, early_stopping=False, n_jobs=1).fit(x, y)
+
+
+def engines(model: on.LGBMOrdinalClassifier, threads: int = 1) -> Engines:
+    """Three ways through the model's trees. LightGBM stops at the score, which favours it."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Its idle threads would take the cores from the next engine.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    graph = model.to_onnx().SerializeToString()
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    return {
+        "ours": copy.copy(model).set_params(n_jobs=threads).predict_proba,
+        "LightGBM": partial(model.booster_.lightgbm.predict, num_threads=threads),
+        "ONNX Runtime": lambda x: session.run(["probabilities"], {"X": x}),
+    }
+
+
+def microseconds(ways: Engines, x: Array | pd.DataFrame) -> list[float]:
+    """Each engine's time for a row. A call that takes over half a second is timed only once."""
+    seconds, quick = {}, {}
+    for name, predict in ways.items():
+        predict(x[:1])  # builds whatever is built on first use
+        start = time.perf_counter()
+        predict(x)
+        seconds[name] = time.perf_counter() - start
+        if seconds[name] < 0.5:
+            quick[name] = partial(predict, x)
+    seconds |= best_seconds(quick, turns=3)
+    return [1e6 * value / len(x) for value in seconds.values()]
+
+
+def with_ratios(times: list[float]) -> list[float]:
+    """The times, and then each later one over the first."""
+    return [*times, *(other / times[0] for other in times[1:])]
+
+
+def by_batch(ways: Engines, x: Array) -> Rows:
+    """One row for each power of ten."""
+    for power in range(len(str(len(x)))):
+        yield [f"{10**power:,}", *with_ratios(microseconds(ways, x[: 10**power]))]
+
+
+def by_level(ways: Engines, x: Array) -> Rows:
+    """One row for each SIMD level. The other engines have no such choice, so are timed once."""
+    others, chosen = microseconds(ways, x)[1:], runtime.SIMD
+    for runtime.SIMD in on.build_info()["simd_available"]:
+        yield [runtime.SIMD, *with_ratios(microseconds({"ours": ways["ours"]}, x) + others)]
+    runtime.SIMD = chosen
+
+
+def as_frame(x: Array, rng: np.random.Generator) -> pd.DataFrame:
+    """Two informative columns become shuffled categories, and 5% of all cells go missing."""
+    frame = pd.DataFrame(x, columns=[f"x{i}" for i in range(x.shape[1])])
+    for name in ("x1", "x2"):
+        codes = np.digitize(frame[name], np.linspace(-2, 2, 19)) * 7 % 20
+        frame[name] = pd.Categorical.from_codes(codes, [f"c{i}" for i in range(20)])
+    return frame.mask(rng.random(x.shape) < 0.05)
+
+
+def on_frames(model: on.LGBMOrdinalClassifier, frame: pd.DataFrame) -> Rows:
+    """ONNX Runtime takes only numbers, so its time includes making them from the frame."""
+    ways = engines(model)
+    on_codes = ways["ONNX Runtime"]
+
+    def on_frame(rows: pd.DataFrame) -> object:
+        codes = {name: rows[name].cat.codes.replace(-1, np.nan) for name in ("x1", "x2")}
+        return on_codes(rows.assign(**codes).to_numpy(np.float64))
+
+    for rows in (frame[:1], frame):
+        times = microseconds(ways | {"ONNX Runtime": on_frame}, rows)
+        yield [f"{len(rows):,}", *with_ratios(times)]
+
+
+def of_blend(training: tuple[Array, Array], x: Array) -> Rows:
+    """Each model as its defaults make it."""
+    blend = on.BlendedOrdinalClassifier(n_jobs=1).fit(*training)
+    multiclass = lgb.LGBMClassifier(n_jobs=1, verbose=-1).fit(*training)
+    ways: Engines = {"blend": blend.predict_proba, "multiclass": multiclass.predict_proba}
+    for rows in (x[:1], x):
+        yield [f"{len(rows):,}", *with_ratios(microseconds(ways, rows))]
+
+
+def main() -> None:
+    """Print every table."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000, help="the largest batch")
+    most, rng = parser.parse_args().rows, np.random.default_rng(0)
+    known, y = draw_features(min(most, TRAINING_ROWS), CLASSES, rng)
+    known, x = known.astype(np.float64), rng.standard_normal((most, known.shape[1]))
+    model, batch, large = fit(known, y), x[:BATCH], x[: 10 * BATCH]
+    ways = engines(model)
+    print(on.build_info(), "LightGBM", lgb.__version__, "ONNX Runtime", onnxruntime.__version__)
+    print(f"\nK = {CLASSES}, 20 features; unless stated, {TREES} trees of 31 leaves and one thread")
+
+    print_table("µs per row", ["rows", *HEADER], by_batch(ways, x))
+
+    title = f"µs per row; {len(batch):,} rows"
+    counts = TREES // 10, TREES, 3 * TREES, 10 * TREES
+    rows = ([n, *with_ratios(microseconds(engines(fit(known, y, n)), batch))] for n in counts)
+    print_table(title, ["trees", *HEADER], rows)
+    print_table(title, ["level", *HEADER], by_level(ways, batch))
+
+    rows = ([n, *with_ratios(microseconds(engines(model, n), large))] for n in (1, 2))
+    print_table(f"µs per row; {len(large):,} rows", ["threads", *HEADER], rows)
+
+    rows = on_frames(fit(as_frame(known, rng), y), as_frame(large, rng))
+    print_table("µs per row; a pandas frame with categories and NaN", ["rows", *HEADER], rows)
+
+    header = "rows", "blend", "LGBMClassifier", "LGBMClassifier over blend"
+    rows = of_blend((known[:5000], y[:5000]), batch)
+    print_table(f"µs per row; default models, fitted on {len(y[:5000]):,} rows", header, rows)
+
+
+if __name__ == "__main__":
+    main()
