@@ -1,0 +1,73 @@
+"""A fitted model as an ONNX model. The steps mirror each model's ``combine``."""
+
+import json
+import math
+
+from .._inputs.features import Key, category_key
+from .models import Chain, Mixture, Model, ScoreModel
+from .onnx_builder import Graph, ModelProto, Value
+from .onnx_links import cdf
+from .onnx_scores import latent
+
+
+def to_onnx(model: Model) -> ModelProto:
+    """From "X", with categories as their codes, to "probabilities" in the order of the classes."""
+    graph = Graph("X", model.features.count)
+    proba = _proba(model, graph.input)
+    # Rounding can leave a difference just below 0, or a sum just above 1.
+    result = proba.op("Clip", 0.0, 1.0).columns(model.levels.sorting)
+    return graph.model(result, "probabilities", len(model.levels), _metadata(model))
+
+
+def _proba(model: Model, x: Value) -> Value:
+    """Shape (n, K), in rank order."""
+    if isinstance(model, ScoreModel):
+        below = _cumulative(model, x)
+        return below.beside(x.filled(1)) - x.filled(0).beside(below)
+    if isinstance(model, Chain):
+        return _chain(model, x)
+    if isinstance(model, Mixture):
+        return _mixture(model, x)
+    raise TypeError(f"A {type(model).__name__} has no form in ONNX.")
+
+
+def _cumulative(model: ScoreModel, x: Value) -> Value:
+    """Shape (n, K - 1): ``P(rank <= k)``."""
+    thresholds = model.history[-1]  # a Value of shape (n, K - 1) would do as well
+    return cdf(model.link, x.graph.add("Sub", thresholds, latent(model, x)))
+
+
+def _chain(model: Chain, x: Value) -> Value:
+    columns, reached = [], x.filled(1)
+    for stage in model.stages:
+        stop = _cumulative(stage, x) if isinstance(stage, ScoreModel) else stage
+        columns.append(reached * stop)
+        reached -= columns[-1]
+    return Value.beside(*columns, reached)
+
+
+def _mixture(model: Mixture, x: Value) -> Value:
+    terms = [
+        _proba(part.model, x) * (model.weights[name] / len(parts))
+        for name, parts in model.parts.items()
+        for part in parts
+    ]
+    return x.graph.add("Sum", *terms)
+
+
+def _metadata(model: Model) -> dict[str, str]:
+    features, levels = model.features, model.levels
+    entries = {
+        "classes": [_for_json(label) for label in levels.values[levels.sorting]],
+        "levels": [_for_json(label) for label in levels.values],
+        "feature_names": features.names,
+        "category_columns": features.category_columns,
+        "categories": [[_for_json(key) for key in keys] for keys in features.categories],
+    }
+    return {name: json.dumps(value) for name, value in entries.items()}
+
+
+def _for_json(value: object) -> Key:
+    """JSON has no infinity, and other languages' parsers refuse Python's spelling of it."""
+    key = category_key(value)
+    return str(key) if isinstance(key, float) and not math.isfinite(key) else key
