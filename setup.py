@@ -28,8 +28,9 @@ INSTRUCTION_SETS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"],
 }
-# Each extension's Cython driver, with its vector source and the start of its entry points' names.
-EXTENSIONS = {
+EXTENSIONS = [path.stem for path in sorted(Path("src").glob("*.pyx"))]
+# Some have a vector source, whose entry points' names start alike.
+VECTOR_SOURCES = {
     "kernels": ("src/simd/kernels.cpp", "ordinal_block_"),
     "tree_kernels": ("src/simd/trees.cpp", "ordinal_trees_"),
 }
@@ -43,6 +44,7 @@ KERNEL_FLAGS = [
     "-fno-trapping-math",
 ]
 # gcc then interleaves independent chains of arithmetic, which saves up to a tenth in float64.
+# In the tree kernel it would only spill registers.
 SCHEDULING = ["-fschedule-insns", "-fsched-pressure"]
 OPENMP_PROGRAM = "#include <omp.h>\nint probe(void) { return omp_get_max_threads(); }\n"
 
@@ -80,13 +82,13 @@ class BuildKernels(build_ext):
                 "runtime (libomp for clang), or unset the variable for a one-thread build."
             )
 
-    def add_vector_kernels(self, ext: Extension) -> None:
+    def add_vector_kernels(self, ext: Extension, source: str, prefix: str) -> None:
         """Compile its one vector source for each instruction set of the target."""
         x86 = self.builds("#ifdef __x86_64__\nint x86;\n#else\n#error not x86\n#endif\n", [], [])
         names = list(INSTRUCTION_SETS) if x86 else ["baseline"]
-        scheduling = SCHEDULING if self.builds("int probe;\n", SCHEDULING, []) else []
 
-        source, prefix = EXTENSIONS[ext.name.rpartition(".")[2]]
+        scheduled = source.endswith("kernels.cpp") and self.builds("int probe;\n", SCHEDULING, [])
+        scheduling = SCHEDULING if scheduled else []
 
         def compile_for(name: str) -> list[str]:
             return self.compiler.compile(
@@ -106,10 +108,11 @@ class BuildKernels(build_ext):
         self.force = True  # the environment may have changed the flags
         self.add_openmp(ext)
         if self.compiler.compiler_type != "msvc":
-            ext.extra_compile_args += OPTIMISE
+            ext.extra_compile_args += [*OPTIMISE, "-fno-trapping-math"]
             ext.extra_link_args += SANITIZERS
             ext.libraries.append("m")
-            self.add_vector_kernels(ext)
+            if vector := VECTOR_SOURCES.get(ext.name.rpartition(".")[2]):
+                self.add_vector_kernels(ext, *vector)
         super().build_extension(ext)
 
 

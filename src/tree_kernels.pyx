@@ -7,7 +7,10 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from binning cimport SIGN_BIT, ByteColumn, Coding, Source, fill_column, find_codes, read_values
+from binning cimport (
+    BLOCK_COLUMNS, CELLS_PER_CUT, SIGN_BIT, Clamp, Coding, Grid, Source, fill_block, fill_clamped,
+    find_codes, make_grid, read_values,
+)
 from buffers cimport readable, writable
 from tile cimport (
     REPLAYED_LEAVES, SPARE_VALUES, TREE_TILE, WIDEST_REGISTER, Split, Tile, Tree, TreeKernel,
@@ -54,14 +57,15 @@ cdef table(values, int width):
 cdef class Predictor:
     """Trees on byte columns. Nothing changes after construction, so threads may share one.
 
-    `codings` and `columns` have the fields of those structs. A row of `splits` has column, mask,
+    `codings` and `clamps` have the fields of those structs. A row of `splits` has column, mask,
     threshold, left child and right child. Children count from the tree's start, as in LightGBM.
     """
 
     cdef list arrays  # that own the memory of the pointers
     cdef const Coding *codings
     cdef const double *cuts
-    cdef const ByteColumn *columns
+    cdef Grid *grids
+    cdef const Clamp *clamps
     cdef const uint8_t *tables
     cdef Split *splits
     cdef int32_t *children
@@ -70,10 +74,10 @@ cdef class Predictor:
     cdef int32_t *large_before  # for each tree, how many earlier ones cannot be replayed
     cdef int64_t feature_count, coding_count, column_count, tree_count, split_count
 
-    def __cinit__(self, int features, codings, cuts, columns, tables, splits, leaf_counts, values):
+    def __cinit__(self, int features, codings, cuts, clamps, tables, splits, leaf_counts, values):
         self.arrays, self.feature_count = [], features
         self.set_columns(
-            table(codings, 5), np.array(cuts, float), table(columns, 4), np.array(tables, np.uint8)
+            table(codings, 4), np.array(cuts, float), table(clamps, 3), np.array(tables, np.uint8)
         )
         self.set_trees(table(splits, 5), np.array(leaf_counts, np.int32), np.array(values, float))
 
@@ -81,33 +85,27 @@ cdef class Predictor:
         self.arrays.append(array)
         return writable(array, array.nbytes)
 
-    cdef int set_columns(self, codings, cuts, columns, tables) except -1:
-        cdef Coding coding
-        cdef int64_t i, j, done = 0, cut_count = cuts.size, table_size = tables.size
-        self.codings, self.coding_count = <Coding *>self.keep(codings), len(codings)
-        self.columns, self.column_count = <ByteColumn *>self.keep(columns), len(columns)
+    cdef int set_columns(self, codings, cuts, clamps, tables) except -1:
+        cdef int64_t i, first = 0
+        features, counts, clamp_counts, blocks = codings.astype(np.int64).T
+        require(((features >= 0) & (features < self.feature_count)).all(), "a feature is unknown")
+        require((counts > 0).all() and (codings >= 0).all(), "a count is negative")
+        require(counts.sum() == cuts.size < 1 << 28, "thresholds are missing")
+        require(clamp_counts.sum() == len(clamps), "columns are missing")
+        require(((clamps >= 0) & (clamps < 1 << 29)).all(), "a column is out of range")
+        require(BLOCK_COLUMNS * (blocks @ (counts + 2)) == tables.size, "categories are missing")
+        self.coding_count = len(codings)
+        self.column_count = len(clamps) + BLOCK_COLUMNS * blocks.sum()
+        self.codings, self.clamps = <Coding *>self.keep(codings), <Clamp *>self.keep(clamps)
         self.cuts, self.tables = <double *>self.keep(cuts), <uint8_t *>self.keep(tables)
-        require(max(cut_count, table_size) < 1 << 30, "they have too many thresholds")
+        self.grids = <Grid *>self.keep(np.zeros(len(codings) * sizeof(Grid) // 8, np.int64))
+        cdef int32_t *starts = <int32_t *>self.keep(np.zeros(CELLS_PER_CUT * cuts.size, np.int32))
         for i in range(self.coding_count):
-            coding = self.codings[i]
-            require(0 <= coding.feature < self.feature_count, "a split's feature does not exist")
-            require(
-                coding.cuts > 0 and 0 <= coding.first_cut <= cut_count - coding.cuts,
-                "a feature's thresholds do not exist",
+            self.grids[i] = make_grid(
+                self.cuts + first, self.codings[i].cuts, starts + CELLS_PER_CUT * first
             )
-            require(
-                coding.first_column == done and 0 <= coding.columns <= self.column_count - done,
-                "a feature's columns do not exist",
-            )
-            done += coding.columns
-            for j in range(coding.first_column, done):
-                require(
-                    self.columns[j].table < 0
-                    or self.columns[j].table <= table_size - coding.cuts - 2,
-                    "a set of categories does not exist",
-                )
-                require(0 <= self.columns[j].offset <= cut_count, "a column starts out of range")
-        return require(done == self.column_count, "a column belongs to no feature")
+            first += self.codings[i].cuts
+        return 0
 
     cdef int set_trees(self, const int32_t[:, ::1] given, leaf_counts, values) except -1:
         cdef const int32_t[::1] leaves = leaf_counts
@@ -209,27 +207,43 @@ cdef class Predictor:
             for i in range(tiles):
                 self.do_tile(request, i * TREE_TILE, scratch)
 
-    cdef void do_tile(self, const Request *request, int64_t start, int8_t *scratch) noexcept nogil:
-        cdef double numbers[TREE_TILE]  # a feature's values, and later the sums
+    cdef void fill(
+        self, const Request *request, int64_t start, int rows, int8_t *column
+    ) noexcept nogil:
+        cdef double values[TREE_TILE]
         cdef int32_t codes[TREE_TILE]
-        cdef int rows = <int>min(<int64_t>TREE_TILE, request.rows - start), first, last
-        cdef Tile tile = Tile(self.splits, self.values, scratch, request.stride, rows)
+        cdef const double *cuts = self.cuts
+        cdef const Clamp *clamp = self.clamps
+        cdef const uint8_t *block = self.tables
         cdef Coding coding
-        cdef int64_t i, j
+        cdef int64_t i, _
         for i in range(self.coding_count):
             coding = self.codings[i]
-            read_values(request.sources[coding.feature], start, rows, numbers)
-            find_codes(self.cuts + coding.first_cut, coding.cuts, numbers, rows, codes)
-            for j in range(coding.first_column, coding.first_column + coding.columns):
-                fill_column(self.columns[j], self.tables, codes, rows, scratch + j * tile.stride)
+            read_values(request.sources[coding.feature], start, rows, values)
+            find_codes(self.grids[i], cuts, values, rows, codes)
+            cuts += coding.cuts
+            for _ in range(coding.clamps):
+                fill_clamped(clamp[0], codes, rows, column)
+                clamp, column = clamp + 1, column + request.stride
+            for _ in range(coding.blocks):
+                fill_block(block, codes, rows, column, request.stride)
+                block += <int64_t>BLOCK_COLUMNS * (coding.cuts + 2)
+                column += BLOCK_COLUMNS * request.stride
+
+    cdef void do_tile(self, const Request *request, int64_t start, int8_t *scratch) noexcept nogil:
+        cdef double sums[TREE_TILE]
+        cdef int rows = <int>min(<int64_t>TREE_TILE, request.rows - start), first, last
+        cdef Tile tile = Tile(self.splits, self.values, scratch, request.stride, rows)
+        cdef int64_t i
+        self.fill(request, start, rows, scratch)
         for i in range(request.span_count):
             first, last = request.spans[2 * i], request.spans[2 * i + 1]
-            memset(numbers, 0, tile.stride * sizeof(double))
+            memset(sums, 0, tile.stride * sizeof(double))
             if request.kernel == NULL or self.large_before[last] > self.large_before[first]:
-                walk(&tile, self.children, self.trees + first, last - first, numbers)
+                walk(&tile, self.children, self.trees + first, last - first, sums)
             else:
-                request.kernel(&tile, self.trees + first, last - first, numbers)
-            memcpy(request.out + i * request.rows + start, numbers, rows * sizeof(double))
+                request.kernel(&tile, self.trees + first, last - first, sums)
+            memcpy(request.out + i * request.rows + start, sums, rows * sizeof(double))
 
 
 cdef int find_sources(data, int64_t rows, int64_t features, Source *sources) except -1:

@@ -16,6 +16,7 @@ from .._inputs.tables import Matrix
 from . import compat
 from .learner import Exchange
 from .models import ScoreModel
+from .threads import threads_for
 from .training import Grown, Outcome, Plan, Training
 from .trees import Trees
 
@@ -105,7 +106,7 @@ def _grow(
 
 def _linear_start(problem: Problem, plan: Plan) -> LinearScore:
     rows, count = problem.train, problem.features.count
-    likelihood = Likelihood(plan.link, plan.settings.threads_for(len(rows) * count))
+    likelihood = Likelihood(plan.link, threads_for(plan.settings.threads, len(rows) * count))
     # The linear score has mean 0, so the thresholds must come to it.
     solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.census(len(problem.levels)))
     directions = np.array(plan.settings.params.get("monotone_constraints") or np.zeros(count))

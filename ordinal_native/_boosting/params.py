@@ -10,7 +10,6 @@ from lightgbm.basic import LightGBMError
 
 from .._core.likelihood import METRIC_NAME
 from .._core.metrics import metric_name
-from .._core.runtime import thread_count
 from .._inputs.warn import warn
 from . import compat
 
@@ -30,9 +29,6 @@ _IGNORED = {
 }
 # `check_column_params` looks after these.
 _ABOUT_COLUMNS = {"categorical_feature", "interaction_constraints", "monotone_constraints"}
-# Threads meet several times for each leaf. With fewer cells of X each, they gain little on an idle
-# machine, and on a busy one each meeting costs a time slice.
-_CELLS_PER_THREAD = 250_000
 
 
 class ParameterError(ValueError, LightGBMError):
@@ -95,12 +91,6 @@ class Settings:
     def changed(self, **params: object) -> Self:
         """With other values, which are not checked."""
         return dataclasses.replace(self, params=self.params | params)
-
-    def threads_for(self, cells: int) -> int:
-        """The thread count for a training set of this many rows times columns."""
-        return thread_count(
-            self.threads or min(thread_count(None), cells // _CELLS_PER_THREAD) or 1
-        )
 
 
 def _check_ordinal(objective: object, params: Params) -> None:

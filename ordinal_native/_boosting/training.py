@@ -18,6 +18,7 @@ from . import compat
 from .learner import Exchange, Feval, Learner
 from .models import Report, ScoreModel
 from .params import Params, Settings, is_set
+from .threads import threads_for
 
 Callback: TypeAlias = Callable[[lgb.callback.CallbackEnv], None]
 
@@ -82,7 +83,7 @@ class Training:
     def __init__(self, plan: Plan, stored: Levels, cells: int) -> None:
         """`stored` is what stands for the levels in the Datasets, and `cells` the size of X."""
         self._plan, self._stored = plan, stored
-        self._threads = plan.settings.threads_for(cells)
+        self._threads = threads_for(plan.settings.threads, cells)
         self.params = plan.settings.params | {"num_threads": self._threads}
         self._learners: dict[lgb.Dataset, Learner] = {}
 

@@ -11,6 +11,7 @@ _LINE = 64  # streaming stores write whole cache lines
 # malloc recycles smaller blocks itself. Larger ones go back to the system, and getting their
 # pages again, zeroed, costs half as much as computing the derivatives.
 _RECYCLED_BYTES = 1 << 24
+_FEW_ROWS = 1 << 14  # aligning these would cost more than it saves
 
 
 class PairPool:
@@ -20,7 +21,9 @@ class PairPool:
         self._spare: collections.deque[Array] = collections.deque(maxlen=1)
 
     def take(self, rows: int, dtype: str) -> tuple[Array, Array]:
-        """Two uninitialised, contiguous vectors that start on cache lines."""
+        """Two uninitialised, contiguous vectors that start on cache lines, unless short."""
+        if rows < _FEW_ROWS:
+            return np.empty(rows, dtype), np.empty(rows, dtype)
         size = rows * np.dtype(dtype).itemsize
         stride = -(-size // _LINE) * _LINE
         memory = self._memory(2 * stride + _LINE)

@@ -20,6 +20,7 @@ NOTHING, ZERO, NAN = range(3)
 TINY = float(np.float32(1e-35))
 _ZERO_CUTS = np.nextafter(-TINY, -1), TINY
 _CUTS_PER_COLUMN = 255
+_BLOCK_COLUMNS = 8  # as in src/binning.pxd
 
 
 class TreeArrays(NamedTuple):
@@ -61,9 +62,9 @@ class Forest:
         layout = _Layout(trees)
         self._predictor = Predictor(
             features,
-            np.reshape(layout.codings, (-1, 5)),
+            np.reshape(layout.codings, (-1, 4)),
             np.concatenate([[], *layout.cuts]),
-            np.concatenate([np.zeros((0, 4), int), *layout.columns]),
+            np.concatenate([np.zeros((0, 3), int), *layout.clamps]),
             np.concatenate([np.zeros(0, np.uint8), *layout.tables]),
             np.column_stack([layout.tests, trees.left, trees.right]),
             trees.leaf_counts,
@@ -83,12 +84,12 @@ class _Layout:
 
     def __init__(self, trees: TreeArrays) -> None:
         self._trees, self._thresholds = trees, trees.exact_thresholds()
-        self.codings: list[tuple[int, int, int, int, int]] = []
+        self.codings: list[tuple[int, int, int, int]] = []
         self.cuts: list[Floats] = []
-        self.columns: list[Array] = []
+        self.clamps: list[Array] = []
         self.tables: list[Array] = []
         self.tests = np.zeros((len(trees.feature), 3), np.int32)
-        self._cut_count = self._column_count = self._table_size = 0
+        self._column_count = 0
         if not np.isin(trees.members[:, 0], np.flatnonzero(trees.by_category)).all():
             raise ValueError("The trees are damaged: a category has no split. Fit the model again.")
         members = _grouped(trees.feature[trees.members[:, 0]])
@@ -104,16 +105,12 @@ class _Layout:
         edges = [self._thresholds[numeric], zero, below, np.nextafter(codes + 1, -1)]
         cuts = np.unique(np.concatenate(edges))
         cuts = cuts if len(cuts) else np.zeros(1)
-        first_column = self._column_count
-        self._add_comparisons(numeric, cuts)
-        if by_category.any():
-            self._add_sets(splits[by_category], members, cuts)
-        columns = self._column_count - first_column
-        self.codings.append((feature, self._cut_count, len(cuts), first_column, columns))
+        clamps = self._add_comparisons(numeric, cuts)
+        blocks = self._add_sets(splits[by_category], members, cuts) if by_category.any() else 0
+        self.codings.append((feature, len(cuts), clamps, blocks))
         self.cuts.append(cuts)
-        self._cut_count += len(cuts)
 
-    def _add_comparisons(self, splits: Array, cuts: Floats) -> None:
+    def _add_comparisons(self, splits: Array, cuts: Floats) -> int:
         missing, left = self._trees.missing[splits], self._trees.missing_left[splits]
         chunk, threshold = np.divmod(cuts.searchsorted(self._thresholds[splits]), _CUTS_PER_COLUMN)
         offset, zero_code = 1 + chunk * _CUTS_PER_COLUMN, 1 + cuts.searchsorted(0.0)
@@ -121,26 +118,25 @@ class _Layout:
         key = (offset * 256 + byte) * 2 + (missing == ZERO)
         _, first, column = np.unique(key, return_index=True, return_inverse=True)
         self.tests[splits] = np.stack([self._column_count + column, 0 * column + 255, threshold], 1)
-        fields = [0 * offset - 1, offset, zero_code * (missing == ZERO), byte]
-        self._add_columns(np.stack(fields, 1)[first])
+        self.clamps.append(np.stack([offset, zero_code * (missing == ZERO), byte], 1)[first])
+        self._column_count += len(first)
+        return len(first)
 
-    def _add_sets(self, splits: Array, members: Array, cuts: Floats) -> None:
+    def _add_sets(self, splits: Array, members: Array, cuts: Floats) -> int:
         """A split has one bit in a table by code, which is set for the codes that go right."""
         column, bit = np.divmod(np.arange(len(splits)), 8)
         self.tests[splits] = np.stack([self._column_count + column, 1 << bit, 0 * bit], 1)
-        tables = np.full((column[-1] + 1, len(cuts) + 2), 255, np.uint8)
-        owner, category = splits.searchsorted(members[:, 0]), members[:, 1].astype(np.float64)
-        place = column[owner], 1 + cuts.searchsorted(category)
-        np.bitwise_and.at(tables, place, ~(1 << bit[owner]).astype(np.uint8))
-        fields = np.zeros((len(tables), 4), int)
-        fields[:, 0] = self._table_size + tables.shape[1] * np.arange(len(tables))
-        self._add_columns(fields)
-        self.tables.append(tables.ravel())
-        self._table_size += tables.size
-
-    def _add_columns(self, fields: Array) -> None:
-        self.columns.append(fields)
-        self._column_count += len(fields)
+        blocks = int(column[-1]) // _BLOCK_COLUMNS + 1
+        named, which = np.unique(members[:, 1], return_inverse=True)
+        tables = np.full((blocks, len(named) + 1, _BLOCK_COLUMNS), 255, np.uint8)
+        owner = splits.searchsorted(members[:, 0])
+        block, within = np.divmod(column[owner], _BLOCK_COLUMNS)
+        np.bitwise_and.at(tables, (block, which, within), ~(1 << bit[owner]).astype(np.uint8))
+        category = np.trunc(np.r_[np.nan, cuts, np.inf])  # of each code's highest value
+        place = np.where(np.isin(category, named), named.searchsorted(category), len(named))
+        self.tables.append(tables[:, place].ravel())
+        self._column_count += blocks * _BLOCK_COLUMNS
+        return blocks
 
 
 def _grouped(keys: Array) -> dict[int, Array]:

@@ -63,8 +63,9 @@ class Likelihood:
     def mean_nll(self, thresholds: Floats, score: Floats, labels: Labels) -> float:
         """The weighted mean loss."""
         total = len(score) if labels.weight is None else labels.weight.sum(dtype=np.float64)
+        losses = self.nll(thresholds, score, labels)
         with np.errstate(over="ignore"):
-            return float(self.nll(thresholds, score, labels).sum() / total)
+            return float(np.add.reduce(losses) / total)
 
     def derivatives(
         self,

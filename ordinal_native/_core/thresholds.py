@@ -11,6 +11,7 @@ from .._inputs.arrays import Floats, as_numbers, as_weight, check_finite, check_
 from .._inputs.labels import encode
 from .._inputs.rows import Census
 from .._inputs.warn import warn
+from . import newton
 from .likelihood import Labels, Likelihood
 from .links import LinkName, get_link
 from .public import public
@@ -50,57 +51,39 @@ class ThresholdSolver:
         cumulative = np.maximum(totals / totals.sum(), 1e-13).cumsum()  # keeps them distinct
         return self.likelihood.link.quantile(cumulative[:-1] / cumulative[-1])
 
-    @np.errstate(all="ignore")
     def newton(self, thresholds: Floats, sums: Floats, cautious: bool = False) -> Newton:
         """The step for these class sums; zero if they overflowed.
 
         The Hessian is a diagonal plus springs between neighbours, so it is positive definite once
         that diagonal is positive. Cauchit's need not be: it is made so if `cautious`, or if needed.
         """
-        u, v, hess_a, hess_b, uv = sums.T
-        width = thresholds[1:] - thresholds[:-1]
-        force = self._push / width - self._pull
-        gradient = u[1:] - v[:-1]
-        gradient[:-1] += force
-        gradient[1:] -= force
-        spring = uv[1:-1] + self._push / width**2
-        true = hess_a[1:] + hess_b[:-1]
-        positive = np.abs(true) + 1e-200
+        gradient, true, positive, spring = newton.system(thresholds, sums, self._push, self._pull)
+        solve = newton.descend if self.structure.basis is None else self._descend_within
         for diagonal in [positive] if cautious else [true, positive]:
-            step = self._solve(diagonal, spring, -gradient)
-            if step is not None and np.isfinite(step).all():
+            if (step := solve(diagonal, spring, gradient)) is not None:
                 return Newton(step, gradient, positive)
-        return Newton(
-            np.zeros_like(thresholds), np.zeros_like(thresholds), np.ones_like(thresholds)
-        )
+        return Newton(0 * thresholds, 0 * thresholds, np.ones_like(thresholds))
 
-    def _solve(self, diagonal: Floats, spring: Floats, right: Floats) -> Floats | None:
-        """Solve within the structure; None if the matrix is not positive definite."""
+    @np.errstate(all="ignore")
+    def _descend_within(self, diagonal: Floats, spring: Floats, gradient: Floats) -> Floats | None:
+        """As `newton.descend`, within the structure."""
         basis = self.structure.basis
-        if len(right) == 1:
-            return right / diagonal if diagonal[0] > 0 else None
-        if basis is None:
-            total = diagonal.copy()
-            total[:-1] += spring
-            total[1:] += spring
-            # The factor outweighs rounding, where the springs dwarf the diagonal.
-            *_, step, failed = lapack.dptsv(total * (1 + 1e-14), -spring, right)
-            return None if failed else step
+        assert basis is not None
+        if len(gradient) == 1:  # nothing is constrained
+            return newton.descend(diagonal, spring, gradient)
         stretch = np.diff(basis, axis=0)
         matrix = (basis.T * diagonal) @ basis + (stretch.T * spring) @ stretch
-        _, step, failed = lapack.dposv(matrix, right @ basis)
-        return None if failed else basis @ step
+        _, step, failed = lapack.dposv(matrix, -gradient @ basis)
+        return None if failed or not np.isfinite(step).all() else basis @ step
 
     def boosting_step(self, thresholds: Floats, sums: Floats) -> Floats:
         """New thresholds, to go with a tree that is fitted to the same gradient pass."""
         step, _, curvature = self.newton(thresholds, sums, cautious=True)
-        # No line search checks this step, so bound it: by 1, or more for a far-off threshold.
-        reach = 1 + np.abs(thresholds - thresholds[len(thresholds) // 2]) / 4
-        step /= max(1, (np.abs(step) / reach).max())
+        newton.bound(thresholds, step)  # no line search checks this step
         # The tree also removes `learning_rate` of the common shift. Taking half of it here
         # converges at any rate up to 1.5; taking all of it would oscillate at 1.
-        step -= 0.5 * (curvature @ step) / curvature.sum()
-        return _ordered_move(thresholds, step)
+        shift = 0.5 * curvature.dot(step) / np.add.reduce(curvature)
+        return newton.ordered_move(thresholds, step, shift)
 
     def fit(self, score: Floats | None, labels: Labels) -> Floats:
         """The best thresholds for these scores. None stands for all 0, and needs no rows."""
@@ -169,24 +152,13 @@ class ThresholdSolver:
         return thresholds, value
 
 
-def _ordered_move(thresholds: Floats, step: Floats) -> Floats:
-    """Take the step, halved until every level keeps a quarter of its width."""
-    least = (thresholds[1:] - thresholds[:-1]) / 4
-    for _ in range(64):
-        moved = thresholds + step
-        if (moved[1:] - moved[:-1] > least).all():
-            return moved
-        step = step / 2
-    return thresholds
-
-
 def _line_search(
     objective: Callable[[Floats], float], start: Floats, value: float, step: Floats
 ) -> tuple[Floats, float]:
     """Halve the step until the objective does not rise, or double it while that falls fast."""
     rounding = 1e-13 * abs(value)
     for halvings in range(64):
-        point = _ordered_move(start, step / 2**halvings)
+        point = newton.ordered_move(start, step / 2**halvings)
         reached = objective(point)
         if reached <= value + rounding:
             break
@@ -195,7 +167,7 @@ def _line_search(
     # On the exponential side of the Gumbel links, Newton advances by only 1 each time.
     while halvings == 0 and 0 < reached < value / 2:
         step, value = 2 * step, reached
-        further = _ordered_move(start, step)
+        further = newton.ordered_move(start, step)
         if (lower := objective(further)) < reached:
             point, reached = further, lower
     return point, reached

@@ -8,7 +8,7 @@ class Predictor:
         features: int,
         codings: ArrayLike,
         cuts: ArrayLike,
-        columns: ArrayLike,
+        clamps: ArrayLike,
         tables: ArrayLike,
         splits: ArrayLike,
         leaf_counts: ArrayLike,

@@ -6,9 +6,10 @@ import numpy as np
 
 from .._boosting.models import Mixture, Model, Part
 from .._boosting.params import Params
+from .._boosting.threads import share_threads, side_by_side
 from .._core.metrics import cumulative_errors
 from .._core.public import public
-from .._inputs.arrays import Record
+from .._inputs.arrays import Floats, Record
 from .._inputs.holdout import folds
 from .._inputs.problem import Problem
 from .._inputs.weights import ClassWeight
@@ -127,47 +128,56 @@ class BlendedOrdinalClassifier(Classifier):
             if model.uses_features:
                 return model
         # Holding rows out is impossible, or of no use.
-        plain = {
-            name: [self._part(name, problem, seed, {"early_stopping": False})] for name in _TUNED
+        plain = {name: {"early_stopping": False} for name in _TUNED}
+        parts = {
+            name: [part] for name, [(part, _)] in self._fit_parts([problem], plain, seed).items()
         }
-        return Mixture(problem.levels, problem.features, plain, dict.fromkeys(plain, 0.5))
+        return Mixture(problem.levels, problem.features, parts, dict.fromkeys(parts, 0.5))
 
-    def _part(self, name: str, problem: Problem, seed: int, own: Params) -> Part:
-        params: Params = own | {
-            "levels": problem.levels.values.tolist(),
-            "random_state": seed,
-            "n_jobs": self.n_jobs,
+    def _fit_parts(
+        self, splits: Sequence[Problem], kinds: dict[str, Params], seed: int
+    ) -> dict[str, list[tuple[Part, list[Floats]]]]:
+        """Each kind of part on each split, side by side, with its held-out probabilities."""
+        jobs = [(name, i) for name in reversed(kinds) for i in range(len(splits))]  # longest first
+        cells = len(splits[0].train) * splits[0].features.count
+        workers, threads = share_threads(self._threads(), len(jobs), cells)
+        shared: Params = {
+            "levels": splits[0].levels.values.tolist(),
             "monotone_constraints": self.monotone_constraints,
         }
-        model: Model
-        if name == "one_score":
-            model = fit_one_score(LGBMOrdinalClassifier(**params), problem, Watch())
-        else:
-            model = fit_sequential(SequentialOrdinalClassifier(**params), problem, Watch())
-        return Part(params_to_json(params), model)
+
+        def fit(job: tuple[str, int]) -> tuple[Part, list[Floats]]:
+            name, i = job
+            params = kinds[name] | shared | {"random_state": seed + i}
+            model = _fit_part(name, params | {"n_jobs": threads}, splits[i])
+            held_out = [model.proba(rows.matrix(), threads) for rows in splits[i].held_out]
+            return Part(params_to_json(params | {"n_jobs": self.n_jobs}), model), held_out
+
+        with progress_bar(self.progress, len(jobs), "model") as bar:
+            done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
+        return {name: [done[name, i] for i in range(len(splits))] for name in kinds}
 
     def _fit_and_weigh(self, splits: Sequence[Problem], seed: int) -> Mixture:
         """The squared error is a parabola in the weight, so two sums find its lowest point."""
-        parts: dict[str, list[Part]] = {name: [] for name in _TUNED}
+        fitted = self._fit_parts(splits, _TUNED, seed)
+        held_out = [rows for split in splits for rows in split.held_out]
+        probas = [[p for _, each in results for p in each] for results in fitted.values()]
         pull = spread = 0.0
-        with progress_bar(self.progress, len(splits) * len(parts), "model") as bar:
-            for i, split in enumerate(splits):
-                for name, fitted in parts.items():
-                    fitted.append(self._part(name, split, seed + i, _TUNED[name]))
-                    bar.update()
-                for rows in split.held_out:
-                    one, other = (
-                        cumulative_errors(rows.rank, fitted[-1].model.proba(rows.matrix(), 1))
-                        for fitted in parts.values()
-                    )
-                    difference = (other - one) * (
-                        1 if rows.weight is None else rows.weight[:, None]
-                    )
-                    pull += np.sum(difference * other)
-                    spread += np.sum(difference * (other - one))
+        for rows, *both in zip(held_out, *probas, strict=True):
+            one, other = (cumulative_errors(rows.rank, proba) for proba in both)
+            difference = (other - one) * (1 if rows.weight is None else rows.weight[:, None])
+            pull += np.sum(difference * other)
+            spread += np.sum(difference * (other - one))
         weight = float(np.clip(pull / spread, 0, 1)) if spread else 0.5
+        parts = {name: [part for part, _ in results] for name, results in fitted.items()}
         weights = dict(zip(parts, (weight, 1 - weight), strict=True))
         return Mixture(splits[0].levels, splits[0].features, parts, weights)
+
+
+def _fit_part(name: str, params: Params, problem: Problem) -> Model:
+    if name == "one_score":
+        return fit_one_score(LGBMOrdinalClassifier(**params), problem, Watch())
+    return fit_sequential(SequentialOrdinalClassifier(**params), problem, Watch())
 
 
 def _as_estimator(name: str, part: Part) -> Classifier:

@@ -132,7 +132,9 @@ class Features:
 
     def _encode_cells(self, frame: Frame) -> Array | None:
         """A short cut for a few rows of plain numbers and known categories; otherwise None."""
-        if self.category_columns is None:
+        if self.category_columns is None or self.count == 1:  # pandas would round a lone column
+            return None
+        if not frame.category_typed().issubset(self.category_columns):
             return None
         rows = [list(row) for row in frame.cells()]
         for row in rows:

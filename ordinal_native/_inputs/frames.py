@@ -164,6 +164,13 @@ class Frame:
         by_place = self.native if isinstance(self.native, nw.DataFrame) else self.native.iloc
         return Frame(by_place[rows], self.names)
 
+    def category_typed(self) -> set[int]:
+        """The places of the columns whose type is for categories or, in pandas, for any objects."""
+        if isinstance(self.native, nw.DataFrame):
+            types = self.native.schema.dtypes()
+            return {i for i, one in enumerate(types) if isinstance(one, nw.Categorical | nw.Enum)}
+        return {i for i, one in enumerate(self.native.dtypes.tolist()) if one.kind == "O"}
+
     def cells(self) -> list[Sequence[object]]:
         """Each row's values as Python objects."""
         if isinstance(self.native, nw.DataFrame):

@@ -192,9 +192,10 @@ INLINE void split_words(F64 x, F64 y, U32 &low, U32 &high) {
 // `to` where node == from and x > threshold, and otherwise node.
 INLINE I8 move_where_above(I8 node, I8 from, I8 to, I8 x, I8 threshold) {
 #if defined(__AVX512F__)
+    I8 step = (I8)_mm512_sub_epi8((__m512i)to, (__m512i)from); // a move would fetch `to` anew
     __mmask64 above = _mm512_cmplt_epi8_mask((__m512i)threshold, (__m512i)x);
     __mmask64 moving = _mm512_mask_cmpeq_epi8_mask(above, (__m512i)node, (__m512i)from);
-    return (I8)_mm512_mask_mov_epi8((__m512i)node, moving, (__m512i)to);
+    return (I8)_mm512_mask_add_epi8((__m512i)node, moving, (__m512i)node, (__m512i)step);
 #elif defined(__AVX2__)
     I8 moving = (I8)((node == from) & (x > threshold));
     return (I8)_mm256_blendv_epi8((__m256i)node, (__m256i)to, (__m256i)moving);
