@@ -78,7 +78,7 @@ cdef inline void find_codes(
     Grid grid, const double *cuts, const double *values, int rows, int32_t *codes
 ) noexcept nogil:
     """A binary search without branches, in which all rows take each step together."""
-    cdef int32_t half, count = grid.window
+    cdef int32_t code, half, count = grid.window
     cdef int i
     for i in range(rows):
         codes[i] = cell_of(grid, values[i])
@@ -90,12 +90,15 @@ cdef inline void find_codes(
             codes[i] += half & -<int32_t>(cuts[codes[i] + half] < values[i])
         count -= half
     for i in range(rows):
-        codes[i] = (codes[i] + 1 + (cuts[codes[i]] < values[i])) & -<int32_t>(values[i] == values[i])
+        code = codes[i] + 1 + (cuts[codes[i]] < values[i])
+        codes[i] = code & -<int32_t>(values[i] == values[i])
 
 
 # These two write to arrays of their own, which a compiler knows to overlap nothing, so that it
 # vectorises their loops.
-cdef inline void fill_clamped(Clamp clamp, const int32_t *codes, int rows, int8_t *out) noexcept nogil:
+cdef inline void fill_clamped(
+    Clamp clamp, const int32_t *codes, int rows, int8_t *out
+) noexcept nogil:
     cdef uint8_t own[TREE_TILE]
     cdef int32_t code, byte
     cdef int i

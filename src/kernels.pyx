@@ -66,7 +66,8 @@ cdef Column column(array, int64_t rows) except *:
     if array is None:
         return Column(NULL, AS_FLOAT64)
     cdef int kind = COLUMN_TYPES[array.dtype]
-    return Column(readable(array, rows * (4 if kind == AS_FLOAT32 or kind == AS_INT32 else 8)), kind)
+    cdef int size = 4 if kind == AS_FLOAT32 or kind == AS_INT32 else 8
+    return Column(readable(array, rows * size), kind)
 
 
 cdef char *owned(array) except? NULL:

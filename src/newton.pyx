@@ -87,7 +87,7 @@ def bound(thresholds, steps):
 
 
 def ordered_move(thresholds, steps, double less=0):
-    """Take the step, `less` a common shift, halved until every level keeps a quarter of its width."""
+    """Take the step, `less` a common shift, halved until each level keeps 1/4 of its width."""
     cdef Py_ssize_t i, n = len(thresholds)
     cdef const double *at = read(thresholds, n)
     cdef const double *step = read(steps, n)

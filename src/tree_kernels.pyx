@@ -169,7 +169,7 @@ cdef class Predictor:
         place in SIMD_LEVELS.
         """
         cdef Request request
-        cdef int64_t i
+        cdef int64_t i, padding
         request.span_count, request.rows = out.shape
         request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
         request.out = <double *>writable(out, 8 * request.span_count * request.rows)
@@ -191,8 +191,9 @@ cdef class Predictor:
                 raise MemoryError
             find_sources(data, request.rows, self.feature_count, sources)
             request.sources = sources
+            padding = -<size_t>scratch & (WIDEST_REGISTER - 1)
             with nogil:
-                self.do_tiles(&request, scratch + (-<size_t>scratch & (WIDEST_REGISTER - 1)), threads)
+                self.do_tiles(&request, scratch + padding, threads)
         finally:
             free(sources)
             free(scratch)
@@ -265,7 +266,8 @@ cdef int add_sources(array, int ndim, int64_t rows, int64_t columns, Source *sou
     cdef bint fits = (kind == b"f" or kind == b"d") and view.ndim == ndim
     fits = fits and view.shape[0] == rows and (ndim == 1 or view.shape[1] == columns)
     for i in range(columns if fits else 0):
-        sources[i] = Source(<char *>view.buf + i * view.strides[ndim - 1], view.strides[0], kind == b"f")
+        sources[i].data = <char *>view.buf + i * view.strides[ndim - 1]
+        sources[i].stride, sources[i].single = view.strides[0], kind == b"f"
     PyBuffer_Release(&view)
     if not fits:
         raise ValueError(f"the trees need {rows} x {columns} values of float32 or float64")

@@ -95,7 +95,7 @@ release-wheel)
     clean_install python "$(release_wheel)"
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
-    for extension in kernels tree_kernels; do
+    for extension in kernels newton tree_kernels; do
         ours=$(runtime env/lib/*/site-packages/ordinal_native/_core/$extension.*so)
         [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "$extension: not LightGBM's OpenMP" && false; }
     done
@@ -162,7 +162,7 @@ print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >
         CXX=$mingw-g++ CXXFLAGS=$flags LDCXXSHARED="$mingw-g++ $link" \
         ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
     python -m zipfile -e wheels/*.whl unpacked
-    for extension in kernels tree_kernels; do
+    for extension in kernels newton tree_kernels; do
         $mingw-nm unpacked/ordinal_native/_core/$extension.*so | grep ' T ordinal_.*_avx512'
     done
     ;;
