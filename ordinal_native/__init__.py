@@ -16,9 +16,11 @@ from ._estimators import old_paths as _old_paths
 from ._estimators.blend import BlendedOrdinalClassifier
 from ._estimators.one_score import LGBMOrdinalClassifier
 from ._estimators.sequential import SequentialOrdinalClassifier
+from ._inputs.warn import DataWarning
 
 __all__ = [
     "BlendedOrdinalClassifier",
+    "DataWarning",
     "LGBMOrdinalClassifier",
     "OrdinalBooster",
     "OrdinalLoss",

@@ -94,6 +94,14 @@ cdef inline void find_codes(
         codes[i] = code & -<int32_t>(values[i] == values[i])
 
 
+cdef inline bint any_nan(const int32_t *codes, int rows) noexcept nogil:
+    cdef int32_t signs = 0
+    cdef int i
+    for i in range(rows):
+        signs |= codes[i] - 1
+    return signs < 0
+
+
 # These two write to arrays of their own, which a compiler knows to overlap nothing, so that it
 # vectorises their loops.
 cdef inline void fill_clamped(

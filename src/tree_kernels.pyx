@@ -8,8 +8,8 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from binning cimport (
-    BLOCK_COLUMNS, CELLS_PER_CUT, SIGN_BIT, Clamp, Coding, Grid, Source, fill_block, fill_clamped,
-    find_codes, make_grid, read_values,
+    BLOCK_COLUMNS, CELLS_PER_CUT, SIGN_BIT, Clamp, Coding, Grid, Source, any_nan, fill_block,
+    fill_clamped, find_codes, make_grid, read_values,
 )
 from buffers cimport readable, writable
 from tile cimport (
@@ -35,6 +35,7 @@ cdef struct Request:
     const int32_t *spans  # pairs: the first tree, and one past the last
     int span_count
     double *out
+    char *has_nan  # null, or a flag for each feature. Threads only ever set them
     int64_t rows, stride
     TreeKernel kernel  # null to walk
 
@@ -162,7 +163,7 @@ cdef class Predictor:
             tree.masked |= self.splits[at].mask != -1
         return require(tree.splits == 0 or leftmost[tree.first_split] == 0, "leaf 0 is not first")
 
-    def predict(self, data, spans, out, int level, int threads):
+    def predict(self, data, spans, out, int level, int threads, has_nan=None):
         """Fill `out`, of shape (spans, rows), with the sum of each span of trees.
 
         `data` is a matrix or a list of vectors, of float32 or float64 in any layout. `level` is a
@@ -173,6 +174,7 @@ cdef class Predictor:
         request.span_count, request.rows = out.shape
         request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
         request.out = <double *>writable(out, 8 * request.span_count * request.rows)
+        request.has_nan = NULL if has_nan is None else writable(has_nan, self.feature_count)
         for i in range(request.span_count):
             if not 0 <= request.spans[2 * i] <= request.spans[2 * i + 1] <= self.tree_count:
                 raise ValueError(f"span {i} is not within the {self.tree_count} trees")
@@ -223,6 +225,8 @@ cdef class Predictor:
             read_values(request.sources[coding.feature], start, rows, values)
             find_codes(self.grids[i], cuts, values, rows, codes)
             cuts += coding.cuts
+            if request.has_nan != NULL and any_nan(codes, rows):
+                request.has_nan[coding.feature] = True
             for _ in range(coding.clamps):
                 fill_clamped(clamp[0], codes, rows, column)
                 clamp, column = clamp + 1, column + request.stride

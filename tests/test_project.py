@@ -88,7 +88,7 @@ def test_docstrings_are_whole(name):
     assert summary
     if isinstance(value, property):
         return
-    signature = inspect.signature(value)
+    signature = inspect.Signature() if value is on.DataWarning else inspect.signature(value)
     given = {p.name: p.kind for p in signature.parameters.values() if p.name not in ("self", "cls")}
     heads = re.findall(r"^([*\w][*\w, ]*?)(?: :.*)?$", found.get("Parameters", ""), re.MULTILINE)
     assert set(re.findall(r"\w+", " ".join(heads))) == given.keys()

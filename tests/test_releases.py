@@ -35,6 +35,7 @@ KINDS = [
     "regressor",
     "DaskLGBMOrdinalClassifier",
 ]
+pytestmark = pytest.mark.filterwarnings("ignore:.*holds 'unseen'")
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 

@@ -13,8 +13,7 @@ from .._core.public import public, unversioned, versioned
 from .._inputs.arrays import Array, Floats, Record, as_numbers, check_finite, check_length, frozen
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .._inputs.pieces import by_pieces
-from .._inputs.tables import Encoded, Table, TableLike, as_table
+from .._inputs.tables import Matrix, Table, TableLike, as_table, in_layout
 from . import format_1, model_file
 from .model_file import StrPath
 from .models import ScoreModel
@@ -160,16 +159,19 @@ class OrdinalBooster:
         table, model = as_table(X), self._model
         return predict_score(model, table, self._threads, num_iteration, init_score, as_proba=True)
 
-    def predict_contrib(self, X: TableLike) -> Floats:
+    def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
         """SHAP values of the score, without any ``init_score``.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
+        sparse : bool, default=False
+            Give a CSR matrix. For sparse X, no dense one is then made, unless the model has a
+            linear start.
 
         Returns
         -------
-        ndarray of shape (n, features + 1)
+        ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its score.
 
         Examples
@@ -178,7 +180,8 @@ class OrdinalBooster:
         >>> np.allclose(booster.predict_contrib(X).sum(axis=1), booster.predict_latent(X))
         True
         """
-        return self._model.contributions(self._model.features.encode(as_table(X)), self._threads)
+        data = self._model.features.encode(as_table(X))
+        return in_layout(self._model.contributions(data, self._threads), sparse)
 
     def save_model(self, path: StrPath) -> Self:
         """Write one text file, atomically. A stock ``lightgbm.Booster`` can read its trees.
@@ -235,13 +238,11 @@ def predict_score(
     """The scores of a table's rows, or the probabilities at them."""
     trees, offset = tree_limit(model, num_iteration), read_offset(model, init_score, table.shape[0])
 
-    def predict(data: Encoded, rows: slice) -> Floats:
-        score = model.latent(data, threads, trees)
-        if offset is not None:
-            score += offset[rows]
+    def finish(latents: Floats, rows: slice) -> Floats:
+        score = latents[0] if offset is None else latents[0] + offset[rows]
         return model.proba_at(score, threads, trees) if as_proba else score
 
-    return by_pieces(table, model.features, model.width, predict)
+    return model.predict(table, threads, finish, trees)
 
 
 def tree_limit(model: ScoreModel, num_iteration: int | None) -> int | None:

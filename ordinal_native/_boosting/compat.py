@@ -13,6 +13,7 @@ import numpy as np
 from lightgbm import basic
 
 from .._core.forest import TreeArrays
+from .._core.runtime import is_forked
 from .._inputs.arrays import Array
 
 _CATEGORIES = "\npandas_categorical:"  # a stock Booster finds this only on the last line
@@ -60,6 +61,12 @@ def train_on_cluster(**arguments: object) -> Any:
 def leave_network() -> None:
     """Otherwise the next model in this thread would inherit the cluster."""
     basic._LIB.LGBM_NetworkFree()  # type: ignore[attr-defined]
+
+
+def mind_fork() -> None:
+    """In a forked child, OpenMP hangs on two threads. Much of LightGBM ignores num_threads."""
+    if is_forked():
+        basic._LIB.LGBM_SetMaxThreads(1)  # type: ignore[attr-defined]
 
 
 def booster_from(text: str) -> lgb.Booster:
@@ -133,6 +140,11 @@ def read_trees(text: str) -> TreeArrays:
         values=field("leaf_value", np.float64),
         members=np.column_stack([np.flatnonzero(by_category)[owner], category]),
     )
+
+
+def ignores_missing(text: str) -> bool:
+    """Whether the user asked for NaN to be read as 0."""
+    return "\n[use_missing: 0]" in text
 
 
 def has_splits(text: str) -> bool:

@@ -5,24 +5,15 @@ import dataclasses
 import os
 import weakref
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import lightgbm as lgb
 
 from .._inputs.columns import positions
-from .._inputs.features import Features, category_key
+from .._inputs.features import Described, Features, category_key, check_category_codes
 from .._inputs.frames import Frame
 from .._inputs.tables import as_table, to_matrix
 from . import compat
 from .params import canonical
-
-
-class Described(NamedTuple):
-    """A Dataset's columns, and those to split by category."""
-
-    features: Features
-    unordered: list[int]
-
 
 _KNOWN: weakref.WeakKeyDictionary[lgb.Dataset, Described] = weakref.WeakKeyDictionary()
 
@@ -43,7 +34,10 @@ def describe(
         return describe(dataset.reference, params, earlier)
     listed = [list(map(category_key, values)) for values in dataset.pandas_categorical or []]
     if holds_table(dataset):
-        features, unordered = Features.of(as_table(dataset.data))
+        table = as_table(dataset.data)
+        described = Described.of(table)
+        described.check_text(table.shape[0])
+        features, unordered, _ = described
         listed = listed or ([] if earlier is None else earlier.categories)
         if len(listed) == len(features.categories):
             features = dataclasses.replace(features, categories=listed)
@@ -66,7 +60,7 @@ def describe(
         unordered = positions(chosen, named, "categorical_feature", lenient=True)
     if features.names is None and named.names is not None:
         features = dataclasses.replace(named, names=[n.replace(" ", "_") for n in named.names])
-    _KNOWN[dataset] = Described(features, unordered)
+    _KNOWN[dataset] = Described(features, unordered, [])
     return _KNOWN[dataset]
 
 
@@ -97,6 +91,7 @@ def _as_matrix(dataset: lgb.Dataset, described: Described) -> Iterator[None]:
         dataset.feature_name = features.stored_names or "auto"
     if dataset.reference is None:
         dataset.categorical_feature = described.unordered
+        check_category_codes(features, described.unordered, dataset.data)
     try:
         yield
     finally:

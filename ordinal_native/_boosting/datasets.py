@@ -17,7 +17,8 @@ from .._inputs.arrays import (
     check_finite,
     check_length,
 )
-from .._inputs.labels import distinct_labels, encode, stated_levels
+from .._inputs.doubts import check_aligned
+from .._inputs.labels import distinct_labels, stated_levels, training_levels
 from .._inputs.levels import Levels
 from . import compat
 from .dataset_features import as_matrices, holds_table
@@ -83,13 +84,11 @@ def _read_labels(
 ) -> tuple[Levels, Ranks]:
     given, what = _labels(dataset, name), f"The label of {name}"
     values, stated = as_vector(given, what), stated_levels(given, levels)
+    check_aligned(dataset.data, given, what)
     numeric = values.dtype.kind in "biuf"
-    if stated is None:
-        found, rank = encode(values, None, what)
-    elif numeric and all(isinstance(level, str) for level in stated.values):
-        found, rank = stated, stated.ranks_in_booster(values, what)
-    else:
-        found, rank = stated, stated.ranks(values, what)
+    found = training_levels(stated, lambda: distinct_labels(values, what), what)
+    spelled = numeric and all(isinstance(level, str) for level in found.values)
+    rank = found.ranks_in_booster(values, what) if spelled else found.ranks(values, what)
     if not (numeric and values is given and stored_levels(found) is found):
         stored = stored_levels(found).values.astype(np.float32)[rank]
         dataset.set_label(stored)

@@ -13,10 +13,12 @@ from .._core.public import public, unversioned, versioned
 from .._core.structures import Structure, ThresholdSpec
 from .._inputs.arrays import Array, Record
 from .._inputs.columns import check_column_params
+from .._inputs.doubts import check_spread
 from .._inputs.rows import Census
 from . import compat, datasets
 from .booster import OrdinalBooster, check_continues, earlier_model
 from .dataset_features import as_matrices, describe
+from .guard import Trial
 from .learner import Feval
 from .model_file import StrPath
 from .models import ScoreModel, warn_if_unsplit
@@ -69,6 +71,8 @@ class _Call:
         self._has_offset = outcome.offset is not None and bool(outcome.offset.any())
         self.outcome = outcome
         self.census(outcome)
+        if outcome.weight is not None:
+            check_spread(outcome.weight, "The weight of train_set")
 
         known = None if earlier is None else earlier.features
         described = describe(train_set, settings.params, known)
@@ -79,8 +83,12 @@ class _Call:
         if earlier is not None:
             check_continues(earlier, self.levels, described.features, self._has_offset)
         self._described, self._features = described, known or described.features
-        check_column_params(canonical(train_set.get_params()), *described)
-        checked = settings.params | check_column_params(settings.params, *described, lenient=True)
+        check_column_params(
+            canonical(train_set.get_params()), described.features, described.unordered
+        )
+        checked = settings.params | check_column_params(
+            settings.params, described.features, described.unordered, lenient=True
+        )
         checked.pop("categorical_feature", None)  # the Dataset has it
         plan = Plan(
             dataclasses.replace(settings, params=checked),
@@ -132,7 +140,7 @@ class _Call:
             compat.build(data, params, None)
             yield
 
-    def boosters(self, results: Iterable[Grown]) -> list[OrdinalBooster]:
+    def boosters(self, results: Sequence[Grown]) -> list[OrdinalBooster]:
         """The finished models."""
         models = [
             ScoreModel(
@@ -147,6 +155,7 @@ class _Call:
             for grown in results
         ]
         warn_if_unsplit(*models)
+        Trial.joined(grown.trial for grown in results).warn_if_poor()
         return [OrdinalBooster(model, self._threads) for model in models]
 
 
@@ -291,6 +300,6 @@ def cv(
         )
     plain, models = result.pop("cvbooster"), _Folds()
     rounds = plain.best_iteration if plain.best_iteration > 0 else None
-    boosters = call.boosters(call.training.finish(trees, rounds) for trees in plain.boosters)
+    boosters = call.boosters([call.training.finish(trees, rounds) for trees in plain.boosters])
     vars(models).update(boosters=boosters, best_iteration=plain.best_iteration)
     return result | {"cvbooster": models} if return_cvbooster else result

@@ -46,6 +46,7 @@ def fit_score(
     grown, start = _grow(problem, dataclasses.replace(plan, callbacks=recording), linear, shard)
     plain = {name: dict(metrics) for name, metrics in curves.items()}
     report = grown.report._replace(curves=plain)
+    plan.on_trial(grown.trial)
     if refit_on is not None:
         whole = dataclasses.replace(problem, train=refit_on, valid=[])
         grown, start = _grow(whole, _repeating(plan, len(grown.history) - 1), linear, None)
@@ -72,6 +73,8 @@ def _grow(
     rows, features, classes = problem.train, problem.features, len(problem.levels)
     names = ["training" if other is rows else f"valid_{i}" for i, other in enumerate(problem.valid)]
     plan = dataclasses.replace(plan, valid_names=plan.valid_names or names)
+    if shard is not None:  # the filter would go by the size of the sample
+        plan = dataclasses.replace(plan, settings=plan.settings.changed(feature_pre_filter=False))
     training = Training(plan, Levels(range(classes)), len(rows) * features.count)
     start = _linear_start(problem, plan) if linear and len(rows) >= _FEWEST_FOR_LINEAR else None
 

@@ -1,7 +1,7 @@
 """One model's thresholds while its trees grow."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import lightgbm as lgb
 import numpy as np
@@ -12,11 +12,22 @@ from .._core.metrics import METRICS
 from .._core.thresholds import ThresholdSolver
 from .._inputs.arrays import Array, Floats
 from .._inputs.levels import Levels
+from .guard import Trial
+
+_TRIED_ROWS = 20_000  # enough to judge a model by
 
 # Takes this machine's class sums, and returns those of all machines.
 Exchange: TypeAlias = Callable[[Floats], Floats]
 Evaluation: TypeAlias = tuple[str, float, bool]
 Feval: TypeAlias = Callable[[Any, lgb.Dataset], Evaluation | list[Evaluation]]
+
+
+class Snapshot(NamedTuple):
+    """One Dataset's scores in some round."""
+
+    score: Floats
+    thresholds: Floats
+    merit: float = 0  # its first metric, with the sign that makes higher better
 
 
 class Learner:
@@ -32,10 +43,13 @@ class Learner:
     ) -> None:
         self._solver, self._likelihood, self._exchange = solver, solver.likelihood, exchange
         self._stored = stored  # what stands for the levels among the Datasets' labels
-        self._start = self._thresholds = start
+        self._start = self._thresholds = start.copy()
         self.base = base  # where the score starts; LightGBM's own scores lack it
         self._rounds: list[tuple[int, Floats]] = []  # tree count and thresholds after each
         self._read: dict[lgb.Dataset, tuple[object, object, Labels]] = {}
+        self._latest: dict[lgb.Dataset, Snapshot] = {}  # in LightGBM's own buffers
+        self._best: dict[lgb.Dataset, Snapshot] = {}
+        self._train_set: lgb.Dataset | None = None
 
     def _labels(self, dataset: lgb.Dataset) -> Labels:
         """They are read again only if a callback has set new labels or weights."""
@@ -53,8 +67,10 @@ class Learner:
     def objective(self, score: Floats, dataset: lgb.Dataset) -> tuple[Array, Array]:
         """Gradients and Hessians for LightGBM."""
         learning = self._solver.structure.fixed is None
+        score, self._train_set = self._whole(score), dataset
+        self._latest[dataset] = Snapshot(score, self._thresholds)
         grad, hess, sums = self._likelihood.objective(
-            self._thresholds, self._whole(score), self._labels(dataset), learning
+            self._thresholds, score, self._labels(dataset), learning
         )
         if self._exchange is not None:
             sums = self._exchange(sums)
@@ -80,7 +96,26 @@ class Learner:
                     f"A custom metric returned {result!r}: return (name, value, higher_is_better), "
                     "or give the name of one of ours, such as 'rps'."
                 )
+        merit = 0 if not results else results[0][1] if results[0][2] else -results[0][1]
+        self._latest[dataset] = Snapshot(score, self._thresholds)
+        if dataset is not self._train_set and (
+            dataset not in self._best or merit > self._best[dataset].merit
+        ):
+            self._best[dataset] = Snapshot(score.copy(), self._thresholds, merit)
         return results
+
+    def trial(self, stopped: bool) -> Trial:
+        """How the best or the last round did on the validation sets, or else in training."""
+        sets, trials = list(self._best) or list(self._latest), []
+        for dataset in sets:
+            score, thresholds, _ = (self._best if stopped and self._best else self._latest)[dataset]
+            labels, rows = self._labels(dataset), slice(None, None, len(score) // _TRIED_ROWS + 1)
+            rank = self._stored.ranks(labels.values[rows])
+            weight = None if labels.weight is None else labels.weight[rows]
+            if weight is None or weight.any():
+                losses = self._likelihood.nll(thresholds, score[rows].copy(), Labels(rank))
+                trials.append(Trial.of(losses, rank, weight, self._solver.census))
+        return Trial.joined(trials)._replace(held_out=bool(self._best))
 
     def _evaluate(self, name: str, score: Floats, labels: Labels) -> Evaluation:
         if name == METRIC_NAME:

@@ -39,13 +39,17 @@ def write(path: StrPath, record: Record) -> None:
         )
     line = f"{_OURS}{json.dumps(record | {'sha256': _checksum(trees, record)})}\n"
     place = compat.spare_line(trees)
+    content = trees[:place] + line + trees[place:]
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must stay one
+        Path(path).write_text(content, "utf-8", newline="\n")
+        return
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder of {path} does not exist: create it first.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(trees[:place] + line + trees[place:])
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if target.is_file():

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ from .._inputs.arrays import Array, Floats, Record
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.pieces import by_pieces
-from .._inputs.tables import Encoded, Table, to_matrix
-from .._inputs.warn import warn
+from .._inputs.tables import Encoded, Matrix, Table, dense, to_matrix
+from .._inputs.warn import some, warn
 from . import compat
 from .trees import Ensemble, Trees
 
@@ -54,18 +54,46 @@ class Model(abc.ABC):
         """About how many numbers a prediction works on for each row."""
         return len(self.levels) + len(self.scores) + self.features.count * bool(self._linear_parts)
 
-    def latents(self, data: Encoded, threads: int | None, spans: Array | None = None) -> Floats:
-        """Shape (scores, n). `spans` may replace each one's whole range of trees."""
-        values = self._ensemble.sums(
-            data, self._ensemble.spans if spans is None else spans, threads
-        )
+    def latents(
+        self,
+        data: Encoded,
+        threads: int | None,
+        trees: int | None = None,
+        has_nan: Array | None = None,
+    ) -> Floats:
+        """Shape (scores, n). A model with one score can be cut to its first `trees`."""
+        spans = self._ensemble.spans if trees is None else np.array([[0, trees]], np.int32)
+        values = self._ensemble.sums(data, spans, threads, has_nan)
         for i, linear in self._linear_parts:
             values[i] += linear.score(to_matrix(data))
         return values
 
     def proba(self, data: Encoded, threads: int | None) -> Floats:
-        """Shape (n, K)."""
+        """Shape (n, K), for rows that are already checked."""
         return self.combine(self.latents(data, threads), threads)
+
+    def predict(
+        self,
+        table: Table,
+        threads: int | None,
+        finish: Callable[[Floats, slice], Array],
+        trees: int | None = None,
+    ) -> Array:
+        """For a user's table, join what `finish` makes of some rows' `latents` and places."""
+        has_nan = np.zeros(self.features.count, bool)
+
+        def piece(data: Encoded, rows: slice) -> Array:
+            return finish(self.latents(data, threads, trees, has_nan), rows)
+
+        result = by_pieces(table, self.features, self.width, piece)
+        if len(unready := (has_nan & self._ensemble.unready).nonzero()[0]):
+            names = some(map(self.features.name_of, unready.tolist()))
+            warn(
+                f"Column {names} of X has missing values, but had none in training, so the trees "
+                "read them as 0, or as the first of ordered categories. Fill them in, or train on "
+                "rows that have some."
+            )
+        return result
 
     @property
     def uses_features(self) -> bool:
@@ -106,14 +134,8 @@ class ScoreModel(Model):
         """The number of trees."""
         return len(self.history) - 1
 
-    def latent(self, data: Encoded, threads: int | None, trees: int | None = None) -> Floats:
-        """The score, from the first `trees` or from all."""
-        spans = None if trees is None else np.array([[0, trees]], np.int32)
-        score: Floats = self.latents(data, threads, spans)[0]
-        return score
-
     def proba_at(self, score: Floats, threads: int | None, trees: int | None = None) -> Floats:
-        """Probabilities for the result of `latent`."""
+        """Probabilities for scores from the first `trees`, or from all."""
         return Likelihood(self.link, threads).proba(self.history[trees or -1], score)
 
     def combine(self, latents: Floats, threads: int | None) -> Floats:
@@ -130,7 +152,7 @@ class ScoreModel(Model):
                 table, self.features, len(trees), lambda d, _: sums(d, spans, threads).T
             )
 
-        score = by_pieces(table, self.features, self.width, lambda d, _: self.latent(d, threads, 1))
+        score = self.predict(table, threads, lambda latents, _: latents[0], trees=1)
 
         def stages() -> Iterator[Floats]:
             yield self.proba_at(score, threads, 1)
@@ -141,11 +163,12 @@ class ScoreModel(Model):
 
         return stages()
 
-    def contributions(self, data: Encoded, threads: int | None) -> Floats:
-        """SHAP values of the score, with the base last."""
+    def contributions(self, data: Encoded, threads: int | None) -> Matrix:
+        """SHAP values of the score, with the base last. They are sparse where they can be."""
         matrix = to_matrix(data)
         values = self.trees.contributions(matrix, threads)
         if self.linear is not None:
+            values = dense(values)
             values[:, :-1] += self.linear.contributions(matrix)
         return values
 

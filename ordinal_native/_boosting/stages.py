@@ -10,6 +10,7 @@ from .._core.structures import Structure
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .fitting import fit_score
+from .guard import Trial
 from .models import Chain, ScoreModel
 from .records import STAGE_LEVELS
 from .training import Plan
@@ -23,12 +24,15 @@ def fit_chain(
     """Each stage stops early on its own, and has a fixed threshold in place of the plan's."""
     census, refit_on = all_rows.census(len(problem.levels)), all_rows if refit else None
     stages: list[ScoreModel | float] = []
+    trials: list[Trial] = []
+    staged = dataclasses.replace(plan, on_trial=trials.append)
     for k in range(len(problem.levels) - 1):
         stop, go_on = census.totals[k], census.totals[k + 1 :].sum()
         stopping = stop or census.half_a_row
         share = float(stopping / (stopping + (go_on or census.half_a_row)))
-        stages.append(_fit_stage(problem, plan, refit_on, k, share) if stop and go_on else share)
+        stages.append(_fit_stage(problem, staged, refit_on, k, share) if stop and go_on else share)
         on_stage()
+    plan.on_trial(Trial.joined(trials, in_stages=True))
     return Chain(problem.levels, problem.features, stages)
 
 

@@ -15,6 +15,7 @@ from .._inputs.arrays import Array, Floats, Ranks
 from .._inputs.levels import Levels
 from .._inputs.rows import Census
 from . import compat
+from .guard import Trial
 from .learner import Exchange, Feval, Learner
 from .models import Report, ScoreModel
 from .params import Params, Settings, is_set
@@ -39,6 +40,7 @@ class Plan:
     feval: Sequence[Feval] = ()
     valid_names: list[str] | None = None
     on_round: Callable[[], object] = lambda: None
+    on_trial: Callable[[Trial], object] = Trial.warn_if_poor
     most_trees: float = np.inf
 
     def __post_init__(self) -> None:
@@ -70,6 +72,7 @@ class Grown(NamedTuple):
     base: float
     history: Floats
     report: Report
+    trial: Trial
 
     def text(self) -> str:
         """The trees that count."""
@@ -82,6 +85,7 @@ class Training:
 
     def __init__(self, plan: Plan, stored: Levels, cells: int) -> None:
         """`stored` is what stands for the levels in the Datasets, and `cells` the size of X."""
+        compat.mind_fork()
         self._plan, self._stored = plan, stored
         self._threads = threads_for(plan.settings.threads, cells)
         self.params = plan.settings.params | {"num_threads": self._threads}
@@ -153,7 +157,8 @@ class Training:
             for name, row in booster.best_score.items()
         }
         report = Report(0 if rounds is None else len(history) - 1, scores, {})
-        return Grown(booster.free_dataset(), learner.base, history, report)
+        trial = learner.trial(stopped=rounds is not None)
+        return Grown(booster.free_dataset(), learner.base, history, report, trial)
 
     def run(self, train_set: lgb.Dataset, valid_sets: Sequence[lgb.Dataset], rounds: int) -> Grown:
         """Train the one model that was started."""

@@ -8,10 +8,10 @@ from typing import cast
 import lightgbm as lgb
 import numpy as np
 
-from .._core.forest import Forest, TreeArrays
+from .._core.forest import NOTHING, Forest, TreeArrays
 from .._core.runtime import thread_count
 from .._inputs.arrays import Array, Floats
-from .._inputs.tables import WIDEST_SPARSE, Encoded, Matrix, Vectors, dense, to_floats, to_matrix
+from .._inputs.tables import WIDEST_SPARSE, Encoded, Matrix, Vectors, to_floats, to_matrix
 from . import compat
 
 
@@ -28,22 +28,27 @@ class Trees:
         """As LightGBM would write it."""
         return compat.with_categories(self.text, self._categories)
 
-    @cached_property
+    @property
     def booster(self) -> lgb.Booster:
         """LightGBM's own object."""
+        compat.mind_fork()
+        return self._booster
+
+    @cached_property
+    def _booster(self) -> lgb.Booster:
         return compat.booster_from(self.stock_text)
 
     def score(self, matrix: Matrix, start: int, stop: int, threads: int | None) -> Floats:
         """The sum of a range of trees, by LightGBM."""
         return np.asarray(self._predict(matrix, threads, start, stop - start))
 
-    def contributions(self, matrix: Matrix, threads: int | None) -> Floats:
-        """SHAP values, with the base last."""
+    def contributions(self, matrix: Matrix, threads: int | None) -> Matrix:
+        """SHAP values, with the base last. They are sparse if the matrix is."""
         if compat.has_linear_leaves(self.text):
             raise ValueError("LightGBM has no SHAP values for linear_tree=True: train without it.")
         if matrix.shape[0] == 0:
             return np.empty((0, matrix.shape[1] + 1))
-        return np.asarray(dense(self._predict(matrix, threads, contributions=True)), np.float64)
+        return self._predict(matrix.astype(np.float64, copy=False), threads, contributions=True)
 
     def _predict(
         self,
@@ -67,18 +72,25 @@ class Ensemble:
         self._members, self._features = members, features
         self._starts = np.cumsum([0, *counts], dtype=np.int32)
         self.spans = np.column_stack([self._starts[:-1], self._starts[1:]])  # of each member
-        self._forest = None
+        self._forest, self.unready = None, np.zeros(features, bool)
         if members and not any(compat.has_linear_leaves(trees.text) for trees in members):
             arrays = TreeArrays.joined([compat.read_trees(trees.text) for trees in members])
             self._forest = Forest(arrays, features)
+            if not compat.ignores_missing(members[0].text):  # the features whose NaN is read as 0
+                self.unready[arrays.feature[(arrays.missing == NOTHING) & ~arrays.by_category]] = (
+                    True
+                )
+                self.unready[arrays.feature[arrays.missing != NOTHING]] = False
 
-    def sums(self, data: Encoded, spans: Array, threads: int | None) -> Floats:
-        """Shape (spans, rows). Each span is a range of one member's trees."""
+    def sums(
+        self, data: Encoded, spans: Array, threads: int | None, has_nan: Array | None = None
+    ) -> Floats:
+        """Shape (spans, rows). Each span is a range of one member's trees. See `Forest.sums`."""
         if data.shape[0] == 0 or len(spans) == 0:
             return np.zeros((len(spans), data.shape[0]))
         wide = self._features > WIDEST_SPARSE and not isinstance(data, np.ndarray | Vectors)
         if self._forest is not None and not wide:
-            return self._forest.sums(to_floats(data), spans, threads)
+            return self._forest.sums(to_floats(data), spans, threads, has_nan)
         matrix, owners = to_matrix(data), self._starts.searchsorted(spans[:, 0], "right") - 1
         ranges = (spans - self._starts[owners, None]).tolist()
         return np.array(

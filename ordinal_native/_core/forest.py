@@ -71,11 +71,20 @@ class Forest:
             trees.values,
         )
 
-    def sums(self, data: Array | list[Array], spans: Array, threads: int | None) -> Floats:
-        """Shape (spans, rows), for a matrix or its columns. `spans` has int32 ranges of trees."""
+    def sums(
+        self,
+        data: Array | list[Array],
+        spans: Array,
+        threads: int | None,
+        has_nan: Array | None = None,
+    ) -> Floats:
+        """Shape (spans, rows), for a matrix or its columns. `spans` has int32 ranges of trees.
+
+        `has_nan` has a flag for each feature, which is set if the trees use it and it holds NaN.
+        """
         out = np.empty((len(spans), len(data[0] if isinstance(data, list) else data)))
         level = runtime.kernels.SIMD_LEVELS.index(runtime.SIMD)
-        self._predictor.predict(data, spans, out, level, runtime.thread_count(threads))
+        self._predictor.predict(data, spans, out, level, runtime.thread_count(threads), has_nan)
         return out
 
 

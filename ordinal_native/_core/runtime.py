@@ -41,7 +41,14 @@ _IMPORTED_BY = os.getpid()
 @functools.cache
 def _cpu_quota() -> int:
     """The CPUs that a container allows, which OpenMP does not see."""
-    return int(joblib.cpu_count())
+    # With these, OpenMP pins the main thread, whose affinity then shows one CPU.
+    pinned = os.environ.keys() & {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}
+    return kernels.max_threads() if pinned else int(joblib.cpu_count())
+
+
+def is_forked() -> bool:
+    """A forked child inherits OpenMP's record of threads that it does not have."""
+    return os.getpid() != _IMPORTED_BY
 
 
 def check_n_threads(n_threads: int | None) -> int | None:
@@ -57,8 +64,8 @@ def check_n_threads(n_threads: int | None) -> int | None:
 
 def thread_count(n_threads: int | None) -> int:
     """The most threads that a call may use."""
-    if os.getpid() != _IMPORTED_BY:
-        return 1  # a forked child inherits OpenMP's record of threads that it does not have
+    if is_forked():
+        return 1
     if n_threads is None:
         return min(kernels.max_threads(), _cpu_quota())
     return min(n_threads, 1 << 16)  # fits a C int

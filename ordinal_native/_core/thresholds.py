@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 from .._inputs.arrays import Floats, as_numbers, as_weight, check_finite, check_length
+from .._inputs.doubts import check_spread
 from .._inputs.labels import encode
 from .._inputs.rows import Census
 from .._inputs.warn import warn
@@ -209,6 +210,7 @@ def fit_thresholds(
     check_length(rank, "y", len(scores), "score")
     weights = as_weight(weight, "weight", len(rank))
     if weights is not None:
+        check_spread(weights, "weight")
         weights = weights / weights.max()
     census = Census.of(rank, weights, len(found)).check(found)
     allowed = Structure(structure, len(found), "structure")

@@ -15,5 +15,11 @@ class Predictor:
         values: ArrayLike,
     ) -> None: ...
     def predict(
-        self, data: Array | list[Array], spans: Array, out: Floats, level: int, threads: int
+        self,
+        data: Array | list[Array],
+        spans: Array,
+        out: Floats,
+        level: int,
+        threads: int,
+        has_nan: Array | None = None,
     ) -> None: ...

@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 
 from .._boosting import compat
 from .._boosting.fitting import Shard, fit_score
+from .._boosting.guard import Trial
 from .._boosting.models import Model
 from .._boosting.params import Params, Settings
 from .._boosting.records import from_record, to_record
@@ -107,20 +108,20 @@ class _WorkerModel:
             total: Floats | None = hub.add(address, sums, network["num_machines"]).result(seconds)
             if total is None:
                 raise RuntimeError("Training was stopped, because another worker failed.")
-            return total
+            return total.copy()  # what comes off the network may be unaligned
 
         problem = dataclasses.replace(job.problem, train=Rows(matrix, rank, sample_weight))
         shard = Shard(job.census, exchange, hub.sample().result(seconds))
         threads = job.settings.threads or network["num_threads"]
         own = {name: value for name, value in network.items() if name != "num_threads"}
         settings = Settings(own | job.settings.params, job.settings.metrics, threads)
+        trials: list[Trial] = []
         try:
-            model = fit_score(
-                problem, Plan(settings, get_link(job.link), job.structure), shard=shard
-            )
+            plan = Plan(settings, get_link(job.link), job.structure, on_trial=trials.append)
+            model = fit_score(problem, plan, shard=shard)
         finally:
             compat.leave_network()
-        self.record = to_record(model)
+        self.record, self.trial = to_record(model), trials[0]
 
 
 class _Partitions(NamedTuple):
@@ -261,4 +262,5 @@ def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoRet
         with contextlib.suppress(Exception):  # the actor may have gone with its worker
             hub.stop().result(5)
         raise
+    fitted.trial.warn_if_poor()
     return from_record(fitted.record)

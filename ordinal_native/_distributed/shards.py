@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.arrays import FLOAT_TYPES, Array, Floats, as_numbers, check_length, check_weight
-from .._inputs.features import Features, Key, sorted_keys
+from .._inputs.features import Described, Features, Key, sorted_keys
 from .._inputs.labels import (
     MAX_LEVELS,
     declared_order,
     distinct_labels,
     order_labels,
     stated_levels,
+    training_levels,
 )
 from .._inputs.levels import Levels
 from .._inputs.rows import Census, Rows
@@ -29,8 +30,8 @@ from .._inputs.weights import with_level_weights
 class Outline(NamedTuple):
     """A partition's columns and labels."""
 
-    features: Features
-    unordered_columns: list[int]
+    columns: Described
+    rows: int
     labels: list[object]
     declared: list[object] | None
 
@@ -50,10 +51,10 @@ def outline(index: int, X: TableLike, y: ArrayLike) -> Outline | None:
         check_length(np.asarray(y), "y", table.shape[0], "X")
         if table.shape[0] == 0:
             return None
-        (features, unordered), labels = Features.of(table), distinct_labels(y)
+        columns, labels = Described.of(table), distinct_labels(y)
         if len(labels) > MAX_LEVELS:
             order_labels(labels)  # refuses them here, so that they do not travel
-        return Outline(features, unordered, labels, declared_order(y))
+        return Outline(columns, table.shape[0], labels, declared_order(y))
 
 
 def join(
@@ -65,15 +66,17 @@ def join(
     if levels is None and any(other.declared != outlines[0].declared for other in outlines):
         raise ValueError("The partitions of y declare different orders: state one in levels=.")
     found = stated_levels(None, outlines[0].declared if levels is None else levels)
-    found = found or order_labels(list({label for part in outlines for label in part.labels}))
+    found = training_levels(found, lambda: list({x for part in outlines for x in part.labels}), "y")
 
     lists: dict[int, list[list[Key]]] = {}
     for part in outlines:
         for column, keys in zip(
-            part.features.category_columns or [], part.features.categories, strict=True
+            part.columns.features.category_columns or [],
+            part.columns.features.categories,
+            strict=True,
         ):
             lists.setdefault(column, []).append(keys)
-    unordered = sorted({column for part in outlines for column in part.unordered_columns})
+    unordered = sorted({column for part in outlines for column in part.columns.unordered})
     categories = []
     for column, each in sorted(lists.items()):
         if all(keys == each[0] for keys in each):
@@ -86,8 +89,10 @@ def join(
                 "give it one CategoricalDtype."
             )
     features = dataclasses.replace(
-        outlines[0].features, categories=categories, category_columns=sorted(lists)
+        outlines[0].columns.features, categories=categories, category_columns=sorted(lists)
     )
+    text = [column for part in outlines for column in part.columns.text]
+    Described(features, unordered, text).check_text(sum(part.rows for part in outlines))
     return found, features, unordered
 
 

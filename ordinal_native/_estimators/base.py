@@ -3,7 +3,7 @@
 import inspect
 import numbers
 from collections.abc import Callable, Iterable
-from typing import Self, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 import joblib
 import numpy as np
@@ -18,7 +18,7 @@ from .._boosting.records import from_record, to_record
 from .._core.public import unversioned, versioned
 from .._inputs.arrays import Array, Floats, Record
 from .._inputs.frames import Frame
-from .._inputs.pieces import by_pieces
+from .._inputs.holdout import Validation
 from .._inputs.tables import Table, TableLike, as_table
 from .._inputs.weights import ClassWeight
 from .saved_params import params_from_json, params_to_json
@@ -51,6 +51,9 @@ class Estimator(Versioned):
     levels: Iterable[object] | None
     class_weight: ClassWeight
     progress: bool
+    validation: Validation
+    # A splitter's groups are the ones that our own hold-out should respect.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     _model: Model
     _calibration: Floats | None = None  # the sorted conformal scores
@@ -86,8 +89,8 @@ class Estimator(Versioned):
     def _from_proba(self, X: TableLike, function: Callable[[Floats], Array]) -> Array:
         """Join the results of a function of some rows' probabilities, in rank order."""
         table, model, threads = table_for(self, X), self._model, self._threads()
-        return by_pieces(
-            table, model.features, model.width, lambda data, _: function(model.proba(data, threads))
+        return model.predict(
+            table, threads, lambda latents, _: function(model.combine(latents, threads))
         )
 
     def __getstate__(self) -> Record:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from .._boosting.guard import Trial
 from .._boosting.models import Mixture, Model, Part
 from .._boosting.params import Params
 from .._boosting.threads import share_threads, side_by_side
 from .._core.metrics import cumulative_errors
 from .._core.public import public
 from .._inputs.arrays import Floats, Record
-from .._inputs.holdout import folds
+from .._inputs.holdout import Validation, folds, hold_out
 from .._inputs.problem import Problem
 from .._inputs.weights import ClassWeight
 from .base import RandomState, seed_from
@@ -54,7 +55,7 @@ class BlendedOrdinalClassifier(Classifier):
 
     Parameters
     ----------
-    levels, random_state, n_jobs, class_weight, progress
+    levels, random_state, n_jobs, class_weight, progress, validation
         As in `LGBMOrdinalClassifier`.
     monotone_constraints : sequence of -1, 0 or 1 for each feature, optional
 
@@ -85,6 +86,7 @@ class BlendedOrdinalClassifier(Classifier):
         monotone_constraints: Iterable[int] | None = None,
         class_weight: ClassWeight = None,
         progress: bool = False,
+        validation: Validation = "random",
     ) -> None:
         self.levels = levels
         self.random_state = random_state
@@ -92,6 +94,7 @@ class BlendedOrdinalClassifier(Classifier):
         self.monotone_constraints = monotone_constraints
         self.class_weight = class_weight
         self.progress = progress
+        self.validation = validation
 
     @property
     def weights_(self) -> dict[str, float]:
@@ -122,17 +125,32 @@ class BlendedOrdinalClassifier(Classifier):
         seed = seed_from(self.random_state)
         splits = [problem]
         if not problem.held_out:
-            splits = [problem.holding_out(held) for held in folds(problem.train, _FOLDS, seed)]
+            last = self.validation == "last"
+            masks = (
+                [hold_out(problem, 1 / _FOLDS, seed, "last")]
+                if last
+                else folds(problem, _FOLDS, seed)
+            )
+            splits = [problem.holding_out(held) for held in masks if held is not None]
         if splits:
             model = self._fit_and_weigh(splits, seed)
+            if self.validation == "last" and not problem.held_out:  # the latest rows must train too
+                refit = {"validation": "last", "validation_fraction": 1 / _FOLDS}
+                kinds = {name: params | refit for name, params in _TUNED.items()}
+                model = self._mixture(problem, kinds, seed, model.weights)
             if model.uses_features:
                 return model
         # Holding rows out is impossible, or of no use.
         plain = {name: {"early_stopping": False} for name in _TUNED}
-        parts = {
-            name: [part] for name, [(part, _)] in self._fit_parts([problem], plain, seed).items()
-        }
-        return Mixture(problem.levels, problem.features, parts, dict.fromkeys(parts, 0.5))
+        return self._mixture(problem, plain, seed, dict.fromkeys(plain, 0.5))
+
+    def _mixture(
+        self, problem: Problem, kinds: dict[str, Params], seed: int, weights: dict[str, float]
+    ) -> Mixture:
+        """One part of each kind."""
+        fitted = self._fit_parts([problem], kinds, seed)
+        parts = {name: [part] for name, [(part, _)] in fitted.items()}
+        return Mixture(problem.levels, problem.features, parts, weights)
 
     def _fit_parts(
         self, splits: Sequence[Problem], kinds: dict[str, Params], seed: int
@@ -169,15 +187,21 @@ class BlendedOrdinalClassifier(Classifier):
             pull += np.sum(difference * other)
             spread += np.sum(difference * (other - one))
         weight = float(np.clip(pull / spread, 0, 1)) if spread else 0.5
+        census, trials = splits[0].train.census(len(splits[0].levels)), []
+        for rows, one, other in zip(held_out, *probas, strict=True):
+            chance = (weight * one + (1 - weight) * other)[np.arange(len(rows)), rows.rank]
+            trials.append(Trial.of(-np.log(chance + 1e-300), rows.rank, rows.weight, census))
+        Trial.joined(trials).warn_if_poor()
         parts = {name: [part for part, _ in results] for name, results in fitted.items()}
         weights = dict(zip(parts, (weight, 1 - weight), strict=True))
         return Mixture(splits[0].levels, splits[0].features, parts, weights)
 
 
 def _fit_part(name: str, params: Params, problem: Problem) -> Model:
+    watch = Watch(on_trial=lambda trial: None)  # only the mixture is judged
     if name == "one_score":
-        return fit_one_score(LGBMOrdinalClassifier(**params), problem, Watch())
-    return fit_sequential(SequentialOrdinalClassifier(**params), problem, Watch())
+        return fit_one_score(LGBMOrdinalClassifier(**params), problem, watch)
+    return fit_sequential(SequentialOrdinalClassifier(**params), problem, watch)
 
 
 def _as_estimator(name: str, part: Part) -> Classifier:

@@ -185,14 +185,16 @@ def with_columns(problem: Problem, settings: Settings) -> tuple[Problem, Setting
 
 
 def with_stopping(
-    problem: Problem, settings: Settings, share: float, callbacks: Sequence[Callback] = ()
+    estimator: Boosted, problem: Problem, settings: Settings, callbacks: Sequence[Callback] = ()
 ) -> tuple[Problem, Settings]:
     """Hold out rows if early stopping needs them, and settle the number of rounds."""
     params = settings.params
     chosen = {stops_early(call) for call in callbacks} - {None}
     stopping = any(chosen) if chosen else params["early_stopping_round"] > 0
     if stopping and not problem.held_out:
-        held = hold_out(problem.train, share, params["seed"])
+        held = hold_out(
+            problem, estimator.validation_fraction, params["seed"], estimator.validation
+        )
         stopping = held is not None
         problem = problem if held is None else problem.holding_out(held)
     rounds = _ROUNDS_WITH_STOPPING if stopping else ROUNDS_WITHOUT_STOPPING

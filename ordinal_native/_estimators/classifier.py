@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
+from .._boosting.guard import Trial
 from .._boosting.learner import Evaluation
 from .._boosting.models import Model, warn_if_unsplit
 from .._boosting.training import Callback
@@ -18,6 +19,8 @@ from .._core.decisions import Rule, decide
 from .._core.intervals import level_scores, rank_ranges
 from .._inputs.arrays import Array, Floats, Record, check_length
 from .._inputs.columns import ColumnList
+from .._inputs.doubts import check_aligned
+from .._inputs.holdout import check_validation
 from .._inputs.levels import Levels
 from .._inputs.problem import EvalSet, Given, Problem, validation_sets
 from .._inputs.tables import TableLike
@@ -34,7 +37,6 @@ T = TypeVar("T")
 # For arguments of ``LGBMClassifier.fit``
 _CURES = {
     **dict.fromkeys(("init_score", "init_model"), "use ordinal_native.train, which does"),
-    **dict.fromkeys(("eval_X", "eval_y"), "pass eval_set=[(X, y)]"),
 }
 
 
@@ -44,10 +46,11 @@ class Watch(NamedTuple):
     eval_names: list[str] | None = None
     eval_metric: EvalMetric = None
     callbacks: Sequence[Callback] | None = None
+    on_trial: Callable[[Trial], object] = Trial.warn_if_poor
 
     def refuse(self, estimator: object) -> None:
         """For an estimator that has no single training to follow."""
-        given = [name for name, value in self._asdict().items() if value is not None]
+        given = [name for name in self._fields[:3] if getattr(self, name) is not None]
         if given:
             raise _not_taken(estimator, given[0])
 
@@ -112,6 +115,9 @@ class Classifier(ClassifierMixin, Estimator):
         eval_names: list[str] | None = None,
         eval_metric: EvalMetric = None,
         callbacks: Sequence[Callback] | None = None,
+        groups: ArrayLike | None = None,
+        eval_X: TableLike | tuple[TableLike, ...] | None = None,
+        eval_y: ArrayLike | tuple[ArrayLike, ...] | None = None,
     ) -> Self:
         """Fit the model. If that fails, the estimator stays as it was.
 
@@ -133,6 +139,10 @@ class Classifier(ClassifierMixin, Estimator):
             ``(name, value, higher_is_better)``.
         callbacks : list, optional
             LightGBM's. These, `eval_names` and `eval_metric` are for `LGBMOrdinalClassifier`.
+        groups : array-like of shape (n,), optional
+            Each row's subject. A subject's rows are held out together.
+        eval_X, eval_y : optional
+            Another way to give `eval_set`: one X and y, or a tuple of each.
 
         Returns
         -------
@@ -144,7 +154,9 @@ class Classifier(ClassifierMixin, Estimator):
         >>> list(model.evals_result_["valid_0"])
         ['ordinal_log_loss']
         """
-        given, others = Given(X, y, sample_weight), validation_sets(eval_set, eval_sample_weight)
+        check_validation(self.validation)
+        given = Given(X, y, sample_weight, groups)
+        others = validation_sets(eval_set, eval_X, eval_y, eval_sample_weight)
         problem = Problem.read(given, others, self.levels, self.class_weight, categorical_feature)
         model = self._fit(problem, Watch(eval_names, eval_metric, callbacks))
         warn_if_unsplit(model)
@@ -254,6 +266,7 @@ class Classifier(ClassifierMixin, Estimator):
         scores = self._from_proba(X_cal, level_scores)
         rank = self._model.levels.ranks(y_cal, "y_cal")
         check_length(rank, "y_cal", len(scores), "X_cal")
+        check_aligned(X_cal, y_cal, "y_cal")
         self._calibration = np.sort(scores[np.arange(len(rank)), rank])
         return self
 

@@ -19,9 +19,10 @@ from .._core.metrics import metric_name
 from .._core.public import public
 from .._core.structures import Structure, ThresholdSpec
 from .._inputs.arrays import Array, Floats, Record, frozen
+from .._inputs.holdout import Validation
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
-from .._inputs.tables import TableLike
+from .._inputs.tables import Matrix, TableLike, in_layout
 from .._inputs.weights import ClassWeight
 from .base import RandomState, table_for
 from .boosted import (
@@ -67,6 +68,8 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
     importance_type : {"split", "gain"}, default="split"
     progress : bool, default=False
         Show a progress bar.
+    validation : {"random", "last"}, default="random"
+        Which rows are held out. "last" is for rows in time order.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
 
@@ -114,6 +117,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         class_weight: ClassWeight = None,
         importance_type: ImportanceType = "split",
         progress: bool = False,
+        validation: Validation = "random",
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -130,6 +134,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         self.class_weight = class_weight
         self.importance_type = importance_type
         self.progress = progress
+        self.validation = validation
         self.set_params(**lightgbm_params)
 
     def _fit(self, problem: Problem, watch: Watch) -> Model:
@@ -169,16 +174,19 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         table = table_for(self, X)
         return predict_score(self._model, table, self._threads())
 
-    def predict_contrib(self, X: TableLike) -> Floats:
+    def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
         """SHAP values of the score.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
+        sparse : bool, default=False
+            Give a CSR matrix. For sparse X, no dense one is then made, unless the model has a
+            linear start.
 
         Returns
         -------
-        ndarray of shape (n, features + 1)
+        ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its score.
 
         Examples
@@ -188,7 +196,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         True
         """
         table, model = table_for(self, X), self._model
-        return model.contributions(model.features.encode(table), self._threads())
+        return in_layout(model.contributions(model.features.encode(table), self._threads()), sparse)
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[Floats]:
         """`predict_proba` after each tree, with the thresholds of that round.
@@ -239,7 +247,7 @@ def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch
         raise ValueError(f"init={estimator.init!r} is unknown: use None or 'linear'.")
     callbacks = list(watch.callbacks or ())
     given, settings = with_columns(given, settings_of(estimator, DEFAULTS))
-    problem, settings = with_stopping(given, settings, estimator.validation_fraction, callbacks)
+    problem, settings = with_stopping(estimator, given, settings, callbacks)
     listed = watch.eval_metric
     metrics = listed if isinstance(listed, list | tuple) else [listed]
     names = [*settings.metrics, *(metric_name(one) for one in metrics if isinstance(one, str))]
@@ -252,6 +260,7 @@ def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch
             feval=[_as_feval(one, problem.levels) for one in metrics if callable(one)],
             valid_names=watch.eval_names,
             on_round=bar.update,
+            on_trial=watch.on_trial,
         )
         refit_on = given.train if estimator.refit and problem is not given else None
         model = fit_score(problem, plan, linear=estimator.init == "linear", refit_on=refit_on)

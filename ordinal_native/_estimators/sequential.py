@@ -10,6 +10,7 @@ from .._core.links import LinkName, get_link
 from .._core.public import public
 from .._core.structures import Structure
 from .._inputs.arrays import Record
+from .._inputs.holdout import Validation
 from .._inputs.problem import Problem
 from .._inputs.weights import ClassWeight
 from .base import RandomState
@@ -38,7 +39,7 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="logit"
     levels, n_estimators, random_state, n_jobs, learning_rate, early_stopping
         As in `LGBMOrdinalClassifier`.
-    validation_fraction, refit, class_weight, importance_type, progress
+    validation_fraction, refit, class_weight, importance_type, progress, validation
         As in `LGBMOrdinalClassifier`.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
@@ -74,6 +75,7 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
         class_weight: ClassWeight = None,
         importance_type: ImportanceType = "split",
         progress: bool = False,
+        validation: Validation = "random",
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -88,6 +90,7 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
         self.class_weight = class_weight
         self.importance_type = importance_type
         self.progress = progress
+        self.validation = validation
         self.set_params(**lightgbm_params)
 
     def _fit(self, problem: Problem, watch: Watch) -> Model:
@@ -110,8 +113,10 @@ def fit_sequential(estimator: SequentialOrdinalClassifier, given: Problem, watch
     """The model that an estimator's parameters ask for."""
     watch.refuse(estimator)
     given, settings = with_columns(given, settings_of(estimator, _DEFAULTS))
-    problem, settings = with_stopping(given, settings, estimator.validation_fraction)
-    plan = Plan(settings, get_link(estimator.link), Structure("flexible", 2))
+    problem, settings = with_stopping(estimator, given, settings)
+    plan = Plan(
+        settings, get_link(estimator.link), Structure("flexible", 2), on_trial=watch.on_trial
+    )
     refit = bool(estimator.refit) and problem is not given
     with progress_bar(estimator.progress, len(problem.levels) - 1, "stage") as bar:
         return fit_chain(problem, given.train, plan, refit, bar.update)

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .arrays import Array, Record
+from .doubts import check_codes, check_text, check_unseen, spelling
 from .frames import Column, Frame
 from .levels import is_missing, plain
-from .tables import Encoded, Table, Vectors
-from .warn import warn
+from .tables import Encoded, Table, Vectors, column_of
 
 Key: TypeAlias = str | float  # a category, as JSON can hold it
 
@@ -36,12 +36,6 @@ def _categories(column: Column) -> list[Key]:
     if declared is not None:
         return [category_key(value) for value in declared if not is_missing(value)]
     keys = {category_key(value) for value in column.factorize()[1] if not is_missing(value)}
-    numerals = sum(bool(re.fullmatch(r"\s*[-+]?\d*[.,]?\d+\s*", str(key))) for key in keys)
-    if numerals > max(20, 0.9 * len(keys)):
-        warn(
-            f"Column {column.name!r} holds numbers as text, so its {len(keys)} values are treated "
-            "as unordered categories. Convert it to numbers, or else to a category dtype."
-        )
     return sorted_keys(keys)
 
 
@@ -59,16 +53,6 @@ class Features:
     categories: list[list[Key]]  # one list for each category column, from left to right
     # Where those columns stand. None if a Dataset had already dropped its frame.
     category_columns: list[int] | None
-
-    @classmethod
-    def of(cls, table: Table) -> tuple[Self, list[int]]:
-        """Learn a table's columns. Also give those to split by category, and not by order."""
-        if not isinstance(table, Frame):
-            return cls(table.shape[1], None, [], []), []
-        found = {i: column for i, column in enumerate(table.columns()) if column.holds_categories}
-        categories = [_categories(column) for column in found.values()]
-        unordered = [i for i, column in found.items() if not column.ordered]
-        return cls(len(table.names), table.names, categories, list(found)), unordered
 
     def record(self) -> Record:
         """For a model file. ``Features(**record)`` is the inverse."""
@@ -97,6 +81,14 @@ class Features:
     def _code_books(self) -> list[dict[Key, int]]:
         return [{key: code for code, key in enumerate(keys)} for keys in self.categories]
 
+    @cached_property
+    def _by_spelling(self) -> list[dict[object, object]]:
+        return [{spelling(key): key for key in keys} for keys in self.categories]
+
+    def name_of(self, position: int) -> str | int:
+        """For a message."""
+        return position if self.names is None else self.names[position]
+
     def position(self, column: object) -> int | None:
         """The position that a column's name or position stands for, if any."""
         if isinstance(column, str):
@@ -122,13 +114,33 @@ class Features:
                 f"X has {len(places)} category columns, but training had {len(self.categories)}: "
                 "give each column the dtype that it had then."
             )
-        books = dict(zip(places, self._code_books, strict=True))
+        books = {place: book for book, place in enumerate(places)}
         return Vectors(
             [
-                _codes(column, books[i]) if i in books else column.numbers()
+                self._codes(column, books[i]) if i in books else column.numbers()
                 for i, column in enumerate(columns)
             ]
         )
+
+    def _codes(self, column: Column, which: int) -> Array:
+        book, (places, values) = self._code_books[which], column.factorize()
+        if len(values) > len(places):  # a long list of categories, most of them unused
+            used, places = np.unique(places, return_inverse=True)
+            values = [None if place < 0 else values[place] for place in used]
+        keys = [None if is_missing(value) else category_key(value) for value in values]
+        codes = [np.nan if key is None else book.get(key, np.nan) for key in keys]
+        table = np.array([*codes, np.nan], np.float32 if len(book) < 2**24 else np.float64)
+        new = [i for i in np.flatnonzero(np.isnan(table[:-1])) if keys[i] is not None]
+        counts = np.bincount(places[places >= 0], minlength=len(keys)) if new else np.zeros(0)
+        if unseen := [keys[i] for i in new if counts[i]]:
+            if book and np.isnan(table).all() and _kinds(unseen).isdisjoint(_kinds(book)):
+                raise TypeError(
+                    f"Column {column.name!r} of X holds {unseen[0]!r}, but its categories were "
+                    f"like {next(iter(book))!r}: give it the type that it had in training."
+                )
+            share = counts[new].sum() / len(places)
+            check_unseen(column.name, unseen, share, self._by_spelling[which])
+        return np.asarray(table[places])
 
     def _encode_cells(self, frame: Frame) -> Array | None:
         """A short cut for a few rows of plain numbers and known categories; otherwise None."""
@@ -161,22 +173,38 @@ class Features:
             )
 
 
-def _codes(column: Column, book: dict[Key, int]) -> Array:
-    places, values = column.factorize()
-    if len(values) > len(places):  # a long list of categories, most of them unused
-        used, places = np.unique(places, return_inverse=True)
-        values = [None if place < 0 else values[place] for place in used]
-    keys = [None if is_missing(value) else category_key(value) for value in values]
-    codes = [np.nan if key is None else book.get(key, np.nan) for key in keys]
-    table = np.array([*codes, np.nan], np.float32 if len(book) < 2**24 else np.float64)
-    if book and np.isnan(table).all():
-        given = [keys[i] for i in np.unique(places[places >= 0]) if keys[i] is not None]
-        if given and _kinds(given).isdisjoint(_kinds(book)):
-            raise TypeError(
-                f"Column {column.name!r} of X holds {given[0]!r}, but its categories were like "
-                f"{next(iter(book))!r}: give it the type that it had in training."
-            )
-    return np.asarray(table[places])
+class Described(NamedTuple):
+    """A training table's columns."""
+
+    features: Features
+    unordered: list[int]  # to split by category, and not by order
+    text: list[int]  # that are categories without a type that says so
+
+    @classmethod
+    def of(cls, table: Table) -> "Described":
+        """Learn them."""
+        if not isinstance(table, Frame):
+            return cls(Features(table.shape[1], None, [], []), [], [])
+        found = {i: column for i, column in enumerate(table.columns()) if column.holds_categories}
+        categories = [_categories(column) for column in found.values()]
+        return cls(
+            Features(len(table.names), table.names, categories, list(found)),
+            [i for i, column in found.items() if not column.ordered],
+            [i for i, column in found.items() if not column.has_category_type],
+        )
+
+    def check_text(self, rows: int) -> None:
+        """Warn of text that is unlikely to be categories."""
+        features = self.features
+        for i, keys in zip(features.category_columns or [], features.categories, strict=False):
+            if i in self.text:
+                check_text(features.name_of(i), keys, rows)
+
+
+def check_category_codes(features: Features, chosen: Iterable[int], data: Encoded) -> None:
+    """Warn of numeric columns whose values cannot be LightGBM's codes."""
+    for i in sorted({*chosen} - {*(features.category_columns or [])}):
+        check_codes(features.name_of(i), column_of(data, i).astype(np.float64))
 
 
 def _kinds(keys: Iterable[object]) -> set[bool]:

@@ -3,12 +3,15 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _EXACT_IN_FLOAT32 = (nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16, nw.Float32)
 
@@ -119,6 +122,13 @@ class Column:
         raise TypeError(
             f"Column {self.name!r} of X has dtype {shown}: convert it to numbers, or drop it."
         )
+
+
+def pandas_index(values: object) -> "pd.Index[Any] | None":
+    """The row labels of a pandas frame or series."""
+    if dependencies.is_pandas_dataframe(values) or dependencies.is_pandas_series(values):
+        return values.index
+    return None
 
 
 def _is_sparse_or_object(dtype: object) -> bool:

@@ -1,35 +1,74 @@
-"""Which training rows are held out, to stop on and to weigh models by."""
+"""Which training rows are held out, to stop on and to weigh models by.
+
+Rows that depend on one another form a unit, which stays on one side.
+"""
+
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from .arrays import Array
-from .rows import Rows
+from .copies import units
+from .problem import Problem
+from .warn import warn
+
+Validation: TypeAlias = Literal["random", "last"]
 
 _FEWEST = 20  # with fewer held-out rows, the stopping round would be mostly noise
 
 
-def _shuffled_places(rows: Rows, seed: int) -> Array:
-    """Each row's place when they are sorted by rank, and at random within a rank.
-
-    Every n-th place is a stratified sample. One row of each rank gets -1 and is never held out.
-    """
-    order = np.random.default_rng(seed).permutation(len(rows))
-    order = order[np.argsort(rows.rank[order], kind="stable")]
-    places = np.full(len(rows), -1)
-    others = order[np.diff(rows.rank[order], prepend=-1) == 0]
-    places[others] = np.arange(len(others))
-    return places
+def check_validation(validation: Validation) -> None:
+    """Refuse an unknown way to hold rows out."""
+    if not (isinstance(validation, str) and validation in ("random", "last")):
+        raise ValueError(f"validation={validation!r} is unknown: use 'random' or 'last'.")
 
 
-def hold_out(rows: Rows, share: float, seed: int) -> Array | None:
-    """A mask of that share of the rows; None if they would be too few."""
-    places = _shuffled_places(rows, seed)
-    held = (places >= 0) & (np.floor((places + 1) * share) > np.floor(places * share))
+def hold_out(problem: Problem, share: float, seed: int, validation: Validation) -> Array | None:
+    """A mask of about that share of the training rows; None if they would be too few."""
+    places = _places(problem, seed if validation == "random" else None)
+    if validation == "random":
+        chosen = np.floor((places + 1) * share) > np.floor(places * share)
+        few_units = (places.max() + 1) * share < 1
+        held = (places >= 0) & (places == 0 if few_units else chosen)
+    else:
+        cut = np.sort(places)[-max(round(share * len(places)), 1)]
+        held = places >= max(cut, 0)
     return held if held.sum() >= _FEWEST else None
 
 
-def folds(rows: Rows, count: int, seed: int) -> list[Array]:
-    """Masks that share out the rows; none if they would be too few."""
-    places = _shuffled_places(rows, seed)
-    masks = [(places >= 0) & (places % count == i) for i in range(count)]
-    return masks if places.max() + 1 >= count * _FEWEST else []
+def folds(problem: Problem, count: int, seed: int) -> list[Array]:
+    """Masks that share out the training rows; none if they would be too few."""
+    places = _places(problem, seed)
+    masks = [(places >= 0) & (places % count == i) for i in range(min(count, places.max() + 1))]
+    return masks if np.count_nonzero(places >= 0) >= count * _FEWEST else []
+
+
+def _places(problem: Problem, seed: int | None) -> Array:
+    """For each row, its unit's place; -1 for the first unit with each rank, which always trains.
+
+    With a seed, units are sorted by rank and at random within it, so that every n-th place is a
+    stratified sample. Without one, they are in the order of their first rows.
+    """
+    rank, unit = problem.train.rank, units(problem.train, problem.groups)
+    unit = np.arange(len(rank)) if unit is None else unit
+    sizes = np.bincount(unit)
+    if seed is None:
+        order = np.argsort(np.unique(unit, return_index=True)[1])
+    else:
+        order = np.random.default_rng(seed).permutation(len(sizes))
+    turn = np.empty_like(order)
+    turn[order] = np.arange(len(order))
+    turn[sizes > len(rank) / 2] = -1  # most of the rows must train
+    earliest = np.full(rank.max() + 1, len(order))
+    np.minimum.at(earliest, rank, turn[unit])
+    order = order[~np.isin(turn[order], earliest)]
+    if seed is not None:
+        order = order[np.argsort((np.bincount(unit, rank) / sizes)[order], kind="stable")]
+    if len(order) == 0 and problem.groups is not None:
+        warn(
+            f"groups has {len(sizes)} distinct values, too few to hold one out and still train on "
+            "every level, so there is no early stopping. Give finer groups, or an eval_set."
+        )
+    places = np.full(len(sizes), -1)
+    places[order] = np.arange(len(order))
+    return np.asarray(places[unit])

@@ -1,13 +1,14 @@
 """Find the levels of training labels: from the user, their type, or their values."""
 
 import numbers
-from collections.abc import Iterable, Sized
+from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Ranks, as_vector
+from .arrays import Array, Ranks, as_vector
+from .doubts import check_far_levels, check_intervals
 from .frames import Column
 from .levels import Levels, as_numeral, is_missing, missing_label, plain
 from .warn import warn
@@ -19,6 +20,14 @@ def declared_order(labels: object) -> list[object] | None:
     """The categories of an ordered Categorical, an Enum or an ordered Arrow dictionary."""
     column = Column.of(labels)
     return column.declared() if column is not None and column.ordered else None
+
+
+def missing_row(values: Array) -> int | None:
+    """The first row without a value."""
+    if values.dtype == object:
+        return next((row for row, value in enumerate(values) if is_missing(value)), None)
+    missing = values != values
+    return int(missing.argmax()) if missing.any() else None
 
 
 def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
@@ -33,7 +42,7 @@ def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
                 return list(present.astype(labels.dtype).tolist())
     found = list(set(labels.tolist()) if labels.dtype.kind == "O" else np.unique(labels))
     if any(map(is_missing, found)):
-        row = next(row for row, label in enumerate(labels) if is_missing(label))
+        row = missing_row(labels) or 0
         raise missing_label(name, row, labels[row])
     return [plain(label) for label in found]
 
@@ -91,7 +100,14 @@ def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
 
 def encode(y: ArrayLike, levels: Iterable[object] | None, name: str = "y") -> tuple[Levels, Ranks]:
     """The levels of training labels, and each label's rank."""
-    found = stated_levels(y, levels)
-    if found is None:
-        found = order_labels(distinct_labels(y, name), name)
+    found = training_levels(stated_levels(y, levels), lambda: distinct_labels(y, name), name)
     return found, found.ranks(y, name)
+
+
+def training_levels(stated: Levels | None, distinct: Callable[[], list[Any]], name: str) -> Levels:
+    """Those that were stated, or else the distinct labels in their own order."""
+    if stated is None:
+        stated = order_labels(distinct(), name)
+        check_far_levels(stated, name)
+    check_intervals(stated, name)
+    return stated

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,14 @@ from sklearn.exceptions import DataConversionWarning
 
 from .arrays import Array, as_weight, check_length
 from .columns import ColumnList, positions
-from .features import Features
+from .copies import read_groups
+from .doubts import check_aligned, check_spread
+from .features import Described, Features, check_category_codes
+from .frames import Frame
 from .labels import encode
 from .levels import Levels
 from .rows import Census, Rows
-from .tables import TableLike, as_table
+from .tables import TableLike, as_table, dense, to_matrix
 from .warn import warn
 from .weights import ClassWeight, level_weights, with_level_weights
 
@@ -28,6 +31,7 @@ class Given(NamedTuple):
     X: TableLike
     y: ArrayLike
     weight: ArrayLike | None = None
+    groups: ArrayLike | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Problem:
     unordered_columns: list[int]
     train: Rows
     valid: list[Rows]  # may include `train` itself
+    groups: Array | None = None  # a number for each row of the training rows' source
 
     @classmethod
     def read(
@@ -57,11 +62,17 @@ class Problem:
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
         table = as_table(given.X)
-        features, unordered = Features.of(table)
-        chosen = positions(categorical_feature, features, "categorical_feature")
+        described = Described.of(table)
+        described.check_text(table.shape[0])
+        features = described.features
         found, rank = encode(given.y, levels)
         check_length(rank, "y", table.shape[0], "X")
         weight = as_weight(given.weight, "sample_weight", len(rank))
+        groups = None if given.groups is None else read_groups(given.groups, len(rank))
+        for name, other in zip(("y", "sample_weight", "groups"), given[1:], strict=True):
+            check_aligned(given.X, other, name)
+        if weight is not None:
+            check_spread(weight, "sample_weight")
         census = Census.of(rank, weight, len(found)).check(found)
         factors = level_weights(class_weight, found, census)
         train = Rows.of(features.encode(table), rank, with_level_weights(weight, rank, factors))
@@ -70,16 +81,21 @@ class Problem:
             same_weight = other.weight is None or other.weight is given.weight
             if other.X is given.X and other.y is given.y and same_weight:
                 return train
-            source = features.encode(as_table(other.X))
+            own = as_table(other.X)
+            source = features.encode(own)
+            check_aligned(other.X, other.y, f"y of eval_set[{i}]")
             rank = found.ranks(other.y, f"y of eval_set[{i}]")
             check_length(rank, f"y of eval_set[{i}]", source.shape[0], "its X")
             if len(rank) == 0:
                 raise ValueError(f"eval_set[{i}] has no rows: leave it out.")
             weight = as_weight(other.weight, f"eval_sample_weight[{i}]", len(rank))
-            return Rows.of(source, rank, with_level_weights(weight, rank, factors))
+            rows = Rows.of(source, rank, with_level_weights(weight, rank, factors))
+            _check_alike(train, rows, isinstance(own, Frame) and not isinstance(table, Frame), i)
+            return rows
 
         valid = [validation_rows(i, other) for i, other in enumerate(others)]
-        return cls(found, features, sorted({*unordered, *chosen}), train, valid)
+        problem = cls(found, features, described.unordered, train, valid, groups)
+        return problem.by_category(categorical_feature)
 
     @property
     def held_out(self) -> list[Rows]:
@@ -89,6 +105,9 @@ class Problem:
     def by_category(self, columns: object) -> Self:
         """With the columns of a ``categorical_feature`` among the unordered ones."""
         chosen = positions(columns, self.features, "categorical_feature")
+        check_category_codes(
+            self.features, {*chosen} - {*self.unordered_columns}, self.train.source
+        )
         return dataclasses.replace(
             self, unordered_columns=sorted({*self.unordered_columns, *chosen})
         )
@@ -100,8 +119,40 @@ class Problem:
         return dataclasses.replace(self, train=train, valid=[*valid, self.train.take(held)])
 
 
-def validation_sets(eval_set: EvalSet, weights: Sequence[ArrayLike | None] | None) -> list[Given]:
+def _check_alike(train: Rows, valid: Rows, only_valid_is_frame: bool, i: int) -> None:
+    """A Pipeline transforms the training rows, but not the validation rows."""
+    ours, theirs = (
+        dense(to_matrix(rows.source, np.linspace(0, rows.source.shape[0] - 1, 64).astype(int)))
+        for rows in (train, valid)
+    )
+    low, high = np.fmin.reduce(ours), np.fmax.reduce(ours)
+    outside = ((theirs < low) | (theirs > high)).mean(axis=0)[low < high] > 0.5
+    if only_valid_is_frame or outside.sum() > max(len(outside) / 2, 1):
+        cause = (
+            "is a frame and X an array" if only_valid_is_frame else "lies outside the range of X"
+        )
+        warn(
+            f"eval_set[{i}] {cause}, as if only X had been transformed. In a Pipeline, pass eval_X "
+            "and eval_y, and set transform_input=['eval_X']; otherwise prepare both alike."
+        )
+
+
+def validation_sets(
+    eval_set: EvalSet,
+    eval_X: TableLike | tuple[TableLike, ...] | None,
+    eval_y: ArrayLike | tuple[ArrayLike, ...] | None,
+    weights: Sequence[ArrayLike | None] | None,
+) -> list[Given]:
     """The validation sets among the arguments of ``fit``."""
+    if eval_X is not None or eval_y is not None:
+        xs = eval_X if isinstance(eval_X, tuple) else (eval_X,)
+        ys: tuple[Any, ...] = eval_y if isinstance(eval_y, tuple) and xs is eval_X else (eval_y,)
+        if eval_set is not None or eval_X is None or eval_y is None or len(xs) != len(ys):
+            raise ValueError(
+                "Give either eval_set, or both eval_X and eval_y; for several sets, as tuples of "
+                "one length."
+            )
+        eval_set = list(zip(xs, ys, strict=True))
     listed: Sequence[object] = () if eval_set is None else eval_set
     if isinstance(listed, tuple) and len(listed) == 2 and not isinstance(listed[0], tuple):
         listed = [listed]

@@ -57,6 +57,8 @@ def as_table(X: TableLike) -> Table:
             f"X is a {type(X).__name__} without rows and columns. Reshape your data: give a frame "
             "or a 2D array, such as pd.DataFrame([row]) for one row or to_frame() for one feature."
         )
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(_float_type(X.dtype)), np.nan)
     try:
         matrix = check_array(
             X,
@@ -73,7 +75,13 @@ def as_table(X: TableLike) -> Table:
             f"X holds text, but an array can hold only numbers ({error}): give a frame, whose "
             "text columns are categories, such as pd.DataFrame(rows, columns=names)."
         ) from None
-    return np.asarray(matrix) if isinstance(matrix, np.ndarray) else sparse.csr_matrix(matrix)
+    if isinstance(matrix, np.ndarray):
+        return np.asarray(matrix)
+    rows: Sparse = sparse.csr_matrix(matrix)
+    if not rows.has_canonical_format:  # SciPy means the sum of repeated entries; LightGBM does not
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
 
 
 def _is_real_array(X: object) -> bool:
@@ -109,6 +117,15 @@ def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
     return matrix
 
 
+def column_of(data: Encoded, position: int) -> Array:
+    """One feature's values."""
+    if isinstance(data, Vectors):
+        return data.columns[position]
+    return (
+        data[:, position] if isinstance(data, np.ndarray) else data[:, [position]].toarray()[:, 0]
+    )
+
+
 def to_floats(data: Encoded) -> Array | list[Array]:
     """A dense matrix, or its columns, in float32 or float64. What is so already is not copied."""
     if isinstance(data, Vectors):
@@ -118,6 +135,11 @@ def to_floats(data: Encoded) -> Array | list[Array]:
 
 def _floats(array: Array) -> Array:
     return array if array.dtype in FLOAT_TYPES else array.astype(_float_type(array.dtype))
+
+
+def in_layout(matrix: Matrix, as_sparse: bool) -> Matrix:
+    """As CSR, or as an array."""
+    return sparse.csr_matrix(matrix) if as_sparse else dense(matrix)
 
 
 def dense(matrix: Matrix) -> NDArray[np.floating]:

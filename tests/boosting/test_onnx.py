@@ -18,6 +18,9 @@ from ordinal_native._core.forest import NAN, NOTHING, TINY, ZERO
 from ordinal_native._core.likelihood import Likelihood
 from ordinal_native._core.links import LINKS
 
+# These tests give unseen categories and missing values on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:Column .*(had none in training|did not see)")
+
 QUICK = {"n_estimators": 12, "early_stopping": False, "n_jobs": 1, "random_state": 0}
 BOOSTED = [on.LGBMOrdinalClassifier, on.SequentialOrdinalClassifier]
 SIZES = [0, 5e-324, 1e-36, TINY, np.nextafter(TINY, 1), 0.5, 1, 1.5, 2.999, 64, 999, 2**31, 2**32]

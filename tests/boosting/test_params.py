@@ -115,6 +115,7 @@ def test_a_parameter_without_effect_warns(door, name, small):
 
 
 @pytest.mark.parametrize("patience", [0, -1])
+@pytest.mark.filterwarnings("ignore:.*worse than")
 def test_a_patience_of_zero_means_no_early_stopping(patience, small):
     (x, y), params = small, {"verbose": -1, "learning_rate": 1}  # it overfits at once
     off = {"callbacks": [lgb.early_stopping(patience, verbose=False)]}

@@ -18,6 +18,9 @@ from scipy import sparse
 
 import ordinal_native as on
 
+# These tests give unseen categories and missing values on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:Column .*(had none in training|did not see)")
+
 QUICK = {"verbose": -1, "num_threads": 1, "force_col_wise": True, "min_data_in_leaf": 3}
 TINY = float(np.float32(1e-35))
 SMALL = np.array([0, 5e-324, 1e-36, 1e-35, TINY, np.nextafter(TINY, 1), 1e-34])

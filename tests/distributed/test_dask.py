@@ -270,3 +270,32 @@ def test_examples_in_docstrings(client, name, tmp_path, monkeypatch):
 def test_a_bad_parameter_is_refused_before_training(client, params):
     with pytest.raises(ValueError, match=next(iter(params))):
         DaskLGBMOrdinalClassifier(**params).fit(*spread(client, X, Y))
+
+
+def test_a_rare_flag_survives_the_sampling_of_bins(client, rng):
+    flag = rng.random(60_000) < 0.01
+    x = np.column_stack([flag, rng.normal(size=60_000)])
+    y = np.where(flag, 2, rng.integers(3, size=60_000))
+    params = EXACT | {"learning_rate": 0.3, "min_data_in_leaf": 200, "subsample_for_bin": 6000}
+    model = DaskLGBMOrdinalClassifier(**params).fit(*spread(client, x, y))
+    assert model.to_local().predict_proba([[1, 0]])[0, 2] > 0.85
+
+
+def test_doubts_reach_the_client(client):
+    frame = pd.DataFrame({"x": X[:, 0], "price": [f"${x:.1f}" for x in X[:, 1]]})
+    parts = dd.from_pandas(frame.assign(y=np.where(Y == 3, 99, Y)), npartitions=2)
+    with pytest.warns(on.DataWarning) as caught:
+        DaskLGBMOrdinalClassifier(thresholds=[1e4, 2e4, 5e4], **EXACT).fit(
+            parts[list(frame)], parts.y
+        )
+    messages = " ".join(str(one.message) for one in caught)
+    assert all(part in messages for part in ("holds 99", "'price' holds", "label frequencies"))
+
+
+def test_one_hot_columns_train_as_on_one_machine(client, rng):
+    kind = rng.integers(200, size=8000)
+    x, y = np.eye(200)[kind], np.digitize(kind % 3 + rng.normal(size=8000), [0.5, 1.5])
+    ours = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, x, y)).to_local()
+    alone = on.LGBMOrdinalClassifier(early_stopping=False, **EXACT).fit(x, y)
+    losses = [on.metrics.log_loss(y, model.predict_proba(x)) for model in (ours, alone)]
+    assert_allclose(*losses, rtol=0.01)

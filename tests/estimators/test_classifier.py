@@ -86,9 +86,9 @@ def test_n_jobs_also_governs_prediction(xy, monkeypatch):
     model, used = classifier(n_jobs=2, n_estimators=2).fit(*xy), []
     sums = Forest.sums
 
-    def spy(forest, data, spans, threads):
+    def spy(forest, data, spans, threads, has_nan):
         used.append(threads)
-        return sums(forest, data, spans, threads)
+        return sums(forest, data, spans, threads, has_nan)
 
     monkeypatch.setattr(Forest, "sums", spy)
     model.set_params(n_jobs=1).predict(xy[0])
@@ -160,6 +160,7 @@ def test_contributions_and_importances(xy, layout):
         classifier(linear_tree=True, n_estimators=5).fit(*xy).predict_contrib(xy[0])
 
 
+@pytest.mark.filterwarnings("ignore:.*had none in training")
 def test_linear_start_finds_a_linear_score_and_extrapolates(rng):
     x = rng.normal(size=(3000, 3)) * [1, 1000, 1e-3] + [0, 1e6, 0]
     slopes = np.array([1, -5e-4, 0])

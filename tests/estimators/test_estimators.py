@@ -47,7 +47,7 @@ LABELS = {
     "floats": ([1.0, 2.0, 3.0, 4.0], np.array),
     "nullable": ([1, 2, 3, 4], lambda y: pd.Series(y, dtype="Int64")),
     "objects": ([1, 2, 3, 4], lambda y: np.array(y, dtype=object)),
-    "numerals": (["1", "2", "9", "10"], pd.Series),
+    "numerals": (["8", "9", "10", "11"], pd.Series),
     "Categorical": (WORDS, lambda y: pd.Series(pd.Categorical(y, WORDS, ordered=True))),
     "falling": ([4, 3, 2, 1], lambda y: pd.Categorical(y, [4, 3, 2, 1], ordered=True)),
     "Enum": (WORDS, lambda y: pl.Series(y, dtype=pl.Enum(WORDS))),
@@ -183,7 +183,8 @@ def test_text_columns_are_categories(model, small):
         assert_array_equal(model.predict_proba(other[::-1]), expected[::-1])
         assert_array_equal(clone(model).fit(other, y).predict_proba(other), expected)
     unseen, missing = (frame[:3].assign(**{"my text": value}) for value in ("new", np.nan))
-    assert_array_equal(model.predict_proba(unseen), model.predict_proba(missing))
+    with pytest.warns(on.DataWarning, match="'new'"):
+        assert_array_equal(model.predict_proba(unseen), model.predict_proba(missing))
     assert model.predict_proba(frame[:0]).shape == (0, 4)
 
 
@@ -317,6 +318,7 @@ def test_monotone_constraint_against_the_data(model, small):
         model.set_params(monotone_constraints={0: 1, 1: 0}).fit(x[:, :2], y)
 
 
+@pytest.mark.filterwarnings("ignore:.*worse than")
 def test_eval_set_decides_when_to_stop(model, xy, small):
     x, y = xy[0][300:], xy[1][300:]
     helpful, contrary = (clone(model).fit(*small, eval_set=[(x, labels)]) for labels in (y, 3 - y))

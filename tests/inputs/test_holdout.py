@@ -5,9 +5,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordinal_native._inputs.holdout import folds, hold_out
+from ordinal_native._inputs.problem import Given, Problem
 from ordinal_native._inputs.rows import Rows
 
 COUNTS = np.array([400, 1, 200, 2, 40])
+
+
+def problem(rows):
+    return Problem.read(Given(rows.source, rows.rank), [], None, None, "auto")
 
 
 @pytest.fixture
@@ -18,7 +23,7 @@ def rows(rng):
 
 @pytest.mark.parametrize("share", [0.15, 0.9])
 def test_each_level_gives_its_share_and_keeps_a_row(rows, share):
-    masks = [hold_out(rows, share, seed) for seed in range(5)]
+    masks = [hold_out(problem(rows), share, seed, "random") for seed in range(5)]
     for held in masks:
         taken = np.bincount(rows.rank[held], minlength=5)
         assert_allclose(taken, share * (COUNTS - 1), atol=1)
@@ -27,7 +32,7 @@ def test_each_level_gives_its_share_and_keeps_a_row(rows, share):
 
 
 def test_folds_share_out_all_but_one_row_of_each_level(rows):
-    masks = folds(rows, 4, seed=0)
+    masks = folds(problem(rows), 4, seed=0)
     times_held = np.sum(masks, axis=0)
     assert times_held.max() == 1
     assert_array_equal(np.sort(rows.rank[times_held == 0]), range(5))

@@ -1,0 +1,69 @@
+"""Forked children, pinned threads, pipes and wide sparse rows."""
+
+import os
+import stat
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from doors import one_score
+from numpy.testing import assert_allclose, assert_array_equal
+from processes import run
+from scipy import sparse
+
+import ordinal_native as on
+
+posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and pipes")
+
+
+@posix
+def test_a_forked_child_does_everything(tmp_path):
+    code = """
+        import multiprocessing, pickle
+        import numpy as np, ordinal_native as on
+        x = np.random.default_rng(0).normal(size=(3000, 4))
+        model = on.LGBMOrdinalClassifier(n_estimators=9, n_jobs=2).fit(x, x[:, 0] > 0)
+        model.predict_contrib(x)
+
+        def work(_):
+            model.booster_.lightgbm.model_to_string()
+            copy = pickle.loads(pickle.dumps(model)).save_model("model.txt").load("model.txt")
+            on.BlendedOrdinalClassifier(n_jobs=2).fit(x[:200], x[:200, 0] > 0)
+            return copy.predict_contrib(x).sum(axis=1)
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            proba = pool.map_async(model.predict_proba, [x]).get(40)[0]
+            score = pool.map_async(work, [0]).get(40)[0]
+        print((proba == model.predict_proba(x)).all(), np.allclose(score, model.predict_latent(x)))
+    """
+    assert run(code, cwd=tmp_path).stdout.split() == ["True", "True"]
+
+
+@pytest.mark.parametrize("binding", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "threads"}], ids=str)
+def test_pinned_threads_all_count(binding):
+    code = "import ordinal_native as on; print(on.build_info()['threads'])"
+    assert int(run(code, **binding).stdout) >= on.build_info()["threads"]
+
+
+@posix
+def test_saving_writes_through_a_pipe(xy, tmp_path):
+    model, pipe = one_score(*xy), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with ThreadPoolExecutor() as pool:
+        saving = pool.submit(model.save_model, pipe)
+        assert_array_equal(model.load(pipe).predict_proba(xy[0]), model.predict_proba(xy[0]))
+    assert saving.result() is model
+    assert stat.S_ISFIFO(pipe.stat().st_mode)
+
+
+def test_sparse_contributions(xy):
+    x = sparse.hstack([xy[0], sparse.csr_matrix((1200, 20_000))], "csr", np.float32)
+    model = one_score(x, xy[1])
+    tracemalloc.start()
+    values = model.predict_contrib(x, sparse=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6  # a dense result has 190 MB
+    assert_allclose(np.ravel(values.sum(axis=1)), model.predict_latent(x), atol=1e-12)
+    assert_array_equal(values[:5].toarray(), model.booster_.predict_contrib(x[:5]))
