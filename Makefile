@@ -33,7 +33,7 @@ bench: .venv/extra-test
 	$(BIN)/python benchmarks/prediction.py
 	$(BIN)/python benchmarks/scaling.py
 
-bench-accuracy: .venv/extra-dev
+bench-accuracy: .venv/extra-bench
 	$(BIN)/python benchmarks/accuracy.py
 
 bench-distributed: .venv/extra-dev

@@ -24,8 +24,9 @@ from ._estimators.boosted import (
     settings_of,
     with_columns,
 )
-from ._estimators.classifier import ignoring_unset, labels_for
+from ._estimators.classifier import labels_for
 from ._estimators.one_score import DEFAULTS, LGBMOrdinalClassifier
+from ._estimators.options import ignoring_unset
 from ._inputs.arrays import Record
 from ._inputs.weights import ClassWeight
 
@@ -49,6 +50,7 @@ _LIMITS: dict[str, tuple[object, ...]] = {
     "device_type": ("cpu",),
     **dict.fromkeys(("early_stopping_round", "linear_tree", "forcedsplits_filename"), (False, "")),
     **dict.fromkeys(("init", "refit", "validation_fraction", "metric", "num_machines"), (False,)),
+    "validation": ("random",),
 }
 
 
@@ -60,7 +62,7 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
 
     Parameters
     ----------
-    link, levels, thresholds, random_state, learning_rate, class_weight, progress
+    link, levels, thresholds, random_state, learning_rate, class_weight, progress, rule
         As in `LGBMOrdinalClassifier`.
     n_estimators : int, default=100
     client : distributed.Client, optional
@@ -97,6 +99,7 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         learning_rate: float = 0.05,
         class_weight: ClassWeight = None,
         progress: bool = False,
+        rule: Rule = "mode",
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -109,6 +112,7 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         self.learning_rate = learning_rate
         self.class_weight = class_weight
         self.progress = progress
+        self.rule = rule
         self.set_params(**lightgbm_params)
 
     def __getstate__(self) -> Record:
@@ -210,13 +214,13 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         model = self.to_local()
         return map_rows(model.predict_proba, X, (len(model.levels_),), np.dtype(float))
 
-    def predict(self, X: Collection, rule: Rule = "mode") -> da.Array:
+    def predict(self, X: Collection, rule: Rule | None = None) -> da.Array:
         """A label for each row, lazily.
 
         Parameters
         ----------
         X : Dask array or frame of shape (n, features)
-        rule : str or array of shape (K, K), default="mode"
+        rule : str or array of shape (K, K), optional
             As in `LGBMOrdinalClassifier.predict`.
 
         Returns
@@ -232,5 +236,8 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         """
         model = self.to_local()
         levels = model.__ordinal_model__.levels
-        labels_for(np.zeros((0, len(levels))), levels, rule)  # refuses a bad rule now
+        rule = self.rule if rule is None else rule
+        labels_for(
+            np.zeros((0, len(levels))), model.__ordinal_model__, rule
+        )  # refuses a bad rule now
         return map_rows(functools.partial(model.predict, rule=rule), X, (), levels.values.dtype)

@@ -7,14 +7,17 @@ a booster's ``levels``. It is needed where sorting the levels changes their orde
 
 import dataclasses
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import lightgbm as lgb
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-defined]
 
 from ._boosting.learner import Evaluation
 from ._core import metrics as _metrics
+from ._core.decisions import decide
+from ._core.kappa import kappa
 from ._core.likelihood import METRIC_NAME
 from ._core.loss import OrdinalLoss, label_and_weight
 from ._core.public import unversioned, versioned
@@ -45,6 +48,16 @@ def _truth(
     return rank, predicted, as_weight(weight, "sample_weight", len(rank))
 
 
+def _with_new_numbers(order: Levels, y_true: ArrayLike) -> Levels:
+    """A number that the model never saw, such as a rare count, still has its place."""
+    if not (order.numeric and order.is_sorted):
+        return order
+    found = distinct_labels(y_true, "y_true")
+    if not all(isinstance(label, int | float) for label in found):
+        return order
+    return Levels(sorted({*order.values.tolist(), *found}))
+
+
 def _with_proba(
     y_true: ArrayLike,
     y_proba: ArrayLike,
@@ -53,9 +66,12 @@ def _with_proba(
     weight: ArrayLike | None,
 ) -> tuple[Ranks, Floats, Array | None]:
     columns = None if classes is None else Levels(classes).values
-    order = stated_levels(y_true, levels) or order_labels(
-        distinct_labels(y_true if columns is None else columns, "y_true"), "y_true"
-    )
+    order = stated_levels(y_true, levels)
+    if order is None:
+        order = order_labels(
+            distinct_labels(y_true if columns is None else columns, "y_true"), "y_true"
+        )
+        order = _with_new_numbers(order, y_true)
     if columns is None:
         if not order.is_sorted:
             raise ValueError(
@@ -204,41 +220,61 @@ def quadratic_kappa(
     >>> on.metrics.quadratic_kappa([0, 1, 2], [0, 1, 2])
     1.0
     """
-    return _metrics.kappa(*_with_labels(y_true, y_pred, levels, sample_weight))
+    return kappa(*_with_labels(y_true, y_pred, levels, sample_weight))
 
 
-def _levels_of(estimator: object) -> _Labels:
-    """The order that one of our estimators knows, also inside a pipeline or a search."""
+def _final(estimator: object) -> object:
+    """The estimator itself, also inside a pipeline or a search."""
     if hasattr(estimator, "best_estimator_"):
-        return _levels_of(estimator.best_estimator_)
-    if hasattr(estimator, "steps"):
-        return _levels_of(estimator.steps[-1][1])
-    return getattr(estimator, "levels_", None)
+        return _final(estimator.best_estimator_)
+    return _final(estimator.steps[-1][1]) if hasattr(estimator, "steps") else estimator
 
 
-@dataclasses.dataclass(frozen=True)
-class _Scorer:
-    name: str
-    levels: _Labels
-
-    def __call__(
-        self, estimator: Any, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> float:
-        function, higher_is_better = _metrics.METRICS[self.name]
-        order = _levels_of(estimator) if self.levels is None else self.levels
-        proba = estimator.predict_proba(X)
-        value = function(*_with_proba(y, proba, order, estimator.classes_, sample_weight))
-        return value if higher_is_better else -value
-
-    def _accept_sample_weight(self) -> bool:
-        """A weighted search with several metrics asks each scorer this."""
-        return True
-
+class _Versioned:
     def __getstate__(self) -> Record:
         return versioned(vars(self))
 
     def __setstate__(self, state: Record) -> None:
         vars(self).update(unversioned(state)[0])
+
+
+@dataclasses.dataclass(unsafe_hash=True)
+class _Scorer(_Versioned):
+    name: str
+    levels: _Labels
+    request: bool | str | None = True  # for sample_weight, in metadata routing
+
+    def __call__(
+        self, estimator: Any, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        function, higher_is_better = _metrics.METRICS[self.name]
+        final, order = _final(estimator), self.levels
+        if order is None and hasattr(final, "levels_"):
+            order = _with_new_numbers(Levels(final.levels_), y).values
+        given = estimator.predict_proba(X)
+        rank, proba, weight = _with_proba(y, given, order, estimator.classes_, sample_weight)
+        if self.name != "quadratic_kappa":
+            return (1 if higher_is_better else -1) * function(rank, proba, weight)
+        model = getattr(final, "__ordinal_model__", None)
+        if model is None or model.kappa is None or order is None:
+            return kappa(rank, decide(proba, "mean"), weight)
+        own = Levels(order).ranks(model.levels.values)  # the model's ranks among ours
+        return kappa(rank, own[decide(proba[:, own], "kappa", model.kappa)], weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """As on scikit-learn's scorers. Ours asks for the weights by default."""
+        self.request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """For scikit-learn."""
+        request = MetadataRequest(owner="scorer")
+        request.score.add_request(param="sample_weight", alias=self.request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """A weighted search with several metrics asks each scorer this."""
+        return True
 
 
 def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
@@ -247,7 +283,8 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
     Parameters
     ----------
     name : {"rps", "log_loss", "rank_mae", "quadratic_kappa"}
-        "rank_mae" judges the median, and "quadratic_kappa" the mean.
+        "rank_mae" judges the median. "quadratic_kappa" judges the model's kappa rule, or the mean
+        if it has none.
     levels : sequence of K labels, optional
         Lowest first; by default the estimator's.
 
@@ -262,6 +299,23 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
     True
     """
     return _Scorer(_metrics.metric_name(name), levels)
+
+
+@dataclasses.dataclass(eq=False)
+class _Feval(_Versioned):
+    name: str
+    loss: OrdinalLoss | None
+
+    def __call__(self, score: Floats, dataset: lgb.Dataset) -> Evaluation:
+        name, loss = self.name, self.loss or getattr(dataset, "ordinal_loss", None)
+        if loss is None:
+            raise ValueError(f"lgb_metric({name!r}) has no thresholds here: pass loss= as well.")
+        if name == METRIC_NAME:
+            return loss.lgb_metric(score, dataset)
+        function, higher_is_better = _metrics.METRICS[name]
+        (label, weight), levels = label_and_weight(dataset), Levels(loss.levels)
+        rank = levels.ranks(label) if levels.numeric else levels.ranks_in_booster(label, "y")
+        return name, function(rank, loss.predict_proba(score), weight), higher_is_better
 
 
 def lgb_metric(
@@ -287,17 +341,4 @@ def lgb_metric(
     >>> len(curves["valid rps-mean"])
     5
     """
-    key = _metrics.metric_name(name)
-
-    def feval(score: Floats, dataset: lgb.Dataset) -> Evaluation:
-        current = loss or getattr(dataset, "ordinal_loss", None)
-        if current is None:
-            raise ValueError(f"lgb_metric({name!r}) has no thresholds here: pass loss= as well.")
-        if key == METRIC_NAME:
-            return current.lgb_metric(score, dataset)
-        function, higher_is_better = _metrics.METRICS[key]
-        (label, weight), levels = label_and_weight(dataset), Levels(current.levels)
-        rank = levels.ranks(label) if levels.numeric else levels.ranks_in_booster(label, "y")
-        return key, function(rank, current.predict_proba(score), weight), higher_is_better
-
-    return feval
+    return _Feval(_metrics.metric_name(name), loss)

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+from collections.abc import Callable
 from typing import Self
 
 import lightgbm as lgb
@@ -15,6 +16,7 @@ from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.tables import Matrix, Table, TableLike, as_table, in_layout
 from . import format_1, model_file
+from .contributions import of_score
 from .model_file import StrPath
 from .models import ScoreModel
 from .records import from_record, to_record
@@ -157,7 +159,7 @@ class OrdinalBooster:
         (4, 3)
         """
         table, model = as_table(X), self._model
-        return predict_score(model, table, self._threads, num_iteration, init_score, as_proba=True)
+        return predict_score(model, table, self._threads, num_iteration, init_score, np.asarray)
 
     def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
         """SHAP values of the score, without any ``init_score``.
@@ -181,7 +183,7 @@ class OrdinalBooster:
         True
         """
         data = self._model.features.encode(as_table(X))
-        return in_layout(self._model.contributions(data, self._threads), sparse)
+        return in_layout(of_score(self._model, data, self._threads), sparse)
 
     def save_model(self, path: StrPath) -> Self:
         """Write one text file, atomically. A stock ``lightgbm.Booster`` can read its trees.
@@ -233,14 +235,14 @@ def predict_score(
     threads: int | None,
     num_iteration: int | None = None,
     init_score: ArrayLike | None = None,
-    as_proba: bool = False,
+    from_proba: Callable[[Floats], Array] | None = None,
 ) -> Floats:
-    """The scores of a table's rows, or the probabilities at them."""
+    """The scores of a table's rows, or a function of the probabilities at them."""
     trees, offset = tree_limit(model, num_iteration), read_offset(model, init_score, table.shape[0])
 
     def finish(latents: Floats, rows: slice) -> Floats:
         score = latents[0] if offset is None else latents[0] + offset[rows]
-        return model.proba_at(score, threads, trees) if as_proba else score
+        return score if from_proba is None else from_proba(model.proba_at(score, threads, trees))
 
     return model.predict(table, threads, finish, trees)
 
@@ -270,7 +272,7 @@ def read_offset(model: ScoreModel, init_score: ArrayLike | None, rows: int) -> F
     return np.broadcast_to(offset, rows)
 
 
-def earlier_model(given: object, link: LinkName) -> ScoreModel | None:
+def earlier_model(given: object) -> ScoreModel | None:
     """The model that an ``init_model`` argument stands for."""
     if given is None:
         return None
@@ -279,15 +281,19 @@ def earlier_model(given: object, link: LinkName) -> ScoreModel | None:
     if not isinstance(model, ScoreModel):
         raise TypeError(
             f"init_model is a {type(given).__name__}, which has no thresholds: "
-            "give an OrdinalBooster or the path of its file."
+            "give an OrdinalBooster, an LGBMOrdinalClassifier, or the path of its file."
         )
-    if model.link.name != link:
-        raise ValueError(f"link={link!r} differs from init_model's: pass link={model.link.name!r}.")
     return model
 
 
-def check_continues(earlier: ScoreModel, levels: Levels, ours: Features, offset: bool) -> None:
+def check_continues(
+    earlier: ScoreModel, link: LinkName, levels: Levels, ours: Features, offset: bool
+) -> None:
     """Refuse training data that do not suit an ``init_model``."""
+    if earlier.link.name != link:
+        raise ValueError(
+            f"link={link!r} differs from init_model's: pass link={earlier.link.name!r}."
+        )
     if levels.values.tolist() != earlier.levels.values.tolist():
         raise ValueError(f"levels are {levels}, but init_model has {earlier.levels}: use the same.")
     if offset or earlier.needs_offset or earlier.linear is not None:

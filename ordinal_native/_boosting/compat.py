@@ -147,6 +147,11 @@ def ignores_missing(text: str) -> bool:
     return "\n[use_missing: 0]" in text
 
 
+def feature_names(text: str) -> list[str]:
+    """As LightGBM stores them."""
+    return text.partition("\nfeature_names=")[2].partition("\n")[0].split(" ")
+
+
 def has_splits(text: str) -> bool:
     """Whether any tree has more than one leaf."""
     return re.search(r"\nsplit_feature=\d", text) is not None

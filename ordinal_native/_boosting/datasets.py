@@ -11,11 +11,9 @@ from .._inputs.arrays import (
     Array,
     Floats,
     Ranks,
-    as_numbers,
+    as_offset,
     as_vector,
     as_weight,
-    check_finite,
-    check_length,
 )
 from .._inputs.doubts import check_aligned
 from .._inputs.labels import distinct_labels, stated_levels, training_levels
@@ -115,9 +113,7 @@ def _offset(dataset: lgb.Dataset, name: str, rows: int) -> Floats | None:
     given = _field(dataset, "init_score")
     if given is None or compat.is_continued(dataset):
         return None
-    offset = as_numbers(given, f"The init_score of {name}")
-    check_length(offset, f"The init_score of {name}", rows, "its label")
-    check_finite(offset, f"The init_score of {name}")
+    offset = as_offset(given, f"The init_score of {name}", rows)
     if not compat.is_built(dataset):
         dataset.init_score = offset
     return offset

@@ -64,7 +64,7 @@ class _Call:
         settings = Settings.of(canonical(params), params)
         check_rounds(settings.params.get("num_iterations", rounds), "num_boost_round")
         self._threads = settings.threads
-        self._earlier = earlier = earlier_model(init_model, link)
+        self._earlier = earlier = earlier_model(init_model)
         if earlier is not None and levels is None:
             levels = earlier.levels.values
         self.levels, outcome = datasets.read(train_set, "train_set", levels)
@@ -81,7 +81,7 @@ class _Call:
             described = describe(train_set, settings.params, known)
         assert described is not None  # it is built
         if earlier is not None:
-            check_continues(earlier, self.levels, described.features, self._has_offset)
+            check_continues(earlier, link, self.levels, described.features, self._has_offset)
         self._described, self._features = described, known or described.features
         check_column_params(
             canonical(train_set.get_params()), described.features, described.unordered

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import lightgbm as lgb
 import numpy as np
 
+from .._core.kappa import KappaRule
 from .._core.likelihood import Labels, Likelihood
 from .._core.linear import LinearScore, fit_linear
 from .._core.thresholds import ThresholdSolver
@@ -15,12 +16,13 @@ from .._inputs.rows import Census, Rows
 from .._inputs.tables import Matrix
 from . import compat
 from .learner import Exchange
-from .models import ScoreModel
+from .models import Model, ScoreModel
 from .threads import threads_for
 from .training import Grown, Outcome, Plan, Training
 from .trees import Trees
 
 _FEWEST_FOR_LINEAR = 40  # as for a split of LightGBM's
+_KAPPA_CELLS = 200_000  # some thousands of rows settle the rule's two numbers
 
 
 class Shard(NamedTuple):
@@ -53,8 +55,23 @@ def fit_score(
         report = report._replace(best_iteration=grown.report.best_iteration)
     trees = Trees(grown.text(), problem.features.categories)
     return ScoreModel(
-        problem.levels, problem.features, plan.link, trees, grown.history, report, start
+        problem.levels,
+        problem.features,
+        plan.link,
+        trees,
+        grown.history,
+        report,
+        start,
+        problem.train.offset is not None,
     )
+
+
+def learn_kappa(model: Model, rows: Rows, census: Census, threads: int | None) -> None:
+    """Give a model its kappa rule, from its predictions for these rows."""
+    rows = rows.sample(max(_KAPPA_CELLS // (model.width + model.features.count), 1000))
+    latents = model.latents(rows.matrix(), threads)
+    proba = model.combine(latents if rows.offset is None else latents + rows.offset, threads)
+    model.kappa = KappaRule.fit(proba, rows.weight, census.totals)
 
 
 def _repeating(plan: Plan, count: int) -> Plan:
@@ -64,6 +81,7 @@ def _repeating(plan: Plan, count: int) -> Plan:
         settings=plan.settings.changed(early_stopping_round=0),
         callbacks=[call for call in plan.callbacks if getattr(call, "before_iteration", False)],
         most_trees=count,
+        is_whole=False,
     )
 
 
@@ -82,15 +100,16 @@ def _grow(
         """It is built at once, so that only one copy of features exists at a time."""
         matrix = rows.matrix()
         weight = None if rows.weight is None else rows.weight.astype(np.float32)
-        offset = None if start is None else start.score(matrix)
+        offset = rows.offset if start is None else start.score(matrix)
         data = lgb.Dataset(
             matrix,
             rows.rank,
             reference,
             weight,
             init_score=offset,
-            feature_name=features.stored_names or "auto",
+            feature_name=problem.column_names or features.stored_names or "auto",
             categorical_feature=problem.unordered_columns,
+            free_raw_data=plan.earlier is None,  # which LightGBM has yet to predict
         )
         compat.build(data, training.params, None)
         return data, Outcome(rows.rank, weight, offset if offset is None or offset.any() else None)

@@ -10,7 +10,8 @@ def from_file(record: Record, trees: str) -> Record:
     if "estimator" not in record:
         return _shared(record["booster"]) | {"model": _model(single)}
     estimator = record["estimator"]
-    own = {name: estimator[name] for name in ("class", "params", "calibration")}
+    own = {name: estimator[name] for name in ("class", "params")}
+    own["calibration"] = None if estimator["calibration"] is None else [estimator["calibration"]]
     return _shared(estimator) | {"model": _model(estimator["state"] | single), "estimator": own}
 
 

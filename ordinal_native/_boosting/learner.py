@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.likelihood import METRIC_NAME, Labels
 from .._core.loss import OrdinalLoss
-from .._core.metrics import METRICS
+from .._core.metrics import METRICS, metric_name
 from .._core.thresholds import ThresholdSolver
 from .._inputs.arrays import Array, Floats
 from .._inputs.levels import Levels
@@ -83,7 +83,8 @@ class Learner:
     ) -> list[Evaluation]:
         """Our metrics of these names, then the user's."""
         score, labels = self._whole(score), self._labels(dataset)
-        results = [self._evaluate(name, score, labels) for name in names]
+        found = {key: self._evaluate(key, score, labels) for key in {*map(metric_name, names)}}
+        results = [(name, *found[metric_name(name)]) for name in names]
         if custom:
             link, threads = self._likelihood.link.name, self._likelihood.threads
             loss = OrdinalLoss(self._thresholds, link, self._stored.values, threads)
@@ -117,15 +118,15 @@ class Learner:
                 trials.append(Trial.of(losses, rank, weight, self._solver.census))
         return Trial.joined(trials)._replace(held_out=bool(self._best))
 
-    def _evaluate(self, name: str, score: Floats, labels: Labels) -> Evaluation:
+    def _evaluate(self, name: str, score: Floats, labels: Labels) -> tuple[float, bool]:
         if name == METRIC_NAME:
-            return name, self._likelihood.mean_nll(self._thresholds, score, labels), False
+            return self._likelihood.mean_nll(self._thresholds, score, labels), False
         function, higher_is_better = METRICS[name]
         rank, proba = (
             self._stored.ranks(labels.values),
             self._likelihood.proba(self._thresholds, score),
         )
-        return name, function(rank, proba, labels.weight), higher_is_better
+        return function(rank, proba, labels.weight), higher_is_better
 
     def end_round(self, trees: int) -> None:
         """Note the tree count, which a round without a split leaves as it was."""

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.kappa import KappaRule
 from .._core.likelihood import Likelihood
 from .._core.linear import LinearScore
 from .._core.links import Link
+from .._core.sharpening import Sharpening
 from .._inputs.arrays import Array, Floats, Record
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.pieces import by_pieces
-from .._inputs.tables import Encoded, Matrix, Table, dense, to_matrix
+from .._inputs.tables import Encoded, Table, to_matrix
 from .._inputs.warn import some, warn
 from . import compat
 from .trees import Ensemble, Trees
@@ -30,6 +32,7 @@ class Model(abc.ABC):
 
     levels: Levels
     features: Features
+    kappa: KappaRule | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     @abc.abstractmethod
@@ -163,15 +166,6 @@ class ScoreModel(Model):
 
         return stages()
 
-    def contributions(self, data: Encoded, threads: int | None) -> Matrix:
-        """SHAP values of the score, with the base last. They are sparse where they can be."""
-        matrix = to_matrix(data)
-        values = self.trees.contributions(matrix, threads)
-        if self.linear is not None:
-            values = dense(values)
-            values[:, :-1] += self.linear.contributions(matrix)
-        return values
-
 
 @dataclasses.dataclass(eq=False)
 class Chain(Model):
@@ -220,6 +214,7 @@ class Mixture(Model):
 
     parts: dict[str, list[Part]]
     weights: dict[str, float]
+    sharpening: Sharpening | None = None
 
     @property
     def scores(self) -> list[ScoreModel]:
@@ -236,7 +231,7 @@ class Mixture(Model):
                 if share:
                     proba += share * model.combine(latents[first:last], threads)
                 first = last
-        return np.minimum(proba, 1)
+        return np.minimum(proba if self.sharpening is None else self.sharpening.apply(proba), 1)
 
 
 def warn_if_unsplit(*models: Model) -> None:

@@ -3,6 +3,10 @@
 import json
 import math
 
+import numpy as np
+
+from .._core.links import LINKS
+from .._core.sharpening import EDGE, KEPT, Sharpening
 from .._inputs.features import Key, category_key
 from .models import Chain, Mixture, Model, ScoreModel
 from .onnx_builder import Graph, ModelProto, Value
@@ -52,7 +56,20 @@ def _mixture(model: Mixture, x: Value) -> Value:
         for name, parts in model.parts.items()
         for part in parts
     ]
-    return x.graph.add("Sum", *terms)
+    proba = x.graph.add("Sum", *terms)
+    return proba if model.sharpening is None else _sharpened(proba, model.sharpening, x)
+
+
+def _sharpened(proba: Value, sharpening: Sharpening, x: Value) -> Value:
+    shifts = sharpening.shifts
+    below = proba.op("MatMul", np.tri(len(shifts), len(shifts) + 1).T).op("Clip", EDGE, 1 - EDGE)
+    logits = (below / (x.filled(1) - below)).op("Log") * sharpening.slope
+    below = cdf(LINKS["logit"], x.graph.add("Add", shifts, logits))
+    reach = 1
+    while reach < len(shifts):  # a running maximum, by doubling
+        below = below.op("Max", below.columns(np.maximum(np.arange(len(shifts)) - reach, 0)))
+        reach *= 2
+    return (below.beside(x.filled(1)) - x.filled(0).beside(below)) * (1 - KEPT) + proba * KEPT
 
 
 def _metadata(model: Model) -> dict[str, str]:

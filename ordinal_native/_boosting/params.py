@@ -9,7 +9,7 @@ import numpy as np
 from lightgbm.basic import LightGBMError
 
 from .._core.likelihood import METRIC_NAME
-from .._core.metrics import metric_name
+from .._core.metrics import reported_names
 from .._inputs.warn import warn
 from . import compat
 
@@ -81,12 +81,16 @@ class Settings:
         """Check `canonical` parameters. Messages use the names that the user `spelled`."""
         params = dict(params)
         names = metric_list(params.pop("metric", None) or METRIC_NAME)
-        metrics = [metric_name(name) for name in names if name.lower() not in _OFF]
+        metrics = reported_names(name for name in names if name.lower() not in _OFF)
         shown = {compat.main_names().get(name, name): name for name in spelled}
         _check_ordinal(params.pop("objective", "none"), params)
         _check_values(params, shown)
         threads = max(int(params.pop("num_threads", 0)), 0) or None
-        return cls(params | {"metric": "none"}, list(dict.fromkeys(metrics)), threads)
+        return cls(params | {"metric": "none"}, metrics, threads)
+
+    def led_by(self, names: Iterable[str]) -> Self:
+        """With these metrics first, where early stopping looks."""
+        return dataclasses.replace(self, metrics=reported_names([*names, *self.metrics]))
 
     def changed(self, **params: object) -> Self:
         """With other values, which are not checked."""

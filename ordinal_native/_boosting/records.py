@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from .._core.kappa import KappaRule
 from .._core.linear import LinearScore
 from .._core.links import LINKS
+from .._core.sharpening import Sharpening
 from .._inputs.arrays import Record
 from .._inputs.features import Features
 from .._inputs.levels import Levels
@@ -25,12 +27,18 @@ def from_record(record: Record) -> Model:
 
 
 def _write(model: Model) -> Record:
+    return _write_own(model) | {"kappa": None if model.kappa is None else list(model.kappa)}
+
+
+def _write_own(model: Model) -> Record:
     if isinstance(model, Mixture):
         parts = {
             name: [{"params": part.params, "model": _write(part.model)} for part in parts]
             for name, parts in model.parts.items()
         }
-        return {"weights": model.weights, "parts": parts}
+        sharp = model.sharpening
+        sharpening = None if sharp is None else [sharp.slope, sharp.shifts.tolist()]
+        return {"weights": model.weights, "parts": parts, "sharpening": sharpening}
     if isinstance(model, Chain):
         return {"stages": [_write(s) if isinstance(s, Model) else s for s in model.stages]}
     assert isinstance(model, ScoreModel)
@@ -47,12 +55,20 @@ def _write(model: Model) -> Record:
 
 
 def _read(record: Record, levels: Levels, features: Features) -> Model:
+    model = _read_own(record, levels, features)
+    model.kappa = KappaRule(*record["kappa"]) if record.get("kappa") else None
+    return model
+
+
+def _read_own(record: Record, levels: Levels, features: Features) -> Model:
     if "parts" in record:
         parts = {
             name: [Part(part["params"], _read(part["model"], levels, features)) for part in parts]
             for name, parts in record["parts"].items()
         }
-        return Mixture(levels, features, parts, record["weights"])
+        sharp = record.get("sharpening")
+        sharpening = None if sharp is None else Sharpening(sharp[0], np.array(sharp[1]))
+        return Mixture(levels, features, parts, record["weights"], sharpening)
     if "stages" in record:
         stages = [
             _read_score(stage, STAGE_LEVELS, features) if isinstance(stage, dict) else stage

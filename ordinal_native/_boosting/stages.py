@@ -13,7 +13,7 @@ from .fitting import fit_score
 from .guard import Trial
 from .models import Chain, ScoreModel
 from .records import STAGE_LEVELS
-from .training import Plan
+from .training import Plan, stops_early
 
 _FEWEST_TO_JUDGE = 2  # validation rows with each outcome
 
@@ -25,7 +25,7 @@ def fit_chain(
     census, refit_on = all_rows.census(len(problem.levels)), all_rows if refit else None
     stages: list[ScoreModel | float] = []
     trials: list[Trial] = []
-    staged = dataclasses.replace(plan, on_trial=trials.append)
+    staged = dataclasses.replace(plan, on_trial=trials.append, is_whole=False)
     for k in range(len(problem.levels) - 1):
         stop, go_on = census.totals[k], census.totals[k + 1 :].sum()
         stopping = stop or census.half_a_row
@@ -42,11 +42,23 @@ def _fit_stage(
     """Stage k, where `share` of the weight stops."""
     train = _reaching(problem.train, k)
     refit_on = None if all_rows is None else _reaching(all_rows, k)
-    reached = (_reaching(rows, k) for rows in problem.held_out)
-    valid = [r for r in reached if np.bincount(r.rank, minlength=2).min() >= _FEWEST_TO_JUDGE]
+    names = [*(plan.valid_names or ())]
+    names += [f"valid_{i}" for i in range(len(names), len(problem.valid))]
+    reached = {
+        name: _reaching(rows, k)
+        for name, rows in zip(names, problem.valid, strict=False)
+        if rows is not problem.train
+    }
+    valid = {
+        name: rows
+        for name, rows in reached.items()
+        if np.bincount(rows.rank, minlength=2).min() >= _FEWEST_TO_JUDGE
+    }
     settings = plan.settings.changed(boost_from_average=False)  # the threshold already does it
     params = settings.params
-    if params["early_stopping_round"] and not valid:
+    stopping = params["early_stopping_round"] or any(map(stops_early, plan.callbacks))
+    if stopping and not valid:
+        plan = dataclasses.replace(plan, callbacks=[])  # they have nothing to watch
         # Without the rare outcome the validation loss would fall for ever. Take about one full
         # Newton step instead.
         rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))
@@ -54,8 +66,10 @@ def _fit_stage(
         train, refit_on = refit_on or train, None
     threshold = plan.link.quantile(np.clip([share], 1e-13, 1 - 1e-13))
     return fit_score(
-        dataclasses.replace(problem, levels=STAGE_LEVELS, train=train, valid=valid),
-        dataclasses.replace(plan, settings=settings, structure=Structure(threshold, 2)),
+        dataclasses.replace(problem, levels=STAGE_LEVELS, train=train, valid=[*valid.values()]),
+        dataclasses.replace(
+            plan, settings=settings, structure=Structure(threshold, 2), valid_names=[*valid]
+        ),
         refit_on=refit_on,
     )
 

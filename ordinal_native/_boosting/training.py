@@ -42,6 +42,7 @@ class Plan:
     on_round: Callable[[], object] = lambda: None
     on_trial: Callable[[Trial], object] = Trial.warn_if_poor
     most_trees: float = np.inf
+    is_whole: bool = True  # and not a refit, a stage or a part
 
     def __post_init__(self) -> None:
         for callback in self.callbacks:
@@ -162,7 +163,9 @@ class Training:
 
     def run(self, train_set: lgb.Dataset, valid_sets: Sequence[lgb.Dataset], rounds: int) -> Grown:
         """Train the one model that was started."""
-        booster = lgb.train(
+        # Trackers such as MLflow patch the first name, and would log each piece as a model.
+        train = lgb.train if self._plan.is_whole else lgb.engine.train
+        booster = train(
             **self.arguments(train_set),
             num_boost_round=rounds,
             valid_sets=list(valid_sets) or None,

@@ -38,29 +38,32 @@ class Trees:
     def _booster(self) -> lgb.Booster:
         return compat.booster_from(self.stock_text)
 
-    def score(self, matrix: Matrix, start: int, stop: int, threads: int | None) -> Floats:
-        """The sum of a range of trees, by LightGBM."""
-        return np.asarray(self._predict(matrix, threads, start, stop - start))
+    def score(self, matrix: Matrix, threads: int | None, trees: range) -> Floats:
+        """The sum of some trees, by LightGBM."""
+        return np.asarray(self._predict(matrix, threads, trees), np.float64).ravel()
 
-    def contributions(self, matrix: Matrix, threads: int | None) -> Matrix:
+    def leaves(self, matrix: Matrix, threads: int | None, trees: range) -> Array:
+        """Shape (n, trees): each row's leaf."""
+        leaves = self._predict(matrix, threads, trees, "leaves")
+        return np.asarray(leaves, np.int32).reshape(-1, len(trees))
+
+    def contributions(self, matrix: Matrix, threads: int | None, trees: range) -> Matrix:
         """SHAP values, with the base last. They are sparse if the matrix is."""
         if compat.has_linear_leaves(self.text):
             raise ValueError("LightGBM has no SHAP values for linear_tree=True: train without it.")
+        return self._predict(matrix.astype(np.float64, copy=False), threads, trees, "contributions")
+
+    def _predict(self, matrix: Matrix, threads: int | None, trees: range, what: str = "") -> Matrix:
         if matrix.shape[0] == 0:
             return np.empty((0, matrix.shape[1] + 1))
-        return self._predict(matrix.astype(np.float64, copy=False), threads, contributions=True)
-
-    def _predict(
-        self,
-        matrix: Matrix,
-        threads: int | None,
-        start: int = 0,
-        count: int = -1,
-        contributions: bool = False,
-    ) -> Matrix:
         with self._lock:
             values = self.booster.predict(
-                matrix, start, count, pred_contrib=contributions, num_threads=thread_count(threads)
+                matrix,
+                trees.start,
+                len(trees),
+                pred_leaf=what == "leaves",
+                pred_contrib=what == "contributions",
+                num_threads=thread_count(threads),
             )
         return cast(Matrix, values)
 
@@ -95,7 +98,7 @@ class Ensemble:
         ranges = (spans - self._starts[owners, None]).tolist()
         return np.array(
             [
-                self._members[i].score(matrix, start, stop, threads)
+                self._members[i].score(matrix, threads, range(start, stop))
                 for i, (start, stop) in zip(owners, ranges, strict=True)
             ]
         )

@@ -6,11 +6,17 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from .._inputs.arrays import Array, Floats, HasArray, Numbers
+from .kappa import KappaRule
 
-Rule: TypeAlias = Literal["mode", "median", "mean"] | HasArray | Sequence[Numbers]
+Rule: TypeAlias = Literal["mode", "median", "mean", "kappa"] | HasArray | Sequence[Numbers]
 
 
-def decide(proba: Floats, rule: Rule) -> Array:
+def expected_rank(proba: Floats) -> Floats:
+    """Unlike a matrix product, this rounds a row alike in any batch."""
+    return np.asarray((proba * np.arange(proba.shape[1])).sum(axis=1))
+
+
+def decide(proba: Floats, rule: Rule, learned: KappaRule | None = None) -> Array:
     """The rank that a named rule picks, or the one of least expected cost."""
     classes = proba.shape[1]
     chosen: Array
@@ -28,8 +34,15 @@ def decide(proba: Floats, rule: Rule) -> Array:
         chosen = (proba[:, :-1].cumsum(axis=1) < 0.5).sum(axis=1)
     elif rule == "mean":
         chosen = np.rint(proba @ np.arange(classes)).astype(np.intp)
+    elif rule == "kappa":
+        if learned is None:
+            raise ValueError(
+                "rule='kappa' is learned by fit, and this model comes from a release that did not "
+                "learn it: fit it again, or use rule='mean'."
+            )
+        chosen = learned.round(expected_rank(proba), classes)
     else:
         raise ValueError(
-            f"rule={rule!r} is unknown: use 'mode', 'median', 'mean' or a cost matrix."
+            f"rule={rule!r} is unknown: use 'mode', 'median', 'mean', 'kappa' or a cost matrix."
         )
     return chosen

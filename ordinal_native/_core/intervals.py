@@ -6,6 +6,7 @@ holds when it is added, so the levels under any limit form a range, and a higher
 
 import math
 import numbers
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,19 +26,28 @@ def level_scores(proba: Floats) -> Floats:
     return scores
 
 
-def rank_ranges(proba: Floats, coverage: float, calibration: Floats | None) -> Array:
-    """Lowest and highest rank of each row, given the sorted scores of the calibration labels."""
+def score_limits(coverage: float, calibration: Sequence[Floats] | None) -> Floats:
+    """The highest score inside a range, from the sorted scores of the calibration labels.
+
+    Those are one array for all levels, or one for each.
+    """
     if not (isinstance(coverage, numbers.Real) and 0 < coverage <= 1):
         raise ValueError(
             f"coverage={coverage!r} is not valid: give a share in (0, 1], such as 0.9."
         )
     if calibration is None:
-        limit = np.inf if coverage == 1 else np.nextafter(coverage, 0)
-    else:
+        return np.array([np.inf if coverage == 1 else np.nextafter(coverage, 0)])
+    limits = []
+    for scores in calibration:
         # The factor keeps a product that should be whole from being rounded up.
-        place = math.ceil((len(calibration) + 1) * coverage * (1 - 1e-15))
-        limit = calibration[place - 1] if place <= len(calibration) else np.inf
-    inside = level_scores(proba) <= limit
+        place = math.ceil((len(scores) + 1) * coverage * (1 - 1e-15))
+        limits.append(scores[place - 1] if place <= len(scores) else np.inf)
+    return np.array(limits)
+
+
+def rank_ranges(proba: Floats, limits: Floats) -> Array:
+    """Lowest and highest rank of each row."""
+    inside = level_scores(proba) <= limits
     return np.column_stack(
         [inside.argmax(axis=1), proba.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)]
     )

@@ -14,6 +14,8 @@ from .likelihood import Labels
 from .thresholds import ThresholdSolver
 
 _RIDGE = 10.0  # on standardised columns: a prior standard deviation of about 0.3 on each slope
+_FEW_CATEGORIES = 10  # too few to show their spread, so they get the prior of the slopes
+_VARIANCES = 0.05**2, 2.0**2
 _LARGEST = 1e38  # about float32's range; larger values would overflow a variance
 
 
@@ -108,7 +110,8 @@ def fit_linear(
         onehot = encoder.fit_transform(_codes(matrix, categories))
         design = sparse.hstack([filled, onehot], format="csr")
         centre = np.r_[centre, np.ravel(onehot.mean(axis=0))]
-        unit = np.r_[unit, np.ones(onehot.shape[1])]
+        counts = [len(codes) for codes in encoder.categories_]
+        unit = np.r_[unit, _category_units(onehot, counts, labels, solver)]
     signs = np.r_[directions, np.zeros(len(unit) - count)]
     coefficients = _ridge(design, centre, unit, signs, labels, solver)
 
@@ -119,11 +122,30 @@ def fit_linear(
     effects = {}
     for column, codes in zip(categories, encoder.categories_ if categories else [], strict=True):
         terms, rest = np.split(rest, [len(codes)])
-        effects[column] = codes, terms
+        effects[column] = (codes, terms) if terms.any() else (codes[:1], terms[:1])
         owner += [column] * len(codes)
     low, high = (dense(edge).ravel()[:count] for edge in (filled.min(axis=0), filled.max(axis=0)))
     mean = np.bincount(owner, coefficients * centre).astype(np.float64)
     return LinearScore(2 * low - high, 2 * high - low, slope, if_missing, mean, effects)
+
+
+def _category_units(
+    onehot: Matrix, counts: list[int], labels: Labels, solver: ThresholdSolver
+) -> Floats:
+    """As in a mixed model, a column with many categories shows how far their effects spread.
+
+    At score 0, a category's summed gradient has variance ``h + (spread * h)**2``, where h is its
+    summed Hessian. That gives the spread by the method of moments.
+    """
+    zero = np.zeros(len(labels.values))
+    grad, hess, _ = solver.likelihood.derivatives(solver.fit(None, labels), zero, labels)
+    ends = np.cumsum(counts)[:-1]
+    units = []
+    for g, h in zip(np.split(grad @ onehot, ends), np.split(hess @ onehot, ends), strict=True):
+        spread = np.sqrt(np.clip((g @ g - h.sum()) / (h @ h + 1e-300), *_VARIANCES))
+        spread *= 2 * len(g) <= len(zero)  # identifiers would only fill the model's file
+        units.append(spread * np.sqrt(_RIDGE) if len(g) > _FEW_CATEGORIES else 1)
+    return np.repeat(np.array(units, np.float64), counts)
 
 
 def _ridge(

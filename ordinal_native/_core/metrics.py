@@ -1,19 +1,20 @@
 """The metrics, on ranks and on probabilities in rank order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
 from .._inputs.arrays import Array, Floats
 from .decisions import decide
+from .kappa import KappaRule, kappa
 from .likelihood import METRIC_NAME
 
 
 def log_loss(rank: Array, proba: Floats, weight: Array | None) -> float:
-    """Mean negative log-probability of the true rank."""
-    return float(metrics.log_loss(rank, proba, sample_weight=weight, labels=range(proba.shape[1])))
+    """Mean negative log-probability of the true rank, where 0 counts as the least float."""
+    chance = np.maximum(proba[np.arange(len(rank)), rank], np.finfo(np.float64).smallest_subnormal)
+    return float(np.average(-np.log(chance), weights=weight))
 
 
 def cumulative_errors(rank: Array, proba: Floats) -> Floats:
@@ -29,17 +30,18 @@ def rps(rank: Array, proba: Floats, weight: Array | None) -> float:
 
 def mae(rank: Array, predicted: Array, weight: Array | None) -> float:
     """Mean distance between ranks."""
-    return float(metrics.mean_absolute_error(rank, predicted, sample_weight=weight))
+    return float(np.average(np.abs(rank - predicted), weights=weight))
 
 
-def kappa(rank: Array, predicted: Array, weight: Array | None) -> float:
-    """Cohen's kappa with quadratic weights."""
-    every_rank = np.arange(max(rank.max(), predicted.max()) + 1)  # also those that do not occur
-    return float(
-        metrics.cohen_kappa_score(
-            rank, predicted, labels=every_rank, weights="quadratic", sample_weight=weight
-        )
-    )
+def best_kappa(rank: Array, proba: Floats, weight: Array | None) -> float:
+    """By the kappa rule, fitted to these same rows."""
+    totals = np.bincount(rank, weight, proba.shape[1]).astype(np.float64)
+    return kappa(rank, decide(proba, "kappa", KappaRule.fit(proba, weight, totals)), weight)
+
+
+def error_rate(rank: Array, proba: Floats, weight: Array | None) -> float:
+    """The share of rows whose likeliest rank is wrong."""
+    return float(np.average(decide(proba, "mode") != rank, weights=weight))
 
 
 class Metric(NamedTuple):
@@ -54,14 +56,23 @@ METRICS = {
     METRIC_NAME: Metric(log_loss),
     "rps": Metric(rps),
     "rank_mae": Metric(lambda rank, p, weight: mae(rank, decide(p, "median"), weight)),
-    "quadratic_kappa": Metric(lambda rank, p, weight: kappa(rank, decide(p, "mean"), weight), True),
+    "quadratic_kappa": Metric(best_kappa, True),
+    "multi_error": Metric(error_rate),
 }
 _SYNONYMS = {
     "log_loss": METRIC_NAME,
+    "logloss": METRIC_NAME,
     "multi_logloss": METRIC_NAME,
     "binary_logloss": METRIC_NAME,
     "ranked_probability_score": "rps",
+    "error": "multi_error",
+    "binary_error": "multi_error",
 }
+
+
+def reported_names(names: Iterable[str]) -> list[str]:
+    """Each metric under our name for it, and under the user's."""
+    return list(dict.fromkeys(one for name in names for one in (metric_name(name), name)))
 
 
 def metric_name(name: str) -> str:

@@ -15,7 +15,7 @@ from scipy import sparse
 from tqdm.auto import tqdm
 
 from .._boosting import compat
-from .._boosting.fitting import Shard, fit_score
+from .._boosting.fitting import Shard, fit_score, learn_kappa
 from .._boosting.guard import Trial
 from .._boosting.models import Model
 from .._boosting.params import Params, Settings
@@ -117,10 +117,14 @@ class _WorkerModel:
         settings = Settings(own | job.settings.params, job.settings.metrics, threads)
         trials: list[Trial] = []
         try:
-            plan = Plan(settings, get_link(job.link), job.structure, on_trial=trials.append)
+            plan = Plan(
+                settings, get_link(job.link), job.structure, on_trial=trials.append, is_whole=False
+            )
             model = fit_score(problem, plan, shard=shard)
         finally:
             compat.leave_network()
+        sample = Rows(shard.sample, np.zeros(shard.sample.shape[0], np.int32))
+        learn_kappa(model, sample, job.census, threads)
         self.record, self.trial = to_record(model), trials[0]
 
 

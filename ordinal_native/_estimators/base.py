@@ -2,7 +2,7 @@
 
 import inspect
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import ClassVar, Self, TypeAlias
 
 import joblib
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._boosting import model_file
+from .._boosting import compat, model_file
 from .._boosting.model_file import StrPath
 from .._boosting.models import Model
 from .._boosting.records import from_record, to_record
@@ -55,8 +55,12 @@ class Estimator(Versioned):
     # A splitter's groups are the ones that our own hold-out should respect.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
+    n_features_in_: int
+    feature_names_in_: Array
+    feature_name_: list[str]
     _model: Model
-    _calibration: Floats | None = None  # the sorted conformal scores
+    # The sorted conformal scores: one array for all levels, or one for each.
+    _calibration: list[Floats] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -78,20 +82,16 @@ class Estimator(Versioned):
     def _attributes(self, model: Model) -> Record:
         """The fitted attributes that show the model."""
         features = model.features
-        shown: Record = {"n_features_in_": features.count}
+        names = features.stored_names or [f"Column_{i}" for i in range(features.count)]
+        if model.scores:
+            names = compat.feature_names(model.scores[0].trees.text)
+        shown: Record = {"n_features_in_": features.count, "feature_name_": names}
         if features.names is not None and not features.numbered:
             shown["feature_names_in_"] = np.array(features.names, dtype=object)
         return shown
 
     def _threads(self) -> int | None:
         return thread_limit(self.n_jobs)
-
-    def _from_proba(self, X: TableLike, function: Callable[[Floats], Array]) -> Array:
-        """Join the results of a function of some rows' probabilities, in rank order."""
-        table, model, threads = table_for(self, X), self._model, self._threads()
-        return model.predict(
-            table, threads, lambda latents, _: function(model.combine(latents, threads))
-        )
 
     def __getstate__(self) -> Record:
         state = super().__getstate__()
@@ -107,6 +107,8 @@ class Estimator(Versioned):
             self._model = from_record(state["_model"])
         elif "_levels" in state:
             self._model = self._model_of_format_1(vars(self))
+            scores = state["_calibration"]
+            self._calibration = None if scores is None else [scores]
             del vars(self)["_levels"], vars(self)["_features"]
         else:
             return
@@ -141,7 +143,9 @@ class Estimator(Versioned):
         record["estimator"] = {
             "class": ours.__name__,
             "params": params_to_json(self.get_params(deep=False)),  # type: ignore[no-untyped-call]
-            "calibration": None if self._calibration is None else self._calibration.tolist(),
+            "calibration": None
+            if self._calibration is None
+            else [scores.tolist() for scores in self._calibration],
         }
         model_file.write(path, record)
         return self
@@ -173,7 +177,7 @@ class Estimator(Versioned):
         estimator = cls(**params_from_json(saved["params"]))
         estimator.__ordinal_model__ = from_record(record)
         if saved["calibration"] is not None:
-            vars(estimator)["_calibration"] = np.array(saved["calibration"])
+            vars(estimator)["_calibration"] = [np.array(scores) for scores in saved["calibration"]]
         return estimator
 
 

@@ -1,27 +1,38 @@
 """The classifier that mixes the other two."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from .._boosting.fitting import learn_kappa
 from .._boosting.guard import Trial
 from .._boosting.models import Mixture, Model, Part
 from .._boosting.params import Params
 from .._boosting.threads import share_threads, side_by_side
+from .._core.decisions import Rule
+from .._core.kappa import KappaRule
 from .._core.metrics import cumulative_errors
 from .._core.public import public
-from .._inputs.arrays import Floats, Record
+from .._core.sharpening import Sharpening
+from .._inputs.arrays import Array, Floats, Record
 from .._inputs.holdout import Validation, folds, hold_out
 from .._inputs.problem import Problem
+from .._inputs.tables import WIDEST_SPARSE
 from .._inputs.weights import ClassWeight
 from .base import RandomState, seed_from
 from .boosted import progress_bar
-from .classifier import Classifier, Watch
+from .classifier import Classifier
 from .one_score import LGBMOrdinalClassifier, fit_one_score
+from .options import Watch, needs_one_score
 from .saved_params import params_from_json, params_to_json
 from .sequential import SequentialOrdinalClassifier, fit_sequential
 
+# By kind, each part with its probabilities for the held-out sets.
+_Fitted = dict[str, list[tuple[Part, list[Floats]]]]
+
 _FOLDS = 4
+_SHARPENED_CELLS = 100_000  # enough to settle one slope
 _CLASSES = {"one_score": LGBMOrdinalClassifier, "sequential": SequentialOrdinalClassifier}
 # One part is smooth and the other detailed, so the weight between them also picks the tree depth.
 _TUNED: dict[str, Params] = {
@@ -50,12 +61,14 @@ class BlendedOrdinalClassifier(Classifier):
     """A mixture of the one-score and the sequential model, which needs no tuning.
 
     Both are fitted on each of four folds, stopping on the rows left out, and averaged over the
-    folds. The weights give the least ranked probability score on those rows. An ``eval_set`` takes
-    the folds' place. With under about 80 rows, each is fitted once and the weights are equal.
+    folds. On every other fold, the one score starts from a linear fit. The two weights, and one
+    slope for the cumulative logits, give the least ranked probability score on the rows left out.
+    An ``eval_set`` takes the folds' place. With under about 80 rows, each is fitted once and the
+    weights are equal.
 
     Parameters
     ----------
-    levels, random_state, n_jobs, class_weight, progress, validation
+    levels, random_state, n_jobs, class_weight, progress, validation, rule
         As in `LGBMOrdinalClassifier`.
     monotone_constraints : sequence of -1, 0 or 1 for each feature, optional
 
@@ -65,7 +78,12 @@ class BlendedOrdinalClassifier(Classifier):
         The fitted estimators: a list under "one_score", and one under "sequential".
     weights_ : dict
         Their weights, under the same names.
-    classes_, levels_, n_features_in_, feature_names_in_
+    oof_proba_ : ndarray of shape (n, K)
+        Each training row's probabilities from the models that left it out, in the order of
+        ``classes_``; NaN if none did. It is pickled, but not saved by `save_model`.
+    feature_importances_ : ndarray of shape (features,)
+        Each feature's share of the gain, averaged by weight over the parts with no linear start.
+    classes_, levels_, n_classes_, n_features_in_, feature_names_in_, feature_name_
         As in `LGBMOrdinalClassifier`.
 
     Examples
@@ -76,6 +94,7 @@ class BlendedOrdinalClassifier(Classifier):
 
     _model: Mixture
     parts_: dict[str, list[Classifier]]
+    oof_proba_: Floats
 
     def __init__(
         self,
@@ -87,6 +106,7 @@ class BlendedOrdinalClassifier(Classifier):
         class_weight: ClassWeight = None,
         progress: bool = False,
         validation: Validation = "random",
+        rule: Rule = "mode",
     ) -> None:
         self.levels = levels
         self.random_state = random_state
@@ -95,6 +115,7 @@ class BlendedOrdinalClassifier(Classifier):
         self.class_weight = class_weight
         self.progress = progress
         self.validation = validation
+        self.rule = rule
 
     @property
     def weights_(self) -> dict[str, float]:
@@ -104,6 +125,18 @@ class BlendedOrdinalClassifier(Classifier):
     @weights_.setter
     def weights_(self, weights: dict[str, float]) -> None:
         self._model.weights = weights
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the gain. A linear start would hide the main effects' gain."""
+        weights, total = self.weights_, np.zeros(self.n_features_in_)
+        for name, parts in self._model.parts.items():
+            plain = [s for part in parts for s in part.model.scores if s.linear is None]
+            gain = sum(
+                (score.trees.booster.feature_importance("gain") for score in plain), 0 * total
+            )
+            total += weights[name] * gain / (gain.sum() or 1)
+        return np.asarray(total / (total.sum() or 1))
 
     def _attributes(self, model: Model) -> Record:
         assert isinstance(model, Mixture)
@@ -120,10 +153,11 @@ class BlendedOrdinalClassifier(Classifier):
         }
         return Mixture(state["_levels"], state["_features"], parts, state.pop("weights_"))
 
-    def _fit(self, problem: Problem, watch: Watch) -> Model:
-        watch.refuse(self)
-        seed = seed_from(self.random_state)
-        splits = [problem]
+    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
+        watch.refuse("eval_names", "eval_metric", "callbacks", "init_model")
+        if problem.train.offset is not None:
+            raise needs_one_score("init_score")
+        seed, splits = seed_from(self.random_state), [problem]
         if not problem.held_out:
             last = self.validation == "last"
             masks = (
@@ -132,73 +166,88 @@ class BlendedOrdinalClassifier(Classifier):
                 else folds(problem, _FOLDS, seed)
             )
             splits = [problem.holding_out(held) for held in masks if held is not None]
+        oof = np.full((problem.train.source.shape[0], len(problem.levels)), np.nan)
         if splits:
-            model = self._fit_and_weigh(splits, seed)
-            if self.validation == "last" and not problem.held_out:  # the latest rows must train too
-                refit = {"validation": "last", "validation_fraction": 1 / _FOLDS}
-                kinds = {name: params | refit for name, params in _TUNED.items()}
-                model = self._mixture(problem, kinds, seed, model.weights)
-            if model.uses_features:
-                return model
-        # Holding rows out is impossible, or of no use.
-        plain = {name: {"early_stopping": False} for name in _TUNED}
-        return self._mixture(problem, plain, seed, dict.fromkeys(plain, 0.5))
+            model, proba = _weighed(splits, self._fit_parts(splits, _TUNED, seed))
+            if not problem.held_out:
+                oof[np.concatenate([np.asarray(split.valid[-1].index) for split in splits])] = proba
+                if self.validation == "last":  # the latest rows must train too
+                    refit = {"validation": "last", "validation_fraction": 1 / _FOLDS}
+                    parts = self._one_of_each(
+                        problem, {k: v | refit for k, v in _TUNED.items()}, seed
+                    )
+                    model = dataclasses.replace(model, parts=parts)
+        if not (splits and model.uses_features):  # holding rows out is impossible, or of no use
+            parts = self._one_of_each(problem, {k: {"early_stopping": False} for k in _TUNED}, seed)
+            model = Mixture(problem.levels, problem.features, parts, dict.fromkeys(parts, 0.5))
+        return model, {"oof_proba_": oof[:, problem.levels.sorting]}
 
-    def _mixture(
-        self, problem: Problem, kinds: dict[str, Params], seed: int, weights: dict[str, float]
-    ) -> Mixture:
-        """One part of each kind."""
-        fitted = self._fit_parts([problem], kinds, seed)
-        parts = {name: [part] for name, [(part, _)] in fitted.items()}
-        return Mixture(problem.levels, problem.features, parts, weights)
+    def _one_of_each(
+        self, problem: Problem, kinds: dict[str, Params], seed: int
+    ) -> dict[str, list[Part]]:
+        return {
+            name: [part] for name, [(part, _)] in self._fit_parts([problem], kinds, seed).items()
+        }
 
-    def _fit_parts(
-        self, splits: Sequence[Problem], kinds: dict[str, Params], seed: int
-    ) -> dict[str, list[tuple[Part, list[Floats]]]]:
-        """Each kind of part on each split, side by side, with its held-out probabilities."""
+    def _fit_parts(self, splits: Sequence[Problem], kinds: dict[str, Params], seed: int) -> _Fitted:
+        """Each kind of part on each split, side by side."""
         jobs = [(name, i) for name in reversed(kinds) for i in range(len(splits))]  # longest first
-        cells = len(splits[0].train) * splits[0].features.count
-        workers, threads = share_threads(self._threads(), len(jobs), cells)
+        levels, columns = splits[0].levels, splits[0].features.count
+        workers, threads = share_threads(self._threads(), len(jobs), len(splits[0].train) * columns)
         shared: Params = {
-            "levels": splits[0].levels.values.tolist(),
+            "levels": levels.values.tolist(),
             "monotone_constraints": self.monotone_constraints,
         }
 
         def fit(job: tuple[str, int]) -> tuple[Part, list[Floats]]:
             name, i = job
-            params = kinds[name] | shared | {"random_state": seed + i}
-            model = _fit_part(name, params | {"n_jobs": threads}, splits[i])
-            held_out = [model.proba(rows.matrix(), threads) for rows in splits[i].held_out]
+            params, split = kinds[name] | shared | {"random_state": seed + i}, splits[i]
+            if name == "one_score" and i % 2 and columns <= WIDEST_SPARSE:
+                params["init"] = "linear"
+            model = _fit_part(name, params | {"n_jobs": threads}, split)
+            held_out = [model.proba(rows.matrix(), threads) for rows in split.held_out]
+            census = split.train.census(len(levels))
+            if held_out:
+                model.kappa = KappaRule.fit(held_out[0], split.held_out[0].weight, census.totals)
+            else:
+                learn_kappa(model, split.train, census, threads)
             return Part(params_to_json(params | {"n_jobs": self.n_jobs}), model), held_out
 
         with progress_bar(self.progress, len(jobs), "model") as bar:
             done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
         return {name: [done[name, i] for i in range(len(splits))] for name in kinds}
 
-    def _fit_and_weigh(self, splits: Sequence[Problem], seed: int) -> Mixture:
-        """The squared error is a parabola in the weight, so two sums find its lowest point."""
-        fitted = self._fit_parts(splits, _TUNED, seed)
-        held_out = [rows for split in splits for rows in split.held_out]
-        probas = [[p for _, each in results for p in each] for results in fitted.values()]
-        pull = spread = 0.0
-        for rows, *both in zip(held_out, *probas, strict=True):
-            one, other = (cumulative_errors(rows.rank, proba) for proba in both)
-            difference = (other - one) * (1 if rows.weight is None else rows.weight[:, None])
-            pull += np.sum(difference * other)
-            spread += np.sum(difference * (other - one))
-        weight = float(np.clip(pull / spread, 0, 1)) if spread else 0.5
-        census, trials = splits[0].train.census(len(splits[0].levels)), []
-        for rows, one, other in zip(held_out, *probas, strict=True):
-            chance = (weight * one + (1 - weight) * other)[np.arange(len(rows)), rows.rank]
-            trials.append(Trial.of(-np.log(chance + 1e-300), rows.rank, rows.weight, census))
-        Trial.joined(trials).warn_if_poor()
-        parts = {name: [part for part, _ in results] for name, results in fitted.items()}
-        weights = dict(zip(parts, (weight, 1 - weight), strict=True))
-        return Mixture(splits[0].levels, splits[0].features, parts, weights)
+
+def _weighed(splits: Sequence[Problem], fitted: _Fitted) -> tuple[Mixture, Floats]:
+    """The mixture that suits the held-out rows, and its probabilities for them."""
+    held_out, levels = [rows for split in splits for rows in split.held_out], splits[0].levels
+    rank = np.concatenate([rows.rank for rows in held_out])
+    weight = np.concatenate([np.ones(len(r)) if r.weight is None else r.weight for r in held_out])
+    one, other = (
+        np.vstack([p for _, each in results for p in each]) for results in fitted.values()
+    )
+    share = _best_share(cumulative_errors(rank, one), cumulative_errors(rank, other), weight)
+    proba = share * one + (1 - share) * other
+    some = slice(None, None, proba.size // _SHARPENED_CELLS + 1)
+    sharpening = Sharpening.fit(proba[some], rank[some], weight[some])
+    proba, census = sharpening.apply(proba), splits[0].train.census(len(levels))
+    losses = -np.log(proba[np.arange(len(rank)), rank] + 1e-300)
+    Trial.of(losses, rank, weight, census).warn_if_poor()
+    parts = {name: [part for part, _ in results] for name, results in fitted.items()}
+    weights = dict(zip(parts, (share, 1 - share), strict=True))
+    kappa = KappaRule.fit(proba, weight, census.totals)
+    return Mixture(levels, splits[0].features, parts, weights, sharpening, kappa=kappa), proba
+
+
+def _best_share(one: Floats, other: Floats, weight: Array) -> float:
+    """The squared error is a parabola in the first one's share, so two sums find its minimum."""
+    difference = (other - one) * weight[:, None]
+    spread = np.sum(difference * (other - one))
+    return float(np.clip(np.sum(difference * other) / spread, 0, 1)) if spread else 0.5
 
 
 def _fit_part(name: str, params: Params, problem: Problem) -> Model:
-    watch = Watch(on_trial=lambda trial: None)  # only the mixture is judged
+    watch = Watch(on_trial=lambda trial: None, is_part=True)  # only the mixture is judged
     if name == "one_score":
         return fit_one_score(LGBMOrdinalClassifier(**params), problem, watch)
     return fit_sequential(SequentialOrdinalClassifier(**params), problem, watch)

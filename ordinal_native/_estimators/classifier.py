@@ -1,77 +1,38 @@
 """What the classifiers share: the arguments of ``fit``, decisions and intervals."""
 
 import contextlib
-import functools
-import inspect
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, ParamSpec, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from .._boosting.guard import Trial
-from .._boosting.learner import Evaluation
+from .._boosting.booster import earlier_model
+from .._boosting.contributions import contributions
+from .._boosting.fitting import learn_kappa
 from .._boosting.models import Model, warn_if_unsplit
 from .._boosting.training import Callback
 from .._core.decisions import Rule, decide
-from .._core.intervals import level_scores, rank_ranges
+from .._core.intervals import level_scores, rank_ranges, score_limits
+from .._core.kappa import KappaRule
 from .._inputs.arrays import Array, Floats, Record, check_length
 from .._inputs.columns import ColumnList
 from .._inputs.doubts import check_aligned
 from .._inputs.holdout import check_validation
 from .._inputs.levels import Levels
 from .._inputs.problem import EvalSet, Given, Problem, validation_sets
-from .._inputs.tables import TableLike
-from .base import Estimator
+from .._inputs.tables import Matrix, TableLike, in_layout
+from .._inputs.warn import some, warn
+from .._inputs.weights import ClassWeight
+from .base import Estimator, table_for
+from .options import EvalMetric, Options, Watch, ignoring_unset
 
 if TYPE_CHECKING:
     import onnx
 
-MetricFunction: TypeAlias = Callable[..., Evaluation | list[Evaluation]]
-EvalMetric: TypeAlias = str | MetricFunction | Sequence[str | MetricFunction] | None
-P = ParamSpec("P")
-T = TypeVar("T")
-
-# For arguments of ``LGBMClassifier.fit``
-_CURES = {
-    **dict.fromkeys(("init_score", "init_model"), "use ordinal_native.train, which does"),
-}
-
-
-class Watch(NamedTuple):
-    """The arguments of ``fit`` that follow the training."""
-
-    eval_names: list[str] | None = None
-    eval_metric: EvalMetric = None
-    callbacks: Sequence[Callback] | None = None
-    on_trial: Callable[[Trial], object] = Trial.warn_if_poor
-
-    def refuse(self, estimator: object) -> None:
-        """For an estimator that has no single training to follow."""
-        given = [name for name in self._fields[:3] if getattr(self, name) is not None]
-        if given:
-            raise _not_taken(estimator, given[0])
-
-
-def _not_taken(estimator: object, name: str) -> TypeError:
-    cure = _CURES.get(name, "remove it")
-    return TypeError(f"{type(estimator).__name__}.fit does not take {name}: {cure}.")
-
-
-def ignoring_unset(method: Callable[P, T]) -> Callable[P, T]:
-    """Let ``fit`` be called with any keyword whose value is None, as generic wrappers do."""
-    known = inspect.signature(method).parameters
-
-    @functools.wraps(method)
-    def call(*args: P.args, **keywords: P.kwargs) -> T:
-        for name in sorted(keywords.keys() - known.keys()):
-            if keywords.pop(name) is not None:
-                raise _not_taken(args[0], name)
-        return method(*args, **keywords)
-
-    return call
+_FEWEST_FOR_KAPPA = 200  # held-out rows; with fewer, the training rows say more
 
 
 def in_class_order(proba: Floats, levels: Levels) -> Floats:
@@ -79,13 +40,14 @@ def in_class_order(proba: Floats, levels: Levels) -> Floats:
     return proba if levels.is_sorted else proba[:, levels.sorting]
 
 
-def labels_for(proba: Floats, levels: Levels, rule: Rule) -> Array:
+def labels_for(proba: Floats, model: Model, rule: Rule) -> Array:
     """A tie for the mode goes to the first column of ``predict_proba``."""
+    levels = model.levels
     if isinstance(rule, str) and rule == "mode":
         return np.asarray(
             levels.values[levels.sorting[decide(in_class_order(proba, levels), rule)]]
         )
-    return np.asarray(levels.values[decide(proba, rule)])
+    return np.asarray(levels.values[decide(proba, rule, model.kappa)])
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -93,14 +55,28 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: Array
     levels_: Array
+    n_classes_: int
+    rule: Rule
 
-    def _fit(self, problem: Problem, watch: Watch) -> Model:
+    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
+        """The model, and any fitted attributes that are no part of it."""
         raise NotImplementedError
 
     def _attributes(self, model: Model) -> Record:
         values = model.levels.values
-        own = {"levels_": values, "classes_": values[model.levels.sorting]}
+        own = {
+            "levels_": values,
+            "classes_": values[model.levels.sorting],
+            "n_classes_": len(values),
+        }
         return super()._attributes(model) | own
+
+    def _from_proba(
+        self, X: TableLike, finish: Callable[[Floats], Array], options: Options | None = None
+    ) -> Array:
+        """Join the results of a function of some rows' probabilities, in rank order."""
+        table = table_for(self, X)
+        return (options or Options()).predict(self._model, table, self._threads(), finish)
 
     @ignoring_unset
     def fit(
@@ -118,6 +94,11 @@ class Classifier(ClassifierMixin, Estimator):
         groups: ArrayLike | None = None,
         eval_X: TableLike | tuple[TableLike, ...] | None = None,
         eval_y: ArrayLike | tuple[ArrayLike, ...] | None = None,
+        eval_class_weight: Sequence[ClassWeight] | None = None,
+        feature_name: Sequence[str] | str = "auto",
+        init_score: ArrayLike | None = None,
+        eval_init_score: Sequence[ArrayLike | None] | None = None,
+        init_model: object = None,
     ) -> Self:
         """Fit the model. If that fails, the estimator stays as it was.
 
@@ -130,19 +111,26 @@ class Classifier(ClassifierMixin, Estimator):
             Rows of weight 0 are left out.
         eval_set : list of (X, y) pairs, optional
             To stop on, in place of held-out training rows.
-        eval_sample_weight, eval_names : list, optional
+        eval_sample_weight, eval_class_weight, eval_init_score, eval_names : list, optional
             One for each pair.
         categorical_feature : list of names or positions, default="auto"
             Numeric columns to split by category.
         eval_metric : str, callable or list of them, optional
-            A function takes ``(y_true, y_proba)`` or ``(y_true, y_proba, weight)``, and returns
+            Early stopping follows the first name. A function takes
+            ``(y_true, y_proba)`` or ``(y_true, y_proba, weight)``, and returns
             ``(name, value, higher_is_better)``.
         callbacks : list, optional
-            LightGBM's. These, `eval_names` and `eval_metric` are for `LGBMOrdinalClassifier`.
+            LightGBM's. The sequential model runs them for each stage; the blend takes none.
         groups : array-like of shape (n,), optional
             Each row's subject. A subject's rows are held out together.
         eval_X, eval_y : optional
             Another way to give `eval_set`: one X and y, or a tuple of each.
+        feature_name : list of str, default="auto"
+            The names that LightGBM's tools show.
+        init_score : array-like of shape (n,), optional
+            Offsets to the one score of `LGBMOrdinalClassifier`. Predictions need them too.
+        init_model : LGBMOrdinalClassifier, OrdinalBooster or path, optional
+            A model for `LGBMOrdinalClassifier` to continue.
 
         Returns
         -------
@@ -155,20 +143,53 @@ class Classifier(ClassifierMixin, Estimator):
         ['ordinal_log_loss']
         """
         check_validation(self.validation)
-        given = Given(X, y, sample_weight, groups)
-        others = validation_sets(eval_set, eval_X, eval_y, eval_sample_weight)
-        problem = Problem.read(given, others, self.levels, self.class_weight, categorical_feature)
-        model = self._fit(problem, Watch(eval_names, eval_metric, callbacks))
+        earlier = earlier_model(init_model)
+        problem = Problem.read(
+            Given(X, y, sample_weight, groups, init_score),
+            validation_sets(
+                eval_set, eval_X, eval_y, eval_sample_weight, eval_init_score, eval_class_weight
+            ),
+            earlier.levels.values if earlier and self.levels is None else self.levels,
+            self.class_weight,
+            categorical_feature,
+            feature_name,
+            None if earlier is None else earlier.features,
+        )
+        census = problem.train.census(len(problem.levels))
+        decide(np.zeros((0, len(problem.levels))), self.rule, KappaRule(0, 1))  # refuses a bad one
+        model, extras = self._fit(problem, Watch(eval_names, eval_metric, callbacks, earlier))
         warn_if_unsplit(model)
+        if model.kappa is None:
+            held_out = [rows for rows in problem.held_out if len(rows) >= _FEWEST_FOR_KAPPA]
+            learn_kappa(model, [*held_out, problem.train][0], census, self._threads())
         self.__ordinal_model__ = model
+        vars(self).update(extras)
         return self
 
-    def predict_proba(self, X: TableLike) -> Floats:
+    def predict_proba(
+        self,
+        X: TableLike,
+        *,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        init_score: ArrayLike | None = None,
+    ) -> Floats:
         """Each level's probability.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
+        raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
+            As in ``LGBMClassifier``, with one score in place of K. All but `pred_contrib` are for
+            `LGBMOrdinalClassifier`.
+        validate_features : bool
+            Has no effect: the columns are always checked.
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them.
 
         Returns
         -------
@@ -180,7 +201,10 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_proba(X[:5]).shape
         (5, 3)
         """
-        return self._from_proba(X, lambda proba: in_class_order(proba, self._model.levels))
+        options = Options(
+            raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
+        )
+        return self._from_proba(X, lambda proba: in_class_order(proba, self._model.levels), options)
 
     def predict_cumulative(self, X: TableLike) -> Floats:
         """The probability of each level or a lower one.
@@ -203,15 +227,32 @@ class Classifier(ClassifierMixin, Estimator):
         cumulative[:, -1] = 1
         return cumulative
 
-    def predict(self, X: TableLike, rule: Rule = "mode") -> Array:
+    def predict(
+        self,
+        X: TableLike,
+        rule: Rule | None = None,
+        *,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        init_score: ArrayLike | None = None,
+    ) -> Array:
         """A label for each row.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
-        rule : {"mode", "median", "mean"} or array of shape (K, K), default="mode"
-            The likeliest level, the one of least absolute error, or the nearest to the expected
-            rank; or costs, ``rule[true, predicted]`` in rank order.
+        rule : {"mode", "median", "mean", "kappa"} or array of shape (K, K), optional
+            The likeliest level, the one of least absolute error, the nearest to the expected rank,
+            or the best for quadratic kappa; or costs, ``rule[true, predicted]`` in rank order. By
+            default the constructor's.
+        raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
+            As in `predict_proba`.
+        validate_features, init_score
+            As in `predict_proba`.
 
         Returns
         -------
@@ -222,7 +263,39 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict([[-2, 0, 0], [2, 0, 0]], rule="median")
         array([0, 2])
         """
-        return self._from_proba(X, lambda proba: labels_for(proba, self._model.levels, rule))
+        options = Options(
+            raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
+        )
+        chosen = self.rule if rule is None else rule
+        return self._from_proba(X, lambda proba: labels_for(proba, self._model, chosen), options)
+
+    def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
+        """Each feature's share in a prediction.
+
+        For `LGBMOrdinalClassifier` these are SHAP values of the score. The others have several
+        scores, whose SHAP values are rescaled to the expected rank, from 0 to K-1.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        sparse : bool, default=False
+            Give a CSR matrix. For sparse X, no dense one is then made, except for a linear start.
+
+        Returns
+        -------
+        ndarray or CSR matrix of shape (n, features + 1)
+            With the base, which is last, each row sums to its score or its expected rank.
+
+        Examples
+        --------
+        >>> model = on.SequentialOrdinalClassifier().fit(X, y)
+        >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_proba(X) @ [0, 1, 2])
+        True
+        """
+        table, model = table_for(self, X), self._model
+        return in_layout(
+            contributions(model, model.features.encode(table), self._threads()), sparse
+        )
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`, also for levels that scikit-learn does not take as classes.
@@ -246,7 +319,9 @@ class Classifier(ClassifierMixin, Estimator):
             y, predicted = levels.ranks(y), levels.ranks(predicted)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
-    def conformalize(self, X_cal: TableLike, y_cal: ArrayLike) -> Self:
+    def conformalize(
+        self, X_cal: TableLike, y_cal: ArrayLike, *, by: Literal["level"] | None = None
+    ) -> Self:
         """Calibrate `predict_interval`, until the next fit.
 
         Parameters
@@ -254,6 +329,8 @@ class Classifier(ClassifierMixin, Estimator):
         X_cal : array, sparse matrix or frame of shape (n, features)
             Rows that `fit` has not seen.
         y_cal : array-like of shape (n,)
+        by : {None, "level"}, default=None
+            "level" makes the coverage hold among the rows of each true level, with wider ranges.
 
         Returns
         -------
@@ -263,11 +340,15 @@ class Classifier(ClassifierMixin, Estimator):
         --------
         >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200]).conformalize(X[200:], y[200:])
         """
+        if by not in (None, "level"):
+            raise ValueError(f"by={by!r} is unknown: use None or 'level'.")
         scores = self._from_proba(X_cal, level_scores)
         rank = self._model.levels.ranks(y_cal, "y_cal")
         check_length(rank, "y_cal", len(scores), "X_cal")
         check_aligned(X_cal, y_cal, "y_cal")
-        self._calibration = np.sort(scores[np.arange(len(rank)), rank])
+        own = scores[np.arange(len(rank)), rank]
+        sets = [own] if by is None else [own[rank == k] for k in range(len(self.levels_))]
+        self._calibration = [np.sort(one) for one in sets]
         return self
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Array:
@@ -291,9 +372,14 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_interval(X[:1], coverage=1)
         array([[0, 2]])
         """
-        return self._from_proba(
-            X, lambda proba: self.levels_[rank_ranges(proba, coverage, self._calibration)]
-        )
+        limits = score_limits(coverage, self._calibration)
+        if len(limits) > 1 and coverage < 1 and np.isinf(limits).any():
+            warn(
+                f"y_cal had too few rows of {some(self.levels_[np.isinf(limits)].tolist())} for "
+                f"coverage={coverage}, so every range includes that. Calibrate on at least "
+                f"{np.ceil(round(coverage / (1 - coverage), 9)):.0f} rows of each level."
+            )
+        return self._from_proba(X, lambda proba: self.levels_[rank_ranges(proba, limits)])
 
     def to_onnx(self) -> "onnx.ModelProto":
         """The model for serving without Python. Needs the ``onnx`` extra.

@@ -1,6 +1,5 @@
 """The classifier with one score."""
 
-import dataclasses
 import inspect
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -8,21 +7,20 @@ from typing import Literal
 import lightgbm as lgb
 import numpy as np
 
-from .._boosting.booster import OrdinalBooster, predict_score
+from .._boosting.booster import OrdinalBooster, check_continues
 from .._boosting.fitting import fit_score
 from .._boosting.learner import Evaluation, Feval
 from .._boosting.models import Model, ScoreModel
 from .._boosting.training import Plan
 from .._core.decisions import Rule
 from .._core.links import LinkName, get_link
-from .._core.metrics import metric_name
 from .._core.public import public
 from .._core.structures import Structure, ThresholdSpec
 from .._inputs.arrays import Array, Floats, Record, frozen
 from .._inputs.holdout import Validation
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
-from .._inputs.tables import Matrix, TableLike, in_layout
+from .._inputs.tables import TableLike
 from .._inputs.weights import ClassWeight
 from .base import RandomState, table_for
 from .boosted import (
@@ -33,7 +31,8 @@ from .boosted import (
     with_columns,
     with_stopping,
 )
-from .classifier import Classifier, MetricFunction, Watch, in_class_order, labels_for
+from .classifier import Classifier, in_class_order, labels_for
+from .options import MetricFunction, Options, Watch
 
 DEFAULTS = {"bagging_fraction": 0.7, "bagging_freq": 1, "lambda_l2": 3, "boost_from_average": True}
 
@@ -70,6 +69,8 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         Show a progress bar.
     validation : {"random", "last"}, default="random"
         Which rows are held out. "last" is for rows in time order.
+    rule : {"mode", "median", "mean", "kappa"} or array of shape (K, K), default="mode"
+        How `predict` chooses a label.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
 
@@ -79,11 +80,13 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         The labels, sorted and in rank order.
     thresholds_ : ndarray of shape (K - 1,)
     booster_ : OrdinalBooster
-    best_iteration_ : int
+    best_iteration_, n_estimators_, n_classes_ : int
     best_score_, evals_result_ : dict
         By validation set and metric. After a refit, they describe the first training.
     feature_importances_ : ndarray of shape (features,)
     n_features_in_ : int
+    feature_name_ : list of str
+        As LightGBM stores them.
     feature_names_in_ : ndarray of shape (features,)
 
     Examples
@@ -97,6 +100,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
     booster_: OrdinalBooster
     thresholds_: Floats
     best_iteration_: int
+    n_estimators_: int
     best_score_: dict[str, dict[str, float]]
     evals_result_: dict[str, dict[str, list[float]]]
 
@@ -118,6 +122,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         importance_type: ImportanceType = "split",
         progress: bool = False,
         validation: Validation = "random",
+        rule: Rule = "mode",
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -135,10 +140,11 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         self.importance_type = importance_type
         self.progress = progress
         self.validation = validation
+        self.rule = rule
         self.set_params(**lightgbm_params)
 
-    def _fit(self, problem: Problem, watch: Watch) -> Model:
-        return fit_one_score(self, problem, watch)
+    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
+        return fit_one_score(self, problem, watch), {}
 
     def _attributes(self, model: Model) -> Record:
         assert isinstance(model, ScoreModel)
@@ -146,6 +152,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
             "booster_": OrdinalBooster(model, self._threads()),
             "thresholds_": frozen(model.history[-1]),
             "best_iteration_": model.report.best_iteration,
+            "n_estimators_": model.tree_count,
             "best_score_": model.report.best_score,
             "evals_result_": model.report.curves,
         }
@@ -156,7 +163,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         return model
 
     def predict_latent(self, X: TableLike) -> Floats:
-        """Each row's score, on the scale of ``thresholds_``.
+        """Each row's score, on the scale of ``thresholds_``, without any ``init_score``.
 
         Parameters
         ----------
@@ -171,32 +178,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_latent(X[:4]).shape
         (4,)
         """
-        table = table_for(self, X)
-        return predict_score(self._model, table, self._threads())
-
-    def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
-        """SHAP values of the score.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of shape (n, features)
-        sparse : bool, default=False
-            Give a CSR matrix. For sparse X, no dense one is then made, unless the model has a
-            linear start.
-
-        Returns
-        -------
-        ndarray or CSR matrix of shape (n, features + 1)
-            With the base, which is last, each row sums to its score.
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalClassifier().fit(X, y)
-        >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_latent(X))
-        True
-        """
-        table, model = table_for(self, X), self._model
-        return in_layout(model.contributions(model.features.encode(table), self._threads()), sparse)
+        return self._from_proba(X, np.asarray, Options(raw_score=True))
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[Floats]:
         """`predict_proba` after each tree, with the thresholds of that round.
@@ -218,7 +200,7 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         table, model = table_for(self, X), self._model
         return (in_class_order(p, model.levels) for p in model.staged_proba(table, self._threads()))
 
-    def staged_predict(self, X: TableLike, rule: Rule = "mode") -> Iterator[Array]:
+    def staged_predict(self, X: TableLike, rule: Rule | None = None) -> Iterator[Array]:
         """`predict` after each tree.
 
         Parameters
@@ -235,10 +217,8 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
         >>> next(on.LGBMOrdinalClassifier().fit(X, y).staged_predict(X[:4])).shape
         (4,)
         """
-        table, model = table_for(self, X), self._model
-        return (
-            labels_for(p, model.levels, rule) for p in model.staged_proba(table, self._threads())
-        )
+        table, model, rule = table_for(self, X), self._model, self.rule if rule is None else rule
+        return (labels_for(p, model, rule) for p in model.staged_proba(table, self._threads()))
 
 
 def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch) -> ScoreModel:
@@ -248,19 +228,25 @@ def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch
     callbacks = list(watch.callbacks or ())
     given, settings = with_columns(given, settings_of(estimator, DEFAULTS))
     problem, settings = with_stopping(estimator, given, settings, callbacks)
-    listed = watch.eval_metric
-    metrics = listed if isinstance(listed, list | tuple) else [listed]
-    names = [*settings.metrics, *(metric_name(one) for one in metrics if isinstance(one, str))]
+    metrics, has_offset = watch.metrics, given.train.offset is not None
+    if estimator.init and (has_offset or watch.init_model):
+        raise ValueError(
+            "init='linear' is a start of its own: remove it, init_score or init_model."
+        )
+    if (earlier := watch.init_model) is not None:
+        check_continues(earlier, estimator.link, given.levels, given.features, has_offset)
     with progress_bar(estimator.progress, settings.params["num_iterations"], "round") as bar:
         plan = Plan(
-            dataclasses.replace(settings, metrics=list(dict.fromkeys(names))),
+            settings.led_by(one for one in metrics if isinstance(one, str)),
             get_link(estimator.link),
             Structure(estimator.thresholds, len(problem.levels)),
-            callbacks=callbacks,
+            earlier,
+            callbacks,
             feval=[_as_feval(one, problem.levels) for one in metrics if callable(one)],
             valid_names=watch.eval_names,
             on_round=bar.update,
             on_trial=watch.on_trial,
+            is_whole=not watch.is_part,
         )
         refit_on = given.train if estimator.refit and problem is not given else None
         model = fit_score(problem, plan, linear=estimator.init == "linear", refit_on=refit_on)

@@ -6,7 +6,10 @@ from .._boosting.booster import OrdinalBooster
 from .._boosting.models import Chain, Model, ScoreModel
 from .._boosting.stages import fit_chain
 from .._boosting.training import Plan
+from .._core.decisions import Rule
+from .._core.likelihood import METRIC_NAME
 from .._core.links import LinkName, get_link
+from .._core.metrics import metric_name
 from .._core.public import public
 from .._core.structures import Structure
 from .._inputs.arrays import Record
@@ -22,7 +25,8 @@ from .boosted import (
     with_columns,
     with_stopping,
 )
-from .classifier import Classifier, Watch
+from .classifier import Classifier
+from .options import Watch, needs_one_score
 
 _DEFAULTS = {"feature_fraction": 0.7, "lambda_l2": 3}
 
@@ -39,7 +43,7 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="logit"
     levels, n_estimators, random_state, n_jobs, learning_rate, early_stopping
         As in `LGBMOrdinalClassifier`.
-    validation_fraction, refit, class_weight, importance_type, progress, validation
+    validation_fraction, refit, class_weight, importance_type, progress, validation, rule
         As in `LGBMOrdinalClassifier`.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
@@ -76,6 +80,7 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
         importance_type: ImportanceType = "split",
         progress: bool = False,
         validation: Validation = "random",
+        rule: Rule = "mode",
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -91,10 +96,11 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
         self.importance_type = importance_type
         self.progress = progress
         self.validation = validation
+        self.rule = rule
         self.set_params(**lightgbm_params)
 
-    def _fit(self, problem: Problem, watch: Watch) -> Model:
-        return fit_sequential(self, problem, watch)
+    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
+        return fit_sequential(self, problem, watch), {}
 
     def _attributes(self, model: Model) -> Record:
         assert isinstance(model, Chain)
@@ -111,11 +117,24 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
 
 def fit_sequential(estimator: SequentialOrdinalClassifier, given: Problem, watch: Watch) -> Chain:
     """The model that an estimator's parameters ask for."""
-    watch.refuse(estimator)
+    watch.refuse("init_model")
+    if given.train.offset is not None:
+        raise needs_one_score("init_score")
+    names = [
+        one for one in watch.metrics if isinstance(one, str) and metric_name(one) == METRIC_NAME
+    ]
+    if len(names) < len(watch.metrics):  # only the log loss is a sum over the stages
+        raise needs_one_score(f"eval_metric={watch.eval_metric!r}")
+    callbacks = list(watch.callbacks or ())
     given, settings = with_columns(given, settings_of(estimator, _DEFAULTS))
-    problem, settings = with_stopping(estimator, given, settings)
+    problem, settings = with_stopping(estimator, given, settings, callbacks)
     plan = Plan(
-        settings, get_link(estimator.link), Structure("flexible", 2), on_trial=watch.on_trial
+        settings.led_by(names),
+        get_link(estimator.link),
+        Structure("flexible", 2),
+        callbacks=callbacks,
+        valid_names=watch.eval_names,
+        on_trial=watch.on_trial,
     )
     refit = bool(estimator.refit) and problem is not given
     with progress_bar(estimator.progress, len(problem.levels) - 1, "stage") as bar:

@@ -91,6 +91,21 @@ def as_weight(weight: ArrayLike | None, name: str, rows: int) -> Array | None:
     return array
 
 
+def as_offset(offset: ArrayLike | None, name: str, rows: int) -> Floats | None:
+    """A finite number for each row, or None for None."""
+    if offset is None:
+        return None
+    if np.size(offset) > rows > 0 and np.size(offset) % rows == 0:
+        raise ValueError(
+            f"{name} has {np.size(offset) // rows} values for each row, as for multiclass, which "
+            "has no ordinal meaning: there is one score, so give one value for each row."
+        )
+    array = as_numbers(offset, name)
+    check_length(array, name, rows, "y")
+    check_finite(array, name)
+    return array
+
+
 def as_increasing(values: ArrayLike, name: str) -> Floats:
     """A read-only copy of finite, strictly increasing cut points, less (-inf, inf) padding."""
     cuts = as_numbers(values, name)

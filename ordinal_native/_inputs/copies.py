@@ -85,8 +85,7 @@ def _fill_grid(rows: Rows, distinct: Array) -> bool:
 def _hashes(data: Encoded) -> Array:
     """64 bits for each row, the same for its dense and sparse forms."""
     count, width = data.shape
-    factors: Array = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)
-    factors |= 1
+    factors = np.asarray(np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)) | 1
 
     def mixed(values: Array) -> Array:
         bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # -0 becomes 0

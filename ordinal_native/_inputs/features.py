@@ -1,8 +1,8 @@
 """What a model knows of its columns, and how a table becomes numbers for it."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -84,6 +84,17 @@ class Features:
     @cached_property
     def _by_spelling(self) -> list[dict[object, object]]:
         return [{spelling(key): key for key in keys} for keys in self.categories]
+
+    def renamed(self, feature_name: Sequence[str] | str | None) -> "Features":
+        """With the names of that argument of ``fit``."""
+        if feature_name is None or (isinstance(feature_name, str) and feature_name == "auto"):
+            return self
+        if isinstance(feature_name, str) or len(feature_name) != self.count:
+            raise ValueError(
+                f"feature_name={feature_name!r} is not valid: list a name for each of the "
+                f"{self.count} features."
+            )
+        return replace(self, names=list(map(str, feature_name)))
 
     def name_of(self, position: int) -> str | int:
         """For a message."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
-from .arrays import Array, as_weight, check_length
+from .arrays import Array, as_offset, as_weight, check_length
 from .columns import ColumnList, positions
 from .copies import read_groups
 from .doubts import check_aligned, check_spread
@@ -32,6 +32,8 @@ class Given(NamedTuple):
     y: ArrayLike
     weight: ArrayLike | None = None
     groups: ArrayLike | None = None
+    offset: ArrayLike | None = None
+    class_weight: ClassWeight = None  # for a validation set, in place of training's
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Problem:
     train: Rows
     valid: list[Rows]  # may include `train` itself
     groups: Array | None = None  # a number for each row of the training rows' source
+    column_names: list[str] | None = None  # for LightGBM
 
     @classmethod
     def read(
@@ -53,8 +56,10 @@ class Problem:
         levels: Iterable[object] | None,
         class_weight: ClassWeight,
         categorical_feature: ColumnList,
+        feature_name: Sequence[str] | str | None = None,
+        known: Features | None = None,
     ) -> Self:
-        """Check and encode the arguments of ``fit``."""
+        """Check and encode the arguments of ``fit``. An earlier model's columns are `known`."""
         if given.y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
         if np.asarray(given.y).shape[1:] == (1,):
@@ -64,22 +69,31 @@ class Problem:
         table = as_table(given.X)
         described = Described.of(table)
         described.check_text(table.shape[0])
-        features = described.features
+        features = known or described.features
         found, rank = encode(given.y, levels)
         check_length(rank, "y", table.shape[0], "X")
         weight = as_weight(given.weight, "sample_weight", len(rank))
         groups = None if given.groups is None else read_groups(given.groups, len(rank))
-        for name, other in zip(("y", "sample_weight", "groups"), given[1:], strict=True):
+        for name, other in zip(
+            ("y", "sample_weight", "groups", "init_score"), given[1:5], strict=True
+        ):
             check_aligned(given.X, other, name)
         if weight is not None:
             check_spread(weight, "sample_weight")
         census = Census.of(rank, weight, len(found)).check(found)
         factors = level_weights(class_weight, found, census)
-        train = Rows.of(features.encode(table), rank, with_level_weights(weight, rank, factors))
+        offset = as_offset(given.offset, "init_score", len(rank))
+        weight = with_level_weights(weight, rank, factors)
+        train = Rows.of(features.encode(table), rank, weight, offset)
 
         def validation_rows(i: int, other: Given) -> Rows:
             same_weight = other.weight is None or other.weight is given.weight
-            if other.X is given.X and other.y is given.y and same_weight:
+            if (
+                other.X is given.X
+                and other.y is given.y
+                and same_weight
+                and other.class_weight is None
+            ):
                 return train
             own = as_table(other.X)
             source = features.encode(own)
@@ -89,12 +103,24 @@ class Problem:
             if len(rank) == 0:
                 raise ValueError(f"eval_set[{i}] has no rows: leave it out.")
             weight = as_weight(other.weight, f"eval_sample_weight[{i}]", len(rank))
-            rows = Rows.of(source, rank, with_level_weights(weight, rank, factors))
+            if (other.offset is None) != (given.offset is None):
+                raise ValueError(
+                    f"init_score and eval_init_score[{i}] go together: give both, or neither."
+                )
+            offset = as_offset(other.offset, f"eval_init_score[{i}]", len(rank))
+            chosen = level_weights(other.class_weight, found, census)
+            weight = with_level_weights(weight, rank, factors if chosen is None else chosen)
+            rows = Rows.of(source, rank, weight, offset)
             _check_alike(train, rows, isinstance(own, Frame) and not isinstance(table, Frame), i)
             return rows
 
         valid = [validation_rows(i, other) for i, other in enumerate(others)]
-        problem = cls(found, features, described.unordered, train, valid, groups)
+        names = features.renamed(feature_name).stored_names
+        problem = cls(found, features, described.unordered, train, valid, groups, names)
+        if not isinstance(feature_name, str | None):
+            categorical_feature = positions(
+                categorical_feature, features.renamed(feature_name), "categorical_feature"
+            )
         return problem.by_category(categorical_feature)
 
     @property
@@ -142,6 +168,8 @@ def validation_sets(
     eval_X: TableLike | tuple[TableLike, ...] | None,
     eval_y: ArrayLike | tuple[ArrayLike, ...] | None,
     weights: Sequence[ArrayLike | None] | None,
+    offsets: Sequence[ArrayLike | None] | None = None,
+    class_weights: Sequence[ClassWeight] | None = None,
 ) -> list[Given]:
     """The validation sets among the arguments of ``fit``."""
     if eval_X is not None or eval_y is not None:
@@ -159,11 +187,16 @@ def validation_sets(
     pairs = [pair for pair in listed if isinstance(pair, tuple | list) and len(pair) == 2]
     if len(pairs) != len(listed):
         raise TypeError("eval_set must be a list of (X, y) pairs.")
-    if weights is None:
-        weights = [None] * len(pairs)
-    if len(weights) != len(pairs):
-        raise ValueError(
-            f"eval_sample_weight has {len(weights)} entries but eval_set has {len(pairs)}: "
-            "give a list with one array, or None, for each pair."
-        )
-    return [Given(X, y, weight) for (X, y), weight in zip(pairs, weights, strict=True)]
+    named = {"sample_weight": weights, "init_score": offsets, "class_weight": class_weights}
+    lists: list[Sequence[Any]] = []
+    for name, values in named.items():
+        lists.append([None] * len(pairs) if values is None else values)
+        if len(lists[-1]) != len(pairs):
+            raise ValueError(
+                f"eval_{name} has {len(lists[-1])} entries but eval_set has {len(pairs)}: "
+                "give a list with one entry, or None, for each pair."
+            )
+    return [
+        Given(X, y, weight, None, offset, by_level)
+        for (X, y), weight, offset, by_level in zip(pairs, *lists, strict=True)
+    ]

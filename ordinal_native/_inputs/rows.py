@@ -44,18 +44,21 @@ class Rows:
     rank: Ranks
     weight: Floats | None = None
     index: Array | None = None  # their places in `source`; None for all
+    offset: Floats | None = None  # to add to the score
 
     @classmethod
-    def of(cls, source: Encoded, rank: Ranks, weight: Array | None) -> "Rows":
+    def of(
+        cls, source: Encoded, rank: Ranks, weight: Array | None, offset: Floats | None = None
+    ) -> "Rows":
         """Drop rows without weight, and scale the rest to mean 1, as LightGBM's limits assume."""
-        rows = cls(source, rank)
+        rows = cls(source, rank, offset=offset)
         if weight is None:
             return rows
         weight = weight.astype(np.float64) / weight.max()
         if not weight.all():
             rows, weight = rows.take(weight > 0), weight[weight > 0]
         scaled = None if weight.min() == 1 else weight / weight.mean()
-        return cls(source, rows.rank, scaled, rows.index)
+        return cls(source, rows.rank, scaled, rows.index, rows.offset)
 
     def __len__(self) -> int:
         return len(self.rank)
@@ -68,7 +71,16 @@ class Rows:
         """The rows of a mask."""
         weight = None if self.weight is None else self.weight[chosen]
         index = np.flatnonzero(chosen) if self.index is None else self.index[chosen]
-        return Rows(self.source, self.rank[chosen], weight, index)
+        offset = None if self.offset is None else self.offset[chosen]
+        return Rows(self.source, self.rank[chosen], weight, index, offset)
+
+    def sample(self, most: int) -> "Rows":
+        """At most so many rows, drawn at random but always alike."""
+        if len(self) <= most:
+            return self
+        chosen = np.zeros(len(self), bool)
+        chosen[np.random.default_rng(0).choice(len(self), most, replace=False)] = True
+        return self.take(chosen)
 
     def census(self, classes: int) -> Census:
         """The counts of these rows."""
