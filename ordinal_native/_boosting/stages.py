@@ -42,28 +42,34 @@ def _fit_stage(
     """Stage k, where `share` of the weight stops."""
     train = _reaching(problem.train, k)
     refit_on = None if all_rows is None else _reaching(all_rows, k)
-    names = [*(plan.valid_names or ())]
-    names += [f"valid_{i}" for i in range(len(names), len(problem.valid))]
+    names = [
+        "training" if rows is problem.train else f"valid_{i}"
+        for i, rows in enumerate(problem.valid)
+    ]
+    given = plan.valid_names or []
     reached = {
-        name: _reaching(rows, k)
-        for name, rows in zip(names, problem.valid, strict=False)
-        if rows is not problem.train
+        name: train if rows is problem.train else _reaching(rows, k)
+        for name, rows in zip([*given, *names[len(given) :]], problem.valid, strict=False)
     }
     valid = {
         name: rows
         for name, rows in reached.items()
-        if np.bincount(rows.rank, minlength=2).min() >= _FEWEST_TO_JUDGE
+        if rows is train or np.bincount(rows.rank, minlength=2).min() >= _FEWEST_TO_JUDGE
     }
     settings = plan.settings.changed(boost_from_average=False)  # the threshold already does it
     params = settings.params
     stopping = params["early_stopping_round"] or any(map(stops_early, plan.callbacks))
-    if stopping and not valid:
-        plan = dataclasses.replace(plan, callbacks=[])  # they have nothing to watch
+    if stopping and all(rows is train for rows in valid.values()):
         # Without the rare outcome the validation loss would fall for ever. Take about one full
         # Newton step instead.
         rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))
+        # Other callbacks have nothing to watch. A schedule is made for the given round limit.
+        schedules = [call for call in plan.callbacks if getattr(call, "before_iteration", False)]
+        if schedules:
+            plan, rounds = dataclasses.replace(plan, most_trees=rounds), params["num_iterations"]
+        plan = dataclasses.replace(plan, callbacks=schedules)
         settings = settings.changed(early_stopping_round=0, num_iterations=rounds)
-        train, refit_on = refit_on or train, None
+        train, refit_on, valid = refit_on or train, None, {}
     threshold = plan.link.quantile(np.clip([share], 1e-13, 1 - 1e-13))
     return fit_score(
         dataclasses.replace(problem, levels=STAGE_LEVELS, train=train, valid=[*valid.values()]),

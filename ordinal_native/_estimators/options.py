@@ -84,7 +84,8 @@ class Options(NamedTuple):
         """What they ask for; by default, what `finish` makes of probabilities in rank order."""
         if isinstance(model, ScoreModel):
             return self._with_one_score(model, table, threads, finish)
-        given = [self.raw_score, self.start_iteration, self.num_iteration, self.pred_leaf]
+        is_cut = (self.num_iteration or 0) > 0  # as in LightGBM, any other count means all
+        given = [self.raw_score, self.start_iteration, is_cut, self.pred_leaf]
         if any(given) or self.init_score is not None:
             names = (name for name, value in zip(self._fields, given, strict=False) if value)
             raise needs_one_score(next(names, "init_score"))
@@ -125,6 +126,6 @@ class Options(NamedTuple):
         if not self.raw_score:
             raise ValueError(
                 "start_iteration leaves out trees that the thresholds rely on, so its "
-                "probabilities have no ordinal meaning: add raw_score=True, or use num_iteration alone."
+                "probabilities have no ordinal meaning: add raw_score=True, or remove it."
             )
         return model.trees.score(to_matrix(data), threads, trees)
