@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from common import Array, print_table
 from datasets import from_folder, from_packages
-from peers import PEERS, Fit, Predict
+from peers import PEERS, Fit, Fitted
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from threadpoolctl import threadpool_limits
 
@@ -26,8 +26,9 @@ import ordinal_native as on
 def ours(estimator: Any, **params: Any) -> Fit:
     """One of our estimators with its defaults."""
 
-    def fit(x: pd.DataFrame, y: Array) -> Predict:
-        return estimator(random_state=0, n_jobs=1, **params).fit(x, y).predict_proba
+    def fit(x: pd.DataFrame, y: Array) -> Fitted:
+        model = estimator(random_state=0, n_jobs=1, rule="kappa", **params).fit(x, y)
+        return Fitted(model.predict_proba, model.predict)
 
     return fit
 
@@ -42,31 +43,44 @@ MODELS = {
 
 
 def cross_validate(fit: Fit, x: pd.DataFrame, y: Array) -> Array:
-    """Mean ranked probability score, log loss and fit seconds."""
+    """Mean ranked probability score, log loss, kappa and fit seconds; NaN for what it lacks."""
     results, levels = [], range(y.max() + 1)
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(y, y):
         seen, rank = np.unique(y[train], return_inverse=True)
-        start = time.perf_counter()
-        predict = fit(x.iloc[train], rank)
-        seconds = time.perf_counter() - start
-        given = {"y_proba": predict(x.iloc[test]).clip(0), "levels": levels, "classes": seen}
-        metrics = on.metrics.ranked_probability_score, on.metrics.log_loss
-        results.append([*(metric(y[test], **given) for metric in metrics), seconds])
+        start = time.process_time()
+        proba, ranks = fit(x.iloc[train], rank)
+        row = [np.nan, np.nan, np.nan, time.process_time() - start]
+        if proba is not None:  # the floor spares peers that give a level 0
+            given = {"y_proba": proba(x.iloc[test]).clip(1e-15), "levels": levels, "classes": seen}
+            metrics = on.metrics.ranked_probability_score, on.metrics.log_loss
+            row[:2] = (metric(y[test], **given) for metric in metrics)
+        if ranks is not None:
+            row[2] = on.metrics.quadratic_kappa(y[test], seen[ranks(x.iloc[test])], levels=levels)
+        results.append(row)
     return np.mean(results, axis=0)
 
 
-def interval_row(x: pd.DataFrame, y: Array) -> list[object]:
+def interval_row(x: pd.DataFrame, y: Array, by: Any) -> list[object]:
     """Coverage and width of the blend's 90% ranges, over 20 splits of the half not used to fit."""
     fit, rest = train_test_split(np.arange(len(y)), test_size=0.5, stratify=y, random_state=0)
     model = on.BlendedOrdinalClassifier(random_state=0, n_jobs=1).fit(x.iloc[fit], y[fit])
     results = []
     for seed in range(20):
         held, test = train_test_split(rest, test_size=0.5, random_state=seed)
-        low, high = model.conformalize(x.iloc[held], y[held]).predict_interval(x.iloc[test]).T
-        results.append(
-            [100 * np.mean((low <= y[test]) & (y[test] <= high)), np.mean(high - low + 1)]
-        )
-    return [y.max() + 1, *np.mean(results, axis=0), np.min(results, axis=0)[0]]
+        model.conformalize(x.iloc[held], y[held], by=by)
+        low, high = model.predict_interval(x.iloc[test]).T
+        covered = 100 * ((low <= y[test]) & (y[test] <= high))
+        by_level = np.bincount(y[test], covered) / np.bincount(y[test])
+        results.append([np.mean(high - low + 1), covered.mean(), *by_level])
+    width, overall, *by_level = np.mean(results, axis=0)
+    return [str(by), width, overall, min(by_level)]
+
+
+def print_scores(title: str, table: pd.DataFrame, last: str, summary: pd.Series) -> None:
+    """A row for each set, and one for all."""
+    whole = pd.concat([table, summary.to_frame(last).T]).dropna(axis=1)
+    rows = ([name, *(f"{value:.3f}" for value in row)] for name, row in whole.iterrows())
+    print_table(title, ["set", *whole], rows)
 
 
 def main() -> None:
@@ -82,30 +96,19 @@ def main() -> None:
     names = [name for name, _, _ in sets]
     results = np.array([[cross_validate(MODELS[m], x, y) for m in models] for _, x, y in sets])
 
-    for i, metric in enumerate(["Ranked probability score", "Log loss"]):
-        base, ratios = results[:, 0, i], results[:, 1:, i] / results[:, :1, i]
-        rows = [
-            [name, f"{b:.4f}", *(f"{r:.3f}" for r in row)]
-            for name, b, row in zip(names, base, ratios, strict=True)
-        ]
-        rows.append(
-            ["geometric mean", "", *(f"{r:.3f}" for r in np.exp(np.log(ratios).mean(axis=0)))]
-        )
-        print_table(f"{metric}: multiclass, and the others over it", ["set", *models], rows)
-    seconds = np.vstack([results[..., 2], results[..., 2].sum(axis=0)])
-    rows = [
-        [name, *(f"{s:.2f}" for s in row)]
-        for name, row in zip([*names, "sum"], seconds, strict=True)
-    ]
-    print_table(
-        "Seconds for one fit (target: the blend's sum within 4x multiclass)", ["set", *models], rows
-    )
+    rps, log_loss, kappa, seconds = (pd.DataFrame(table.T, names, models) for table in results.T)
+    for title, table in ("Ranked probability score", rps), ("Log loss", log_loss):
+        ratios = table.div(table.multiclass, axis=0).drop(columns="multiclass")
+        print_scores(f"{title} over multiclass", ratios, "mean", np.exp(np.log(ratios).mean()))
+    print_scores("Quadratic kappa", kappa, "mean", kappa.mean())
+    print_scores("CPU seconds for one fit", seconds, "sum", seconds.sum())
 
     if "blend" in models:
         largest = sorted(sets, key=lambda data: -len(data[2]))[:3]
-        header = "set", "levels", "mean coverage, %", "mean width, levels", "lowest coverage, %"
         print_table(
-            "90% intervals", header, ([name, *interval_row(x, y)] for name, x, y in largest)
+            "90% intervals",
+            ["set", "by", "width, levels", "coverage, %", "in the worst level, %"],
+            ([name, *interval_row(x, y, by)] for name, x, y in largest for by in (None, "level")),
         )
 
 

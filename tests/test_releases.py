@@ -124,6 +124,9 @@ def test_released_calls_are_accepted(release):
         now.bind(**dict.fromkeys(named))
         now.bind(**dict.fromkeys(required))
         for n, _, default in parameters:
+            if (n, default) == ("rule", "'mode'") and "predict" in name:  # now the constructor's
+                assert pkgutil.resolve_name(name.rpartition(".")[0])().rule == "mode"
+                default = "None"
             assert default is None or repr(now.parameters[n].default) == default, (name, n)
 
 

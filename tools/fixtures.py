@@ -84,7 +84,7 @@ def public_callables() -> Iterator[tuple[str, Any]]:
     for module in (on, on.metrics, on.plot, on.dask, reference):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
-            if callable(value):
+            if callable(value) and value is not getattr(on, "DataWarning", None):
                 yield path, value
             for member, method in inspect.getmembers(value) if inspect.isclass(value) else []:
                 ours = str(getattr(method, "__module__", "")).startswith("ordinal_native")

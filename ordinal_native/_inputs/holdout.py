@@ -39,13 +39,22 @@ def hold_out(problem: Problem, share: float, seed: int, validation: Validation) 
 def folds(problem: Problem, count: int, seed: int) -> list[Array]:
     """Masks that share out the training rows; none if they would be too few."""
     places = _places(problem, seed)
-    masks = [(places >= 0) & (places % count == i) for i in range(min(count, places.max() + 1))]
-    return masks if np.count_nonzero(places >= 0) >= count * _FEWEST else []
+    rank, free = problem.train.rank, places >= 0
+    if np.count_nonzero(free) < count * _FEWEST:
+        return []
+    count = min(count, places.max() + 1)
+    # The first unit with a rank can be held out too, if two folds have others.
+    occurs = np.zeros((rank.max() + 1, count), bool)
+    occurs[rank[free], places[free] % count] = True
+    needed = places[~free & (occurs.sum(axis=1) < 2)[rank]]
+    free = ~np.isin(places, [-1, *needed])
+    return [free & (places % count == i) for i in range(count)]
 
 
 def _places(problem: Problem, seed: int | None) -> Array:
-    """For each row, its unit's place; -1 for the first unit with each rank, which always trains.
+    """For each row, its unit's place.
 
+    That is -1 for a unit with most of the rows, and below for the first unit with each rank.
     With a seed, units are sorted by rank and at random within it, so that every n-th place is a
     stratified sample. Without one, they are in the order of their first rows.
     """
@@ -69,6 +78,6 @@ def _places(problem: Problem, seed: int | None) -> Array:
             f"groups has {len(sizes)} distinct values, too few to hold one out and still train on "
             "every level, so there is no early stopping. Give finer groups, or an eval_set."
         )
-    places = np.full(len(sizes), -1)
+    places = -2 - turn
     places[order] = np.arange(len(order))
     return np.asarray(places[unit])

@@ -1,5 +1,6 @@
 """Exported models give the probabilities of ``predict_proba`` in ONNX Runtime."""
 
+import copy
 import json
 import sys
 
@@ -136,6 +137,7 @@ def test_a_lone_leaf_among_trees(mixed):
     model = on.SequentialOrdinalClassifier(**QUICK).fit(x, y, categorical_feature=[2, 3])
     stages = model.__ordinal_model__.stages
     stages.insert(1, stages.pop())
+    model = copy.deepcopy(model)  # forgets the earlier order
     assert not compat.has_splits(stages[1].trees.text)
     check(model, with_odd_values(x))
 

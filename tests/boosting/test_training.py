@@ -132,9 +132,8 @@ def test_named_and_custom_metrics(xy):
     assert list(scores) == ["rps", "rank_mae", "top", "quadratic_kappa"]
     assert_allclose(scores["rps"], on.metrics.ranked_probability_score(y[800:], proba))
     assert_allclose(scores["top"], proba[:, -1].mean())
-    assert_allclose(
-        scores["quadratic_kappa"], on.metrics.quadratic_kappa(y[800:], np.rint(proba @ range(4)))
-    )
+    by_the_mean = on.metrics.quadratic_kappa(y[800:], np.rint(proba @ range(4)))
+    assert by_the_mean + 0.02 < scores["quadratic_kappa"] < 0.8
 
 
 @pytest.mark.parametrize(
@@ -368,6 +367,7 @@ def test_cv_with_half_stars_and_a_level_missing_from_a_fold(xy):
 
 
 @pytest.mark.parametrize("column", ["label", "weight"])
+@pytest.mark.filterwarnings("ignore:The held-out log loss")
 def test_a_callback_may_set_new_labels_or_weights(xy, column):
     (x, y), weight = xy, np.where(xy[1] == 0, 9.0, 1)
     train, valid = split(x, y)

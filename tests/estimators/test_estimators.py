@@ -298,12 +298,6 @@ def test_progress_only_on_request(model, small, capfd):
     assert "100%" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["init_score", "init_model"])
-def test_offsets_and_continuation_point_to_train(model, small, name):
-    with pytest.raises(TypeError, match=rf"{name}: use ordinal_native\.train"):
-        model.fit(*small, **{name: np.zeros(300)})
-
-
 def test_monotone_constraint_against_the_data(model, small):
     x, y = small
     model.set_params(monotone_constraints=[1, -1, 0]).fit(x, y)

@@ -165,8 +165,7 @@ def test_out_of_fold_rows_of_weight_0_are_nan(blend):
     assert np.isnan(blend.oof_proba_[left_out]).all()
     missing = np.isnan(blend.oof_proba_).all(axis=1)
     assert_allclose(blend.oof_proba_[~missing].sum(axis=1), 1)
-    # One row of each level may train in every fold.
-    assert np.bincount(Y[missing & ~left_out], minlength=5).max() <= 1
+    assert_array_equal(missing, left_out)
 
 
 def test_out_of_fold_probabilities_are_in_the_order_of_x_and_of_classes(blend):

@@ -44,9 +44,9 @@ def test_the_blend_leans_to_the_part_that_suits_the_data(xy, rng):
         name: np.mean([m.predict_proba(x) for m in models], axis=0)
         for name, models in blend.parts_.items()
     }
-    assert_allclose(
-        blend.predict_proba(x), sum(blend.weights_[name] * parts[name] for name in parts)
-    )
+    mixture = sum(blend.weights_[name] * parts[name] for name in parts)
+    assert_allclose(blend.predict_proba(x), blend.__ordinal_model__.sharpening.apply(mixture))
+    assert rps(y, blend.predict_proba(x)) < rps(y, mixture)
     assert rps(y, blend.predict_proba(x)) < 1.01 * min(rps(y, proba) for proba in parts.values())
 
 

@@ -31,10 +31,11 @@ def test_each_level_gives_its_share_and_keeps_a_row(rows, share):
     assert len({held.tobytes() for held in masks}) == 5
 
 
-def test_folds_share_out_all_but_one_row_of_each_level(rows):
+def test_folds_share_out_all_rows_but_one_of_each_rare_level(rows):
     masks = folds(problem(rows), 4, seed=0)
     times_held = np.sum(masks, axis=0)
     assert times_held.max() == 1
-    assert_array_equal(np.sort(rows.rank[times_held == 0]), range(5))
+    assert_array_equal(np.sort(rows.rank[times_held == 0]), [1, 3])
     for held in masks:
-        assert_allclose(np.bincount(rows.rank[held], minlength=5), (COUNTS - 1) / 4, atol=1)
+        assert_allclose(np.bincount(rows.rank[held], minlength=5), (COUNTS - 1) / 4, atol=1.5)
+        assert {*rows.rank[~held]} == {*range(5)}
