@@ -10,6 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._inputs.arrays import Array, Floats, Record
 from .._inputs.tables import Matrix, dense
+from .blas import one_blas_thread
 from .likelihood import Labels
 from .thresholds import ThresholdSolver
 
@@ -86,6 +87,7 @@ def _codes(matrix: Matrix, columns: list[int]) -> Array:
     return np.where((codes >= 0) & (codes < np.inf), codes, -1)
 
 
+@one_blas_thread()
 def fit_linear(
     matrix: Matrix,
     labels: Labels,
