@@ -15,6 +15,7 @@ from ._core.thresholds import fit_thresholds
 from ._estimators import old_paths as _old_paths
 from ._estimators.blend import BlendedOrdinalClassifier
 from ._estimators.one_score import LGBMOrdinalClassifier
+from ._estimators.regressor import LGBMOrdinalRegressor
 from ._estimators.sequential import SequentialOrdinalClassifier
 from ._inputs.warn import DataWarning
 
@@ -22,6 +23,7 @@ __all__ = [
     "BlendedOrdinalClassifier",
     "DataWarning",
     "LGBMOrdinalClassifier",
+    "LGBMOrdinalRegressor",
     "OrdinalBooster",
     "OrdinalLoss",
     "OrdinalProbitLoss",

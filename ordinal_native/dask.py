@@ -25,8 +25,9 @@ from ._estimators.boosted import (
     with_columns,
 )
 from ._estimators.classifier import labels_for
-from ._estimators.one_score import DEFAULTS, LGBMOrdinalClassifier
+from ._estimators.one_score import LGBMOrdinalClassifier
 from ._estimators.options import ignoring_unset
+from ._estimators.scored import DEFAULTS
 from ._inputs.arrays import Record
 from ._inputs.weights import ClassWeight
 

@@ -21,12 +21,14 @@ from ._core.kappa import kappa
 from ._core.likelihood import METRIC_NAME
 from ._core.loss import OrdinalLoss, label_and_weight
 from ._core.public import unversioned, versioned
-from ._inputs.arrays import Array, Floats, Ranks, Record, as_weight, check_length
+from ._inputs.arrays import Array, Floats, Ranks, Record, as_weight, check_finite, check_length
+from ._inputs.bins import read_numbers
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
 from ._inputs.levels import Levels
 from ._inputs.tables import TableLike
 
 __all__ = [
+    "crps",
     "lgb_metric",
     "log_loss",
     "quadratic_kappa",
@@ -223,11 +225,68 @@ def quadratic_kappa(
     return kappa(*_with_labels(y_true, y_pred, levels, sample_weight))
 
 
-def _final(estimator: object) -> object:
-    """The estimator itself, also inside a pipeline or a search."""
+def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """The continuous ranked probability score, in the units of y; 0 is best.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+    y_pred : array-like of shape (n, m) or (n,)
+        For each row, equally likely values in any order: draws, or the quantiles at
+        ``(np.arange(m) + 0.5) / m``. With one value, this is the mean absolute error.
+    sample_weight : array-like of shape (n,), optional
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> on.metrics.crps([1], [[0, 2]])
+    0.5
+    """
+    values, weight = _numbers(y_true, sample_weight)
+    given = np.asarray(y_pred, dtype=np.float64)
+    given = given[:, None] if given.ndim == 1 else given
+    if given.ndim != 2 or given.shape[1] == 0:
+        raise ValueError(f"y_pred has shape {given.shape}: give some values for each row, (n, m).")
+    check_length(given, "y_pred", len(values), "y_true")
+    check_finite(np.abs(given).max(axis=1), "y_pred")
+    return 2 * _metrics.pinball(values, np.sort(given), _metrics.midpoints(given.shape[1]), weight)
+
+
+def _numbers(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Floats, Array | None]:
+    values = read_numbers(y_true, "y_true")
+    if len(values) == 0:
+        raise ValueError("y_true is empty: a metric needs at least one row.")
+    return values, as_weight(sample_weight, "sample_weight", len(values))
+
+
+def _crps_of(
+    estimator: object, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
+) -> float:
+    (final, X), (values, weight) = _final(estimator, X), _numbers(y, sample_weight)
+    if not hasattr(final, "predict_quantile"):
+        raise TypeError(
+            f"The CRPS needs predict_quantile, which {type(final).__name__} lacks: use "
+            "LGBMOrdinalRegressor, or 'rps' for a classifier."
+        )
+    losses = []
+    for shares in _metrics.midpoints(100).reshape(4, -1):  # a few at a time, to save memory
+        quantiles = final.predict_quantile(X, shares)
+        check_length(quantiles, "X", len(values), "y")
+        losses.append(_metrics.pinball(values, quantiles, shares, weight))
+    return 2 * float(np.mean(losses))
+
+
+def _final(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
+    """The estimator itself, also inside a pipeline or a search, and what it is given for X."""
     if hasattr(estimator, "best_estimator_"):
-        return _final(estimator.best_estimator_)
-    return _final(estimator.steps[-1][1]) if hasattr(estimator, "steps") else estimator
+        return _final(estimator.best_estimator_, X)
+    if not hasattr(estimator, "steps"):
+        return estimator, X
+    transforms = X is not None and len(estimator) > 1
+    return _final(estimator[-1], estimator[:-1].transform(X) if transforms else X)
 
 
 class _Versioned:
@@ -247,8 +306,10 @@ class _Scorer(_Versioned):
     def __call__(
         self, estimator: Any, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
+        if self.name == "crps":
+            return -_crps_of(estimator, X, y, sample_weight)
         function, higher_is_better = _metrics.METRICS[self.name]
-        final, order = _final(estimator), self.levels
+        final, order = _final(estimator, None)[0], self.levels
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values
         given = estimator.predict_proba(X)
@@ -282,9 +343,9 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
 
     Parameters
     ----------
-    name : {"rps", "log_loss", "rank_mae", "quadratic_kappa"}
+    name : {"rps", "log_loss", "rank_mae", "quadratic_kappa", "crps"}
         "rank_mae" judges the median. "quadratic_kappa" judges the model's kappa rule, or the mean
-        if it has none.
+        if it has none. "crps" is for the regressor, and judges 100 of its quantiles.
     levels : sequence of K labels, optional
         Lowest first; by default the estimator's.
 
@@ -298,7 +359,7 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
     >>> on.metrics.scorer("rps")(on.LGBMOrdinalClassifier().fit(X, y), X, y) < 0
     True
     """
-    return _Scorer(_metrics.metric_name(name), levels)
+    return _Scorer(name if name == "crps" else _metrics.metric_name(name), levels)
 
 
 @dataclasses.dataclass(eq=False)

@@ -46,6 +46,10 @@ def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
     fitted = [model.fit(X, y) for model in estimators]
     fitted.append(on.BlendedOrdinalClassifier(**shared).fit(X, y, eval_set=[(X[:60], y[60:120])]))
     fitted = [model.conformalize(X, y) for model in fitted]
+    if hasattr(on, "LGBMOrdinalRegressor"):  # twice the rows, so that it has a second score
+        twice, amount = pd.concat([X, X]), np.tile(rank, 2) + np.arange(2 * len(X)) % 7
+        regressor = on.LGBMOrdinalRegressor(early_stopping=False, **SMALL).fit(twice, amount)
+        fitted.append(regressor.conformalize(twice, amount))
     fitted.append(on.train(PARAMS, lgb.Dataset(X, y), 3, link="cloglog", levels=LEVELS))
     return {type(model).__name__: model for model in fitted}
 
@@ -108,7 +112,10 @@ def main(folder: Path) -> None:
     pickled = fitted | others(X, rank) | {type(clustered).__name__: clustered}
     expected: dict[str, Any] = {"X": new.to_dict("list")}
     for name, model in (fitted | {type(clustered).__name__: clustered.to_local()}).items():
-        expected[name] = {"proba": model.predict_proba(new).tolist()}
+        if hasattr(model, "predict_proba"):
+            expected[name] = {"proba": model.predict_proba(new).tolist()}
+        else:
+            expected[name] = {"mean": model.predict(new).tolist()}
         if hasattr(model, "predict_interval"):
             expected[name]["interval"] = model.predict_interval(new, 0.8).tolist()
     expected["folds"] = [p.tolist() for p in pickled["folds"]["cvbooster"].predict_proba(new)]

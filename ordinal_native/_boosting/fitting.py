@@ -18,7 +18,7 @@ from . import compat
 from .learner import Exchange
 from .models import Model, ScoreModel
 from .threads import threads_for
-from .training import Grown, Outcome, Plan, Training
+from .training import Grown, Outcome, Plan, Training, is_schedule
 from .trees import Trees
 
 _FEWEST_FOR_LINEAR = 40  # as for a split of LightGBM's
@@ -37,7 +37,6 @@ class Shard(NamedTuple):
 def fit_score(
     problem: Problem,
     plan: Plan,
-    *,
     linear: bool = False,
     refit_on: Rows | None = None,
     shard: Shard | None = None,
@@ -79,7 +78,7 @@ def _repeating(plan: Plan, count: int) -> Plan:
     return dataclasses.replace(
         plan,
         settings=plan.settings.changed(early_stopping_round=0),
-        callbacks=[call for call in plan.callbacks if getattr(call, "before_iteration", False)],
+        callbacks=[call for call in plan.callbacks if is_schedule(call)],
         most_trees=count,
         is_whole=False,
     )

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.distribution import Distributions
 from .._core.kappa import KappaRule
 from .._core.likelihood import Likelihood
 from .._core.linear import LinearScore
 from .._core.links import Link
 from .._core.sharpening import Sharpening
 from .._inputs.arrays import Array, Floats, Record
+from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.pieces import by_pieces
@@ -199,6 +201,37 @@ class Chain(Model):
         np.cumprod(both[:, :, 1], axis=0, out=proba[1:])
         proba[:-1] *= both[:, :, 0]
         return np.ascontiguousarray(proba.T)
+
+
+@dataclasses.dataclass(eq=False)
+class Refined(Model):
+    """A score for all levels, and maybe a second that shares out the mass of some of them.
+
+    The second one's levels are those ranks. Among them, the two scores have an equal say.
+    """
+
+    main: ScoreModel
+    second: ScoreModel | None = None
+
+    @property
+    def scores(self) -> list[ScoreModel]:
+        """One or both."""
+        return [self.main] if self.second is None else [self.main, self.second]
+
+    def combine(self, latents: Floats, threads: int | None) -> Floats:
+        """Shape (n, K)."""
+        proba = self.main.combine(latents, threads)
+        if self.second is not None:
+            ranks = self.second.levels.values
+            shared = proba[:, ranks[0] : ranks[-1] + 1]
+            shared += self.second.combine(latents[1:], threads) * shared.sum(axis=1, keepdims=True)
+            shared /= 2
+        return proba
+
+    def distributions(self, latents: Floats, threads: int | None) -> Distributions:
+        """In the outcome's units."""
+        assert isinstance(self.levels, Bins)
+        return Distributions(self.levels, self.combine(latents, threads))
 
 
 class Part(NamedTuple):

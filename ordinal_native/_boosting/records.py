@@ -7,9 +7,10 @@ from .._core.linear import LinearScore
 from .._core.links import LINKS
 from .._core.sharpening import Sharpening
 from .._inputs.arrays import Record
+from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .models import Chain, Mixture, Model, Part, Report, ScoreModel
+from .models import Chain, Mixture, Model, Part, Refined, Report, ScoreModel
 from .trees import Trees
 
 STAGE_LEVELS = Levels([0, 1])  # stopping, and going on
@@ -18,12 +19,15 @@ STAGE_LEVELS = Levels([0, 1])  # stopping, and going on
 def to_record(model: Model) -> Record:
     """The levels and features stand once, however many parts share them."""
     shared = {"levels": model.levels.values.tolist(), "features": model.features.record()}
+    if isinstance(model.levels, Bins):
+        shared["bins"] = model.levels.record()
     return shared | {"model": _write(model)}
 
 
 def from_record(record: Record) -> Model:
     """The inverse of `to_record`."""
-    return _read(record["model"], Levels(record["levels"]), Features(**record["features"]))
+    levels = Bins(**record["bins"]) if "bins" in record else Levels(record["levels"])
+    return _read(record["model"], levels, Features(**record["features"]))
 
 
 def _write(model: Model) -> Record:
@@ -41,6 +45,10 @@ def _write_own(model: Model) -> Record:
         return {"weights": model.weights, "parts": parts, "sharpening": sharpening}
     if isinstance(model, Chain):
         return {"stages": [_write(s) if isinstance(s, Model) else s for s in model.stages]}
+    if isinstance(model, Refined):
+        second = model.second
+        own = None if second is None else _write(second) | {"ranks": second.levels.values.tolist()}
+        return _write_own(model.main) | {"second": own}
     assert isinstance(model, ScoreModel)
     return {
         "link": model.link.name,
@@ -75,7 +83,12 @@ def _read_own(record: Record, levels: Levels, features: Features) -> Model:
             for stage in record["stages"]
         ]
         return Chain(levels, features, stages)
-    return _read_score(record, levels, features)
+    score = _read_score(record, levels, features)
+    if "second" in record:
+        own = record["second"]
+        second = None if own is None else _read_score(own, Levels(own["ranks"]), features)
+        return Refined(levels, features, score, second)
+    return score
 
 
 def _read_score(record: Record, levels: Levels, features: Features) -> ScoreModel:

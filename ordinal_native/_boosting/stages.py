@@ -13,7 +13,7 @@ from .fitting import fit_score
 from .guard import Trial
 from .models import Chain, ScoreModel
 from .records import STAGE_LEVELS
-from .training import Plan, stops_early
+from .training import Plan, is_schedule, stops_early
 
 _FEWEST_TO_JUDGE = 2  # validation rows with each outcome
 
@@ -64,7 +64,7 @@ def _fit_stage(
         # Newton step instead.
         rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))
         # Other callbacks have nothing to watch. A schedule is made for the given round limit.
-        schedules = [call for call in plan.callbacks if getattr(call, "before_iteration", False)]
+        schedules = [call for call in plan.callbacks if is_schedule(call)]
         if schedules:
             plan, rounds = dataclasses.replace(plan, most_trees=rounds), params["num_iterations"]
         plan = dataclasses.replace(plan, callbacks=schedules)

@@ -58,6 +58,11 @@ def stops_early(callback: Callback) -> bool | None:
     return None if patience is None else bool(patience > 0)
 
 
+def is_schedule(callback: Callback) -> bool:
+    """Whether it acts before each round, as ``lgb.reset_parameter`` does."""
+    return bool(getattr(callback, "before_iteration", False))
+
+
 class Outcome(NamedTuple):
     """The checked columns of a Dataset."""
 

@@ -28,6 +28,17 @@ def rps(rank: Array, proba: Floats, weight: Array | None) -> float:
     return float(np.average(np.mean(cumulative_errors(rank, proba) ** 2, axis=1), weights=weight))
 
 
+def pinball(values: Floats, quantiles: Floats, shares: Floats, weight: Array | None) -> float:
+    """The mean over rows and columns, where column j of `quantiles` is for ``shares[j]``."""
+    error = values[:, None] - quantiles
+    return float(np.average(np.mean(error * (shares - (error < 0)), axis=1), weights=weight))
+
+
+def midpoints(count: int) -> Floats:
+    """The shares at which twice the `pinball` loss of sorted values is exactly their CRPS."""
+    return (np.arange(count) + 0.5) / count
+
+
 def mae(rank: Array, predicted: Array, weight: Array | None) -> float:
     """Mean distance between ranks."""
     return float(np.average(np.abs(rank - predicted), weights=weight))

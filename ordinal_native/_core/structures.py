@@ -37,6 +37,40 @@ class ScaledEdges:
     def __init__(self, edges: ArrayLike) -> None:
         object.__setattr__(self, "edges", tuple(as_increasing(edges, "edges").tolist()))
 
+    def shift_and_scale(self, thresholds: ArrayLike) -> tuple[float, float]:
+        """The two numbers that a model with these edges has learned.
+
+        In the edges' units, its score is ``(score - shift) / scale``, and the link's noise has the
+        scale ``1 / scale``.
+
+        Parameters
+        ----------
+        thresholds : array-like of shape (K - 1,)
+            That model's ``thresholds_``.
+
+        Returns
+        -------
+        shift, scale : float
+            ``thresholds = shift + scale * edges``.
+
+        Examples
+        --------
+        >>> on.ScaledEdges([10, 20, 40]).shift_and_scale([-4, 1, 11])
+        (-9.0, 0.5)
+        """
+        found, edges = as_increasing(thresholds, "thresholds"), np.array(self.edges)
+        if len(edges) < 2:
+            raise ValueError("One edge leaves the scale unknown: it takes at least three levels.")
+        scale = (found[-1] - found[0]) / (edges[-1] - edges[0])
+        if len(found) != len(edges) or not np.allclose(
+            np.diff(found), scale * np.diff(edges), rtol=1e-4, atol=1e-9
+        ):
+            raise ValueError(
+                f"thresholds {found} are not these edges, shifted and scaled: give the "
+                "thresholds_ of a model that was fitted with them."
+            )
+        return float(found[0] - scale * edges[0]), float(scale)
+
     def __getstate__(self) -> Record:
         return versioned({"edges": self.edges})
 

@@ -2,7 +2,6 @@
 
 import inspect
 import numbers
-from collections.abc import Iterable
 from typing import ClassVar, Self, TypeAlias
 
 import joblib
@@ -20,7 +19,6 @@ from .._inputs.arrays import Array, Floats, Record
 from .._inputs.frames import Frame
 from .._inputs.holdout import Validation
 from .._inputs.tables import Table, TableLike, as_table
-from .._inputs.weights import ClassWeight
 from .saved_params import params_from_json, params_to_json
 
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
@@ -48,8 +46,6 @@ class Estimator(Versioned):
 
     random_state: RandomState
     n_jobs: int | None
-    levels: Iterable[object] | None
-    class_weight: ClassWeight
     progress: bool
     validation: Validation
     # A splitter's groups are the ones that our own hold-out should respect.

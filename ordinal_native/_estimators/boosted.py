@@ -168,8 +168,9 @@ def settings_of(estimator: Boosted, defaults: Mapping[str, object]) -> Settings:
     if "goss" in (str(given.get(name)).lower() for name in ("boosting", "data_sample_strategy")):
         own |= {"bagging_fraction": 1, "bagging_freq": 0}  # it refuses bagging
     params = {**defaults, **own, **given}
+    usual = defaults.get("early_stopping_round", _PATIENCE)
     patience = params["early_stopping_round"]
-    patience = _PATIENCE if patience is True or patience is np.True_ else patience or 0
+    patience = usual if patience is True or patience is np.True_ else patience or 0
     if not isinstance(patience, numbers.Integral):
         raise ValueError(f"early_stopping={patience!r} is not valid: give a bool or a patience.")
     params["early_stopping_round"] = int(patience)

@@ -1,7 +1,7 @@
 """What the classifiers share: the arguments of ``fit``, decisions and intervals."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -53,6 +53,8 @@ def labels_for(proba: Floats, model: Model, rule: Rule) -> Array:
 class Classifier(ClassifierMixin, Estimator):
     """A subclass turns a `Problem` into a `Model`."""
 
+    levels: Iterable[object] | None
+    class_weight: ClassWeight
     classes_: Array
     levels_: Array
     n_classes_: int

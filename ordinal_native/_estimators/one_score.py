@@ -1,44 +1,30 @@
 """The classifier with one score."""
 
-import inspect
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-import lightgbm as lgb
-import numpy as np
-
-from .._boosting.booster import OrdinalBooster, check_continues
 from .._boosting.fitting import fit_score
-from .._boosting.learner import Evaluation, Feval
 from .._boosting.models import Model, ScoreModel
-from .._boosting.training import Plan
 from .._core.decisions import Rule
-from .._core.links import LinkName, get_link
+from .._core.links import LinkName
 from .._core.public import public
-from .._core.structures import Structure, ThresholdSpec
-from .._inputs.arrays import Array, Floats, Record, frozen
+from .._core.structures import ThresholdSpec
+from .._inputs.arrays import Array, Floats, Record
 from .._inputs.holdout import Validation
-from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.tables import TableLike
 from .._inputs.weights import ClassWeight
 from .base import RandomState, table_for
 from .boosted import (
-    Boosted,
     ImportanceType,
-    progress_bar,
-    settings_of,
-    with_columns,
-    with_stopping,
 )
 from .classifier import Classifier, in_class_order, labels_for
-from .options import MetricFunction, Options, Watch
-
-DEFAULTS = {"bagging_fraction": 0.7, "bagging_freq": 1, "lambda_l2": 3, "boost_from_average": True}
+from .options import Watch
+from .scored import Scored, prepared
 
 
 @public
-class LGBMOrdinalClassifier(Classifier, Boosted):
+class LGBMOrdinalClassifier(Classifier, Scored):
     """Gradient-boosted cumulative-link model: one score, and thresholds learned with it.
 
     Parameters
@@ -97,12 +83,6 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
     """
 
     _model: ScoreModel
-    booster_: OrdinalBooster
-    thresholds_: Floats
-    best_iteration_: int
-    n_estimators_: int
-    best_score_: dict[str, dict[str, float]]
-    evals_result_: dict[str, dict[str, list[float]]]
 
     def __init__(
         self,
@@ -146,39 +126,10 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
     def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
         return fit_one_score(self, problem, watch), {}
 
-    def _attributes(self, model: Model) -> Record:
-        assert isinstance(model, ScoreModel)
-        return super()._attributes(model) | {
-            "booster_": OrdinalBooster(model, self._threads()),
-            "thresholds_": frozen(model.history[-1]),
-            "best_iteration_": model.report.best_iteration,
-            "n_estimators_": model.tree_count,
-            "best_score_": model.report.best_score,
-            "evals_result_": model.report.curves,
-        }
-
     def _model_of_format_1(self, state: Record) -> Model:
         model: ScoreModel = state["booster_"].__ordinal_model__
         model.report.curves.update(state["evals_result_"])
         return model
-
-    def predict_latent(self, X: TableLike) -> Floats:
-        """Each row's score, on the scale of ``thresholds_``, without any ``init_score``.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of shape (n, features)
-
-        Returns
-        -------
-        ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().fit(X, y).predict_latent(X[:4]).shape
-        (4,)
-        """
-        return self._from_proba(X, np.asarray, Options(raw_score=True))
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[Floats]:
         """`predict_proba` after each tree, with the thresholds of that round.
@@ -223,45 +174,5 @@ class LGBMOrdinalClassifier(Classifier, Boosted):
 
 def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch) -> ScoreModel:
     """The model that an estimator's parameters ask for."""
-    if estimator.init not in (None, "linear"):
-        raise ValueError(f"init={estimator.init!r} is unknown: use None or 'linear'.")
-    callbacks = list(watch.callbacks or ())
-    given, settings = with_columns(given, settings_of(estimator, DEFAULTS))
-    problem, settings = with_stopping(estimator, given, settings, callbacks)
-    metrics, has_offset = watch.metrics, given.train.offset is not None
-    if estimator.init and (has_offset or watch.init_model):
-        raise ValueError(
-            "init='linear' is a start of its own: remove it, init_score or init_model."
-        )
-    if (earlier := watch.init_model) is not None:
-        check_continues(earlier, estimator.link, given.levels, given.features, has_offset)
-    with progress_bar(estimator.progress, settings.params["num_iterations"], "round") as bar:
-        plan = Plan(
-            settings.led_by(one for one in metrics if isinstance(one, str)),
-            get_link(estimator.link),
-            Structure(estimator.thresholds, len(problem.levels)),
-            earlier,
-            callbacks,
-            feval=[_as_feval(one, problem.levels) for one in metrics if callable(one)],
-            valid_names=watch.eval_names,
-            on_round=bar.update,
-            on_trial=watch.on_trial,
-            is_whole=not watch.is_part,
-        )
-        refit_on = given.train if estimator.refit and problem is not given else None
-        model = fit_score(problem, plan, linear=estimator.init == "linear", refit_on=refit_on)
-        bar.total = bar.n
-    return model
-
-
-def _as_feval(metric: MetricFunction, levels: Levels) -> Feval:
-    """Adapt a function of (y_true, y_proba) or (y_true, y_proba, weight)."""
-    parameters = inspect.signature(metric).parameters.values()
-    count = sum(parameter.kind < parameter.KEYWORD_ONLY for parameter in parameters)
-
-    def feval(score: Floats, dataset: lgb.Dataset) -> Evaluation | list[Evaluation]:
-        labels = levels.values[np.asarray(dataset.get_label(), int)]
-        proba = in_class_order(vars(dataset)["ordinal_loss"].predict_proba(score), levels)
-        return metric(*(labels, proba, dataset.get_weight())[:count])
-
-    return feval
+    with prepared(estimator, given, watch, estimator.thresholds) as job:
+        return fit_score(*job)

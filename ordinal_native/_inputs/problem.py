@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
 from .arrays import Array, as_offset, as_weight, check_length
+from .bins import Binning
 from .columns import ColumnList, positions
 from .copies import read_groups
 from .doubts import check_aligned, check_spread
@@ -53,7 +54,7 @@ class Problem:
         cls,
         given: Given,
         others: Sequence[Given],
-        levels: Iterable[object] | None,
+        levels: Iterable[object] | Binning | None,
         class_weight: ClassWeight,
         categorical_feature: ColumnList,
         feature_name: Sequence[str] | str | None = None,
@@ -70,7 +71,11 @@ class Problem:
         described = Described.of(table)
         described.check_text(table.shape[0])
         features = known or described.features
-        found, rank = encode(given.y, levels)
+        if isinstance(levels, Binning):
+            found: Levels = levels.fit(given.y, given.weight)
+            rank = found.ranks(given.y)
+        else:
+            found, rank = encode(given.y, levels)
         check_length(rank, "y", table.shape[0], "X")
         weight = as_weight(given.weight, "sample_weight", len(rank))
         groups = None if given.groups is None else read_groups(given.groups, len(rank))
@@ -80,7 +85,9 @@ class Problem:
             check_aligned(given.X, other, name)
         if weight is not None:
             check_spread(weight, "sample_weight")
-        census = Census.of(rank, weight, len(found)).check(found)
+        census = Census.of(rank, weight, len(found))
+        if not isinstance(levels, Binning):  # a constant is a number like any other
+            census.check(found)
         factors = level_weights(class_weight, found, census)
         offset = as_offset(given.offset, "init_score", len(rank))
         weight = with_level_weights(weight, rank, factors)

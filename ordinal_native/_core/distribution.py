@@ -1,0 +1,96 @@
+"""From the probabilities of `Bins` to distributions in the outcome's own units.
+
+Within a level, the quantile function is the power curve that has the level's lowest, mean and
+highest value. It is flat at the end nearer to the mean, so one outlier moves few quantiles.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._inputs.arrays import Array, Floats
+from .._inputs.bins import Bins
+
+_ROUNDING = 1e-9  # of a share, on its way to a value and back
+
+
+class Distributions:
+    """One for each row. Arguments have shape (m,) or (n, m), and results (n, m)."""
+
+    def __init__(self, bins: Bins, proba: Floats) -> None:
+        self._bins, self._proba = bins, proba
+
+    def __len__(self) -> int:
+        return len(self._proba)
+
+    @cached_property
+    def _below(self) -> Floats:
+        """Shape (n, K + 1): the probability below each level, and 1."""
+        below = np.zeros((len(self._proba), len(self._bins) + 1))
+        np.minimum(self._proba.cumsum(axis=1), 1, out=below[:, 1:])
+        below[:, -1] = 1
+        return below
+
+    @cached_property
+    def _curves(self) -> tuple[Floats, Floats, Array]:
+        """Each level's half width, which cannot overflow; its power; and if it is mirrored."""
+        bins = self._bins
+        half = bins.high / 2 - bins.low / 2
+        place = np.divide(
+            bins.mean / 2 - bins.low / 2, half, np.full(len(bins), 0.5), where=half > 0
+        )
+        return half, 1 / np.minimum(place, 1 - place).clip(1e-12) - 1, place > 0.5
+
+    def _span(self, level: Array) -> tuple[Floats, Floats]:
+        rows = np.arange(len(self._proba))[:, None]
+        return self._below[rows, level], self._below[rows, level + 1]
+
+    def mean(self) -> Floats:
+        """Shape (n,)."""
+        bins = self._bins
+        return np.asarray((self._proba * bins.mean).sum(axis=1).clip(bins.low[0], bins.high[-1]))
+
+    def quantile(self, shares: Floats) -> Floats:
+        """The least value whose CDF reaches each share."""
+        bins, (half, power, mirrored) = self._bins, self._curves
+        rows, last = np.arange(len(self._proba))[:, None], len(bins) - 1
+        level = np.zeros(np.broadcast_shapes(rows.shape, shares.shape), np.intp)
+        for bit in reversed(range(last.bit_length())):  # a binary search in every row at once
+            further = np.minimum(level + (1 << bit), last)
+            level = np.where((self._below[rows, further] < shares) | (shares == 1), further, level)
+        start, end = self._span(level)
+        within = np.divide(shares - start, end - start, 1.0 * (level > 0), where=end > start)
+        place = _curve(within, power[level], mirrored[level])
+        low, high = bins.low[level], bins.high[level]
+        return np.where(place < 1, (2 * (low / 2 + half[level] * place)).clip(low, high), high)
+
+    def cdf(self, values: Floats, inclusive: bool = True) -> Floats:
+        """``P(y <= value)``, or else ``P(y < value)``."""
+        bins, (half, power, mirrored) = self._bins, self._curves
+        if inclusive:
+            level = np.searchsorted(bins.low[1:], values, "right")
+            passed = values >= bins.high[level]
+        else:
+            level = np.searchsorted(bins.low[1:], values, "left")
+            passed = values > bins.high[level]
+        distance = values.clip(bins.low[level], bins.high[level]) / 2 - bins.low[level] / 2
+        place = np.divide(distance, half[level], np.zeros(values.shape), where=half[level] > 0)
+        start, end = self._span(level)
+        inside = start + (end - start) * _curve(place, 1 / power[level], mirrored[level])
+        return np.asarray(np.where(passed, end, np.minimum(inside, end)))
+
+    def tails(self, values: Floats) -> Floats:
+        """Shape (n, 2): the probability below and above each row's own value."""
+        column = values[:, None]
+        return np.hstack([self.cdf(column, inclusive=False), 1 - self.cdf(column)])
+
+    def coverage_to_hold(self, values: Floats) -> Floats:
+        """The least coverage whose interval, with equal tails, holds each row's value; or 2."""
+        needed = 2 * self.tails(values).max(axis=1) - 1 + _ROUNDING
+        inside = (values >= self._bins.low[0]) & (values <= self._bins.high[-1])
+        return np.asarray(np.where(inside, needed.clip(0, 1), 2))
+
+
+def _curve(share: Floats, power: Floats, mirrored: Array) -> Floats:
+    raised = np.where(mirrored, 1 - share, share).clip(0, 1) ** power
+    return np.where(mirrored, 1 - raised, raised)
