@@ -251,7 +251,8 @@ def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     if given.ndim != 2 or given.shape[1] == 0:
         raise ValueError(f"y_pred has shape {given.shape}: give some values for each row, (n, m).")
     check_length(given, "y_pred", len(values), "y_true")
-    check_finite(np.abs(given).max(axis=1), "y_pred")
+    for extreme in given.min(axis=1), given.max(axis=1):
+        check_finite(extreme, "y_pred")
     return 2 * _metrics.pinball(values, np.sort(given), _metrics.midpoints(given.shape[1]), weight)
 
 

@@ -25,8 +25,10 @@ MODELS = [
     "SequentialOrdinalClassifier",
     "BlendedOrdinalClassifier",
 ]
+REGRESSOR = "LGBMOrdinalRegressor"  # from format 2 on
 KINDS = [
     *MODELS,
+    REGRESSOR,
     "OrdinalLoss",
     "OrdinalProbitLoss",
     "ScaledEdges",
@@ -72,6 +74,18 @@ def test_pickled_models_open(release, name):
     for opened in (model, pickle.loads(pickle.dumps(model))):
         local = opened.to_local() if "Dask" in name else opened
         check_predictions(local, read_json(release / "pickles/expected.json"), name)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_the_regressor_s_file_and_pickle_open(release):
+    expected = read_json(release / "expected.json")
+    x, then = pd.DataFrame(expected["X"]), expected[REGRESSOR]
+    saved = on.LGBMOrdinalRegressor.load(release / f"{REGRESSOR}.txt")
+    for model in (saved, unpickled(release, REGRESSOR)):
+        assert (model.n_levels, len(model.__ordinal_model__.scores)) == (8, 2)
+        assert_allclose(model.predict(x), then["mean"], rtol=1e-10)
+        assert_allclose(model.predict_quantile(x, [0.1, 0.5, 0.9]), then["quantiles"], rtol=1e-10)
+        assert_allclose(model.predict_interval(x, 0.8), then["interval"], rtol=1e-10)
 
 
 @each_release
@@ -145,12 +159,13 @@ def new(xy):
         "LGBMOrdinalClassifier": one.fit(x, y).conformalize(x, y),
         "SequentialOrdinalClassifier": on.SequentialOrdinalClassifier(n_estimators=3).fit(x, y),
         "BlendedOrdinalClassifier": on.BlendedOrdinalClassifier(n_jobs=1).fit(x, y),
+        REGRESSOR: unpickled(RELEASES[-1], REGRESSOR),
         "DaskLGBMOrdinalClassifier": HAS_DASK and unpickled(RELEASES[0], KINDS[-1]),
         "unfitted": on.LGBMOrdinalClassifier(num_leaves=3),
         "folds": on.cv(params, lgb.Dataset(x, y), 2, nfold=2, return_cvbooster=True),
         "regressor": regressor.fit(x[["x"]], y),
         "scorer": on.metrics.scorer("rps"),
-        "names": [getattr(m, name) for m in MODULES for name in m.__all__ if name != "metrics"],
+        "names": list(filter(callable, (getattr(m, name) for m in MODULES for name in m.__all__))),
     }
 
 
@@ -207,7 +222,7 @@ def test_subclasses_survive_pickling(xy):
     assert_array_equal(again.predict(xy[0]), model.predict(xy[0]))
 
 
-@pytest.mark.parametrize("name", [*MODELS, "unfitted"])
+@pytest.mark.parametrize("name", [*MODELS, REGRESSOR, "unfitted"])
 def test_a_user_s_attributes_survive_pickling(new, name):
     model, own = copy.copy(new[name]), {"note": "mine", "_hidden": [1], "cutoff_": 0.5}
     for key, value in own.items():

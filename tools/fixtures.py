@@ -46,10 +46,11 @@ def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
     fitted = [model.fit(X, y) for model in estimators]
     fitted.append(on.BlendedOrdinalClassifier(**shared).fit(X, y, eval_set=[(X[:60], y[60:120])]))
     fitted = [model.conformalize(X, y) for model in fitted]
-    if hasattr(on, "LGBMOrdinalRegressor"):  # twice the rows, so that it has a second score
-        twice, amount = pd.concat([X, X]), np.tile(rank, 2) + np.arange(2 * len(X)) % 7
-        regressor = on.LGBMOrdinalRegressor(early_stopping=False, **SMALL).fit(twice, amount)
-        fitted.append(regressor.conformalize(twice, amount))
+    if hasattr(on, "LGBMOrdinalRegressor"):  # enough rows beside the spike for a second score
+        twice = pd.concat([X, X], ignore_index=True)
+        amount = np.tile(rank, 2) * np.random.default_rng(0).lognormal(size=len(twice))
+        regressor = on.LGBMOrdinalRegressor(n_levels=8, early_stopping=False, **SMALL)
+        fitted.append(regressor.fit(twice, amount).conformalize(twice, amount))
     fitted.append(on.train(PARAMS, lgb.Dataset(X, y), 3, link="cloglog", levels=LEVELS))
     return {type(model).__name__: model for model in fitted}
 
@@ -68,7 +69,7 @@ def others(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
         "regressor": regressor.fit(X[["x"]], rank + 1),
         "intervals as levels": on.LGBMOrdinalClassifier(**SMALL).fit(X, bands),
         "unfitted": on.LGBMOrdinalClassifier(random_state=np.random.RandomState(1), **SMALL),
-        "names": {name: getattr(on, name) for name in on.__all__ if name != "metrics"},
+        "names": {name: getattr(on, name) for name in on.__all__ if callable(getattr(on, name))},
     }
 
 
@@ -115,7 +116,10 @@ def main(folder: Path) -> None:
         if hasattr(model, "predict_proba"):
             expected[name] = {"proba": model.predict_proba(new).tolist()}
         else:
-            expected[name] = {"mean": model.predict(new).tolist()}
+            expected[name] = {
+                "mean": model.predict(new).tolist(),
+                "quantiles": model.predict_quantile(new, [0.1, 0.5, 0.9]).tolist(),
+            }
         if hasattr(model, "predict_interval"):
             expected[name]["interval"] = model.predict_interval(new, 0.8).tolist()
     expected["folds"] = [p.tolist() for p in pickled["folds"]["cvbooster"].predict_proba(new)]

@@ -24,7 +24,8 @@ def fit_refined(problem: Problem, plan: Plan, linear: bool, refit_on: Rows | Non
     span = _span((refit_on or problem.train).census(len(problem.levels)).totals)
     train, *valid = (_within(rows, span) for rows in (problem.train, *problem.held_out))
     valid = [rows for rows in valid if len(rows) >= _FEWEST_TO_STOP]
-    enough = len(train) >= _FEWEST_TO_TRAIN and (valid or not problem.held_out)
+    stopping = plan.settings.params["early_stopping_round"] or any(map(stops_early, plan.callbacks))
+    enough = len(train) >= _FEWEST_TO_TRAIN and (valid or not stopping)
     if not (enough and main.uses_features and np.ptp(train.rank)):
         return Refined(problem.levels, problem.features, main)
     second = fit_score(

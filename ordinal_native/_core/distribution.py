@@ -2,6 +2,7 @@
 
 Within a level, the quantile function is the power curve that has the level's lowest, mean and
 highest value. It is flat at the end nearer to the mean, so one outlier moves few quantiles.
+Distances are taken from that end, as the outlier's size would round them away.
 """
 
 from functools import cached_property
@@ -60,9 +61,11 @@ class Distributions:
             level = np.where((self._below[rows, further] < shares) | (shares == 1), further, level)
         start, end = self._span(level)
         within = np.divide(shares - start, end - start, 1.0 * (level > 0), where=end > start)
-        place = _curve(within, power[level], mirrored[level])
-        low, high = bins.low[level], bins.high[level]
-        return np.where(place < 1, (2 * (low / 2 + half[level] * place)).clip(low, high), high)
+        low, high, down = bins.low[level], bins.high[level], mirrored[level]
+        place = np.where(down, 1 - within, within).clip(0, 1) ** power[level]
+        step = half[level] * place
+        found = (2 * np.where(down, high / 2 - step, low / 2 + step)).clip(low, high)
+        return np.where(place < 1, found, np.where(down, low, high))
 
     def cdf(self, values: Floats, inclusive: bool = True) -> Floats:
         """``P(y <= value)``, or else ``P(y < value)``."""
@@ -73,10 +76,12 @@ class Distributions:
         else:
             level = np.searchsorted(bins.low[1:], values, "left")
             passed = values > bins.high[level]
-        distance = values.clip(bins.low[level], bins.high[level]) / 2 - bins.low[level] / 2
+        low, high, down = bins.low[level], bins.high[level], mirrored[level]
+        distance = np.abs(values.clip(low, high) / 2 - np.where(down, high, low) / 2)
         place = np.divide(distance, half[level], np.zeros(values.shape), where=half[level] > 0)
         start, end = self._span(level)
-        inside = start + (end - start) * _curve(place, 1 / power[level], mirrored[level])
+        within = place ** (1 / power[level])
+        inside = start + (end - start) * np.where(down, 1 - within, within)
         return np.asarray(np.where(passed, end, np.minimum(inside, end)))
 
     def tails(self, values: Floats) -> Floats:
@@ -89,8 +94,3 @@ class Distributions:
         needed = 2 * self.tails(values).max(axis=1) - 1 + _ROUNDING
         inside = (values >= self._bins.low[0]) & (values <= self._bins.high[-1])
         return np.asarray(np.where(inside, needed.clip(0, 1), 2))
-
-
-def _curve(share: Floats, power: Floats, mirrored: Array) -> Floats:
-    raised = np.where(mirrored, 1 - share, share).clip(0, 1) ** power
-    return np.where(mirrored, 1 - raised, raised)
