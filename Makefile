@@ -35,6 +35,7 @@ bench: .venv/extra-test
 
 bench-accuracy: .venv/extra-bench
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/quantiles.py
 
 bench-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python benchmarks/exchange.py
