@@ -3,7 +3,7 @@
 import importlib
 import types
 
-from . import metrics
+from . import diagnostics, metrics
 from ._boosting.booster import OrdinalBooster
 from ._boosting.engine import _Folds as _Folds  # pickles name it here
 from ._boosting.engine import cv, train
@@ -31,6 +31,7 @@ __all__ = [
     "SequentialOrdinalClassifier",
     "build_info",
     "cv",
+    "diagnostics",
     "fit_thresholds",
     "metrics",
     "predict_proba",

@@ -15,7 +15,7 @@ import ordinal_native as on
 HAS_DASK = bool(find_spec("distributed") and find_spec("distributed.client"))
 MODULES = [
     importlib.import_module(f"ordinal_native{name}")
-    for name in ["", ".metrics", ".plot", ".reference", *[".dask"] * HAS_DASK]
+    for name in ["", ".diagnostics", ".metrics", ".plot", ".reference", *[".dask"] * HAS_DASK]
 ]
 
 

@@ -1,0 +1,232 @@
+"""Checks of a fitted estimator, best made on rows that it has not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._boosting.models import Chain, Mixture
+from ._core.departures import Cost, merged_cuts, one_score_costs
+from ._core.summaries import somers_d
+from ._estimators.base import Estimator
+from ._estimators.classifier import in_class_order
+from ._estimators.inspection import Inspection, some_rows
+from ._inputs.arrays import Array, Floats
+from ._inputs.tables import TableLike
+
+__all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
+
+_CHECKED_ROWS = 50_000  # these settle a cost to about 0.001
+_STEP = 0.25  # standard deviations to each side: across several splits, but still local
+_TINY = 1e-12  # keeps a link's quantile finite
+
+
+class OneScoreCost(NamedTuple):
+    """The result of `proportional_odds`."""
+
+    total: float
+    by_feature: dict[str | int, float]
+    standard_errors: dict[str | int, float]
+
+
+def residuals(model: Estimator, X: TableLike, y: ArrayLike) -> Floats:
+    """Probability-scale residuals: ``P(below y) - P(above y)`` for each row.
+
+    They lie between -1 and 1, and are positive where the outcome is higher than predicted. Under
+    a right model their mean is 0 along every feature.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : array, sparse matrix or frame of shape (n, features)
+    y : array-like of shape (n,)
+
+    Returns
+    -------
+    ndarray of shape (n,)
+
+    Examples
+    --------
+    >>> model = on.LGBMOrdinalClassifier().fit(X, y)
+    >>> np.sign(on.diagnostics.residuals(model, [[0, 0, 0], [0, 0, 0]], [0, 2]))
+    array([-1.,  1.])
+    """
+    return Inspection(model, X).residuals(y)
+
+
+def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
+    """Somers' D of the prediction given the outcome, which R's ``rms`` calls Dxy.
+
+    Among the pairs of rows whose outcomes differ, it is the share that the model puts in the right
+    order, less the share in the wrong order. Rows are ordered by their expected rank, or by a
+    regressor's mean. The c-index is ``(1 + D) / 2``.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : array, sparse matrix or frame of shape (n, features)
+    y : array-like of shape (n,)
+
+    Returns
+    -------
+    float
+        From -1 to 1; 0 is no better than chance.
+
+    Examples
+    --------
+    >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
+    >>> on.diagnostics.concordance(model, X[200:], y[200:]) > 0.6
+    True
+    """
+    seen = Inspection(model, X)
+    outcome = seen.outcomes(y)
+    if outcome.min() == outcome.max():
+        raise ValueError("y is the same in every row, so no pair has an order: give more rows.")
+    return somers_d(seen.each(lambda proba, _: seen.expected(proba)), outcome)
+
+
+def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreCost:
+    """Whether one score is enough, and for which features it is not.
+
+    The model's score is corrected in two ways: by a smooth function of a feature, and by one that
+    may also move each threshold on its own. The cost of one score is the log loss for each row
+    that the second saves, on rows left out of both corrections. It is near 0 if the levels lie on
+    one axis. A feature that changes the spread, or acts on some levels only, has
+    a cost. So has one in a strong interaction that the trees missed, as that looks like spread.
+    Levels are merged to six at most, and thresholds move with one feature at a time.
+
+    The sequential model and the blend are first reduced to one score, and a regressor to its
+    first. Thresholds by group are kept. Two levels cost nothing.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : array, sparse matrix or frame of shape (n, features)
+        Best a thousand or more rows that the model has not seen. Up to 50,000 are used.
+    y : array-like of shape (n,)
+
+    Returns
+    -------
+    total : float
+        The cost of the features together whose own cost is over two standard errors; or 0.
+    by_feature : dict
+        Each feature's own cost, by name or position, largest first. None is below 0. Related
+        features show the same cost, so these do not add up to the total.
+    standard_errors : dict
+        Of those costs.
+
+    Examples
+    --------
+    >>> model = on.LGBMOrdinalClassifier().fit(X[:150], y[:150])
+    >>> on.diagnostics.proportional_odds(model, X[150:], y[150:]).total
+    0.0
+    """
+    seen = Inspection(model, X)
+    rank, features = seen.ranks(y), seen.model.features
+    rows = some_rows(len(seen), _CHECKED_ROWS)
+    total, costs = 0.0, dict.fromkeys(range(features.count), Cost(0.0, 0.0))
+
+    def column(position: int) -> tuple[Floats, bool]:
+        feature = seen.feature_at(position)
+        return feature.values[rows], feature.categories is not None
+
+    if len(seen.model.levels) > 2:
+        if len(cuts := merged_cuts(rank[rows])) < 2:
+            raise ValueError("y has too few rows for this check: give 5 or more of three levels.")
+        level, (score, gaps) = np.searchsorted(cuts, rank[rows]), _as_one_score(seen, cuts, rows)
+        link = seen.model.scores[0].link.name if seen.model.scores else "logit"
+        total, costs = one_score_costs(level, score, gaps, link, column, features.count)
+    is_named = len({*(features.names or ())}) == features.count and not features.numbered
+    named = {features.name_of(i) if is_named else i: cost for i, cost in costs.items()}
+    return OneScoreCost(
+        total,
+        {name: cost.mean for name, cost in named.items()},
+        {name: cost.error for name, cost in named.items()},
+    )
+
+
+def _as_one_score(seen: Inspection, cuts: Array, rows: Array) -> tuple[Floats, Floats | None]:
+    """The rows' scores, and the gaps between these thresholds if they may differ by row."""
+
+    def cumulative(proba: Floats) -> Floats:
+        return np.asarray(proba.cumsum(axis=1)[:, cuts].clip(_TINY, 1 - _TINY))
+
+    if isinstance(seen.model, Chain | Mixture):
+        below = seen.each(lambda proba, _: cumulative(proba))[rows]
+        return np.log(1 / below - 1).mean(axis=1), None
+    first = seen.model.scores[0]
+
+    def piece(latents: Floats, _: slice) -> Floats:
+        at_zero = np.vstack([np.zeros_like(latents[0]), latents[1:]])
+        thresholds = first.link.quantile(cumulative(first.combine(at_zero, seen.threads)))
+        return np.column_stack([latents[0] - thresholds.mean(axis=1), np.diff(thresholds)])
+
+    table = first.predict(seen.table, seen.threads, piece)[rows]
+    return table[:, 0], table[:, 1:]
+
+
+def marginal_effects(model: Estimator, X: TableLike, feature: str | int) -> Floats:
+    """How each level's probability changes with a feature, averaged over the rows.
+
+    For a number it is the change for one unit. Trees are flat between their splits, so each row's
+    slope is taken between the values in X that lie a quarter of a standard deviation, or just
+    more, to each side of its own. For a column of 0 and 1, that is the change from 0 to 1. Rows
+    where the number is missing are left out.
+
+    For a category it is the change when all rows are given that category, from the rows as they
+    are. The difference of two rows of the result compares two categories.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : array, sparse matrix or frame of shape (n, features)
+    feature : str or int
+        A column's name or position.
+
+    Returns
+    -------
+    ndarray of shape (K,) for a number, or (categories, K)
+        Levels are in the order of ``classes_``, as in ``predict_proba``. Categories are those of
+        training, in the order of the column's type, or sorted if it is text; numeric codes are
+        those in X, sorted. A regressor gives the change in its mean, with no axis for levels.
+
+    Examples
+    --------
+    >>> effect = on.diagnostics.marginal_effects(on.LGBMOrdinalClassifier().fit(X, y), X, 0)
+    >>> np.sign(effect[[0, -1]])
+    array([-1.,  1.])
+    """
+    seen = Inspection(model, X)
+    column = seen.feature(feature)
+
+    def predicted(proba: Floats, _: object = None) -> Floats:
+        if seen.bins is None:
+            return in_class_order(proba, seen.model.levels)
+        return seen.expected(proba)
+
+    if column.categories is not None:
+        settings: list[float | Floats] = [column.values, *column.categories]
+        means = seen.varied(column, settings, np.arange(len(seen)), predicted)
+        return np.asarray(means[1:] - means[0])
+    if np.ptp(column.present) == 0:
+        raise ValueError(f"feature={feature!r} has one value in X: give rows that differ in it.")
+    low, high = _neighbours(column.values, column.present)
+    start, end = seen.varied(
+        column,
+        [low, high],
+        np.flatnonzero(np.isfinite(column.values)),
+        lambda proba, rows: (predicted(proba).T / (high[rows] - low[rows])).T,
+    )
+    effect: Floats = end - start
+    return effect
+
+
+def _neighbours(values: Floats, present: Floats) -> tuple[Floats, Floats]:
+    """The values that occur a step below and above each one, or else the ends."""
+    found, unit = np.unique(present), np.abs(present).max()
+    spread = unit * np.std(present / unit)  # so that no square overflows
+    quartiles = np.ptp(np.quantile(present, [0.25, 0.75])) / 1.349  # outliers do not widen this
+    step = _STEP * min(spread, quartiles or spread)
+    below = np.searchsorted(found, values - step, "right") - 1
+    above = np.searchsorted(found, values + step)
+    return found[below.clip(0)], found[above.clip(max=len(found) - 1)]
