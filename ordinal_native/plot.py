@@ -4,87 +4,110 @@ Needs matplotlib, which the ``plot`` extra installs.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import stats
 
 from ._boosting.booster import OrdinalBooster
+from ._boosting.models import Chain, Mixture, Model, ScoreModel
+from ._core.distribution import Distributions
 from ._core.links import get_link
 from ._core.loss import OrdinalLoss
-from ._estimators.base import table_for
-from ._estimators.classifier import Classifier
-from ._estimators.one_score import LGBMOrdinalClassifier
-from ._inputs.arrays import Array, check_length
-from ._inputs.tables import TableLike, dense, to_matrix
+from ._core.summaries import equal_groups, group_means, mean_band, pit_shares, share_band
+from ._estimators.base import Estimator
+from ._estimators.inspection import Feature, Inspection, model_of, some_rows
+from ._estimators.regressor import LGBMOrdinalRegressor
+from ._inputs.arrays import Array, Floats, as_numbers
+from ._inputs.bins import Bins
+from ._inputs.levels import Levels
+from ._inputs.tables import TableLike
 
 try:
     import matplotlib.pyplot as plt
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.container import Container
+    from matplotlib.ticker import MaxNLocator
+
+    from ._estimators import drawing
+    from ._estimators.drawing import DOTTED, GREY, INK, MOST_ENTRIES, MOST_TICKS, Categories
 except ModuleNotFoundError as error:
     raise ImportError("ordinal_native.plot needs matplotlib: pip install matplotlib") from error
 
-__all__ = ["calibration", "feature_effect", "level_probabilities", "training_history"]
+__all__ = [
+    "calibration",
+    "feature_effect",
+    "level_probabilities",
+    "quantile_fan",
+    "residuals",
+    "training_history",
+]
 
-_LEGEND_ENTRIES = 12
 _GRID_POINTS = 50
 _AVERAGED_ROWS = 500
+_CURVES = 6  # that stand for more than a legend can list
 
 
-def _axes(ax: Axes | None) -> Axes:
-    return plt.subplots(layout="constrained")[1] if ax is None else ax
+class _Grid(NamedTuple):
+    """The values at which a feature is drawn."""
+
+    values: Floats
+    ticks: list[object]  # empty if they lie on a numeric axis
+    title: str
 
 
-def _colours(count: int) -> Array:
-    return np.asarray(plt.colormaps["viridis"](np.linspace(0, 0.92, count)))
+def _grid(feature: Feature) -> _Grid:
+    title = feature.name if isinstance(feature.name, str) else f"feature {feature.name}"
+    values, sizes = np.unique(feature.present, return_counts=True)
+    if feature.categories is not None:
+        if len(values) > MOST_TICKS:
+            title += f" (the {MOST_TICKS} commonest of {len(values):,})"
+            values = np.sort(values[np.argsort(-sizes, kind="stable")[:MOST_TICKS]])
+        return _Grid(values, [feature.categories[code] for code in values], title)
+    if len(values) > _GRID_POINTS:  # outliers would squeeze the rest into a corner
+        shares = np.linspace(0.01, 0.99, _GRID_POINTS)
+        inner = np.unique(np.quantile(feature.present, shares, method="nearest"))
+        values = inner if len(inner) > 2 else values[drawing.evenly(len(values), _GRID_POINTS)]
+    return _Grid(values, [f"{value:g}" for value in values] if len(values) < 3 else [], title)
 
 
-def _literal(value: object) -> str:
-    """Text that matplotlib will not read as mathematics."""
-    return str(value).replace("$", r"\$")
+def _runs(levels: Levels) -> tuple[Array, list[object]]:
+    """The first rank and the name of each level or, of many, of a few runs of neighbours."""
+    count = len(levels)
+    starts = np.arange(count) if count <= MOST_ENTRIES else np.arange(_CURVES) * count // _CURVES
+    lows = highs = levels.values.tolist()
+    if isinstance(levels, Bins):
+        lows, highs = ([f"{value:.5g}" for value in ends] for ends in (levels.low, levels.high))
+    pairs = [(lows[a], highs[b - 1]) for a, b in zip(starts, [*starts[1:], count], strict=True)]
+    return starts, [low if low == high else f"{low} to {high}" for low, high in pairs]
 
 
-def _legend(
-    ax: Axes, artists: Sequence[Artist | Container], labels: Sequence[object], title: str
-) -> None:
-    """Beside the plot, highest level on top; of many levels, an even sample."""
-    shown = np.unique(np.linspace(0, len(artists) - 1, _LEGEND_ENTRIES).round().astype(int))[::-1]
-    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
-    legend = ax.legend([artists[i] for i in shown], ["x"] * len(shown), title=title, **place)
-    # A label given to `legend` would vanish if it started with _.
-    for text, i in zip(legend.get_texts(), shown, strict=True):
-        text.set_text(_literal(labels[i]))
+def _check_bins(bins: int, rows: int) -> None:
+    if not (isinstance(bins, int | np.integer) and 1 <= bins <= rows):
+        raise ValueError(f"bins={bins} is not valid: give 1 to {rows}, the number of rows.")
 
 
-def _booster(model: object) -> OrdinalBooster:
-    booster = getattr(model, "booster_", model)
-    if not isinstance(booster, OrdinalBooster):
-        raise TypeError(
-            f"model is a {type(model).__name__} without a single fitted score: give a fitted "
-            "LGBMOrdinalClassifier or an OrdinalBooster. A blend has them in parts_['one_score']."
-        )
-    return booster
-
-
-def _check_estimator(model: object) -> None:
-    if not isinstance(model, Classifier):
-        raise TypeError(
-            f"model is a {type(model).__name__}: give one of our fitted estimators. For a "
-            "pipeline, give its last step and the transformed X."
-        )
+def _fitted(model: object) -> Model:
+    return model.__ordinal_model__ if isinstance(model, OrdinalBooster) else model_of(model)
 
 
 def level_probabilities(
-    model: LGBMOrdinalClassifier | OrdinalBooster | OrdinalLoss, ax: Axes | None = None
+    model: Estimator | OrdinalBooster | OrdinalLoss, ax: Axes | None = None, *, X: TableLike = None
 ) -> Axes:
     """Each level's probability along the score, with the thresholds as vertical lines.
 
+    More than 12 levels are joined into six runs of neighbours.
+
     Parameters
     ----------
-    model : LGBMOrdinalClassifier, OrdinalBooster or OrdinalLoss
+    model : fitted estimator, OrdinalBooster or OrdinalLoss
+        Without `X`, a regressor shows its first score, and groups their shared thresholds.
     ax : Axes, optional
+    X : array, sparse matrix or frame of shape (n, features), optional
+        Draw these rows' mean probabilities along their expected rank, or a regressor's mean. The
+        sequential model and the blend have no single score, so they need it.
 
     Returns
     -------
@@ -93,34 +116,65 @@ def level_probabilities(
     Examples
     --------
     >>> ax = on.plot.level_probabilities(on.OrdinalLoss([-1, 1]))
+    >>> ax = on.plot.level_probabilities(on.SequentialOrdinalClassifier().fit(X, y), X=X)
     """
-    source = model if isinstance(model, OrdinalLoss) else _booster(model)
-    thresholds, ax = source.thresholds, _axes(ax)
-    low, high = get_link(source.link).quantile(np.array([0.03, 0.97]))
-    score = np.linspace(thresholds[0] - high, thresholds[-1] - low, 400)
-    proba = OrdinalLoss(thresholds, source.link).predict_proba(score)
-    for threshold in thresholds:
-        ax.axvline(threshold, color="0.6", linestyle=":", linewidth=1)
+    if X is not None:
+        seen = Inspection(model, X)  # type: ignore[arg-type]
+        starts, labels = _runs(seen.model.levels)
+        table = seen.each(
+            lambda p, _: np.column_stack([seen.expected(p), np.add.reduceat(p, starts, axis=1)])
+        )
+        group = equal_groups(table[:, 0], 20)
+        along, *curves = (group_means(group, column) for column in table.T)
+        ax = drawing.axes(ax, labels)
+        ax.set_xlabel("expected rank" if seen.bins is None else "predicted mean")
+    else:
+        if isinstance(model, OrdinalLoss):
+            levels, thresholds, link = Levels(model.levels), model.thresholds, get_link(model.link)
+        elif isinstance(fitted := _fitted(model), Chain | Mixture):
+            raise TypeError(
+                f"model is a {type(model).__name__}, which has no single score: give some rows as "
+                "X=, to draw their probabilities along the expected rank."
+            )
+        else:
+            first = fitted.scores[0]
+            levels, thresholds, link = fitted.levels, first.history[-1], first.link
+        starts, labels = _runs(levels)
+        thresholds, ax = thresholds[starts[1:] - 1], drawing.axes(ax, labels)
+        low, high = link.quantile(np.array([0.03, 0.97]))
+        along = np.linspace(thresholds[0] - high, thresholds[-1] - low, 400)
+        curves = list(OrdinalLoss(thresholds, link.name).predict_proba(along).T)
+        for threshold in thresholds:
+            ax.axvline(threshold, color=GREY, **DOTTED)
+        ax.set_xlabel("score (dotted: thresholds)")
     lines = [
-        ax.plot(score, p, color=c)[0] for p, c in zip(proba.T, _colours(len(proba.T)), strict=True)
+        ax.plot(along, curve, "-" if X is None else ".-", color=colour)[0]
+        for curve, colour in zip(curves, drawing.colours(len(curves)), strict=True)
     ]
-    ax.set(xlabel="score (dotted: thresholds)", ylabel="probability", ylim=(0, 1))
-    _legend(ax, lines, source.levels.tolist(), "level")
+    ax.set(ylabel="probability", ylim=(0, 1))
+    drawing.legend(ax, lines, labels, "y" if isinstance(model, LGBMOrdinalRegressor) else "level")
     return ax
 
 
 def calibration(
-    model: Classifier, X: TableLike, y: ArrayLike, bins: int = 10, ax: Axes | None = None
+    model: Estimator, X: TableLike, y: ArrayLike, bins: int = 10, ax: Axes | None = None
 ) -> Axes:
-    """For each ``P(label <= level)``, the observed share against the predicted, in equal groups.
+    """Whether the predicted probabilities come true, with 95% bands.
+
+    For a classifier, each ``P(label <= level)`` is a curve of the observed share against the
+    predicted, in groups of about equal size. Of more than 12 curves, six are drawn.
+
+    For a regressor, it is the histogram of the quantiles at which the outcomes fell, which should
+    be flat. An outcome with mass of its own, such as 0, is spread over all its quantiles.
 
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted estimator
     X : array, sparse matrix or frame of shape (n, features)
         Rows that the model has not seen.
     y : array-like of shape (n,)
     bins : int, default=10
+        The number of groups or bars. Tied predictions stay in one group.
     ax : Axes, optional
 
     Returns
@@ -132,37 +186,59 @@ def calibration(
     >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
     >>> ax = on.plot.calibration(model, X[200:], y[200:], bins=4)
     """
-    _check_estimator(model)
-    cumulative = model.predict_cumulative(X)[:, :-1]
-    rank = model.__ordinal_model__.levels.ranks(y)
-    check_length(rank, "y", len(cumulative), "X")
-    if not 1 <= bins <= len(rank):
-        raise ValueError(f"bins={bins} is not valid: give 1 to {len(rank)}, the number of rows.")
-    ax = _axes(ax)
-    ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
-    lines = []
-    for k, colour in enumerate(_colours(len(model.levels_))[:-1]):
-        groups = np.array_split(np.argsort(cumulative[:, k], kind="stable"), bins)
-        points = np.array(
-            [(cumulative[rows, k].mean(), np.mean(rank[rows] <= k)) for rows in groups]
-        )
-        lines += ax.plot(*points.T, color=colour, marker="o", markersize=3)
-    ax.set(xlabel="predicted probability", ylabel="observed share")
-    _legend(ax, lines, model.levels_[:-1].tolist(), "at most")
+    seen = Inspection(model, X)
+    _check_bins(bins, len(seen))
+    if seen.bins is not None:
+        return _pit_histogram(seen.tails(y), bins, ax)
+    rank, levels = seen.ranks(y), seen.model.levels.values
+    cuts = np.arange(len(levels) - 1)
+    if len(cuts) > MOST_ENTRIES:
+        cuts = np.arange(1, _CURVES + 1) * len(cuts) // (_CURVES + 1)
+    cumulative = seen.each(lambda proba, _: proba.cumsum(axis=1)[:, cuts])
+    ax, lines = drawing.axes(ax, labels := levels[cuts].tolist()), []
+    ax.plot([0, 1], [0, 1], color="black", zorder=3, **DOTTED)
+    for k, predicted in zip(cuts, cumulative.T, strict=True):
+        group, colour = equal_groups(predicted, bins), drawing.colours(len(levels))[k]
+        observed = group_means(group, rank <= k)
+        low, high = share_band(observed, np.bincount(group))
+        along = group_means(group, predicted)
+        lines.append(drawing.curve_with_band(ax, along, observed, low, high, colour))
+    ax.set(xlabel="predicted probability", ylabel="observed share (95% band)")
+    drawing.legend(ax, lines, labels, "at most")
+    return ax
+
+
+def _pit_histogram(tails: Floats, bins: int, ax: Axes | None) -> Axes:
+    ax, edges = drawing.axes(ax), np.arange(bins) / bins
+    shares = pit_shares(tails, bins)
+    low, high = np.array(stats.binom.interval(0.95, len(tails), 1 / bins)) / len(tails)
+    ax.bar(edges, shares, 1 / bins, align="edge", color=INK, alpha=0.75, edgecolor="white")
+    ax.axhspan(low, high, color="0.3", alpha=0.25, linewidth=0)
+    ax.axhline(1 / bins, color="black", **DOTTED)
+    ax.set(
+        xlabel="predicted quantile at which the outcome fell",
+        ylabel="share of rows (band: 95% if calibrated)",
+        xlim=(0, 1),
+        ylim=(0, 1.15 * max(high, shares.max())),
+    )
     return ax
 
 
 def feature_effect(
-    model: Classifier, X: TableLike, feature: str | int, ax: Axes | None = None
+    model: Estimator, X: TableLike, feature: str | int, ax: Axes | None = None
 ) -> Axes:
     """Stacked level probabilities as one feature varies, averaged over up to 500 rows of X.
 
+    More than 12 levels are joined into six runs of neighbours.
+
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted estimator
+        A regressor shows ranges of its outcome. See also `quantile_fan`.
     X : array, sparse matrix or frame of shape (n, features)
     feature : str or int
-        A column's name or position. A category column is drawn as bars.
+        A column's name or position. A category column is drawn as bars, for its 30 commonest
+        values. A number with many values runs from its 1st to its 99th percentile.
     ax : Axes, optional
 
     Returns
@@ -173,56 +249,155 @@ def feature_effect(
     --------
     >>> ax = on.plot.feature_effect(on.LGBMOrdinalClassifier().fit(X, y), X, 0)
     """
-    _check_estimator(model)
-    fitted = model.__ordinal_model__
-    data = fitted.features.encode(table_for(model, X))
-    features, names = fitted.features, fitted.features.names or []
-    column = features.position(feature)
-    if column is None:
-        raise ValueError(f"feature={feature!r} is not a column of X: give a name or a position.")
-    chosen = np.random.default_rng(0).permutation(data.shape[0])[:_AVERAGED_ROWS]
-    rows = dense(to_matrix(data, chosen))
-    values = rows[np.isfinite(rows[:, column]), column]
-    if len(values) == 0:
-        raise ValueError(f"feature={feature!r} has no values in X: give rows that have some.")
-    grid = np.unique(np.quantile(values, np.linspace(0, 1, _GRID_POINTS), method="nearest"))
-    categories = dict(zip(features.category_columns or [], features.categories, strict=True))
-    if column in categories:
-        grid = np.unique(values)
-    shares = np.empty((len(model.levels_), len(grid)))
-    for i, value in enumerate(grid):
-        rows[:, column] = value
-        shares[:, i] = fitted.proba(rows, 1).mean(axis=0)
-
-    ax, colours = _axes(ax), _colours(len(shares))
+    seen = Inspection(model, X)
+    grid = _grid(column := seen.feature(feature))
+    rows, (starts, labels) = some_rows(len(seen), _AVERAGED_ROWS), _runs(seen.model.levels)
+    shares = seen.varied(column, grid.values, rows, lambda proba, _: proba).T
+    shares = np.add.reduceat(shares, starts)
+    ax, colours = drawing.axes(ax, labels, grid.ticks), drawing.colours(len(shares))
     artists: Sequence[Artist | Container]
-    if column in categories or len(grid) < 3:
-        places, tops = np.arange(len(grid)), shares.cumsum(axis=0)
+    if grid.ticks:
+        axis = Categories.on(ax, grid.ticks, grid.title, "probability")
         artists = [
-            ax.bar(places, share, bottom=top - share, color=colour)
-            for share, top, colour in zip(shares, tops, colours, strict=True)
+            axis.bars(top - share, top, colour)
+            for share, top, colour in zip(shares, shares.cumsum(axis=0), colours, strict=True)
         ]
-        ticks = [categories[column][int(code)] for code in grid] if column in categories else grid
-        ax.set_xticks(places, [_literal(tick) for tick in ticks])
+        (ax.set_xlim if axis.sideways else ax.set_ylim)(0, 1)
     else:
-        artists = ax.stackplot(grid, shares, colors=colours)
-        ax.set_xlim(grid[0], grid[-1])
-    ax.set(
-        xlabel=_literal(names[column] if names else f"feature {column}"),
-        ylabel="probability",
-        ylim=(0, 1),
-    )
-    _legend(ax, artists, model.levels_.tolist(), "level")
+        artists = ax.stackplot(grid.values, shares, colors=colours)
+        ax.set(xlabel=drawing.literal(grid.title), ylabel="probability")
+        ax.set(xlim=grid.values[[0, -1]], ylim=(0, 1))
+    drawing.legend(ax, artists, labels, "level" if seen.bins is None else "y")
     return ax
 
 
-def training_history(model: LGBMOrdinalClassifier | OrdinalBooster, ax: Axes | None = None) -> Axes:
-    """The thresholds by round and, on a second y axis, each validation set's first metric.
+def quantile_fan(
+    model: LGBMOrdinalRegressor,
+    X: TableLike,
+    feature: str | int,
+    coverage: ArrayLike = (0.5, 0.8, 0.95),
+    ax: Axes | None = None,
+) -> Axes:
+    """A regressor's median and central intervals as one feature varies.
+
+    Each quantile is averaged over up to 500 rows of X, so the width is that of an average row.
 
     Parameters
     ----------
-    model : LGBMOrdinalClassifier or OrdinalBooster
-        A booster has no metrics.
+    model : LGBMOrdinalRegressor
+    X : array, sparse matrix or frame of shape (n, features)
+    feature : str or int
+        As in `feature_effect`.
+    coverage : float or array-like, default=(0.5, 0.8, 0.95)
+        The probability within each band, by the model's own belief.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> ax = on.plot.quantile_fan(on.LGBMOrdinalRegressor().fit(X, np.exp(X[:, 0] + y)), X, 0)
+    """
+    seen = Inspection(model, X)
+    if (bins := seen.bins) is None:
+        raise TypeError(
+            f"model is a {type(model).__name__}, whose levels have no units: use feature_effect, "
+            "or give an LGBMOrdinalRegressor."
+        )
+    widths = np.unique(as_numbers(coverage, "coverage"))[::-1]
+    if not ((widths > 0) & (widths <= 1)).all():
+        raise ValueError(f"coverage={coverage!r} is not valid: give shares in (0, 1], such as 0.9.")
+    grid = _grid(column := seen.feature(feature))
+    shares, rows = np.r_[1, 1 - widths, 1 + widths] / 2, some_rows(len(seen), _AVERAGED_ROWS)
+    median, *ends = seen.varied(
+        column, grid.values, rows, lambda proba, _: Distributions(bins, proba).quantile(shares)
+    ).T
+    shades = plt.colormaps["Blues"](np.linspace(0.2, 0.6, len(widths)))
+    bands = list(zip(ends[: len(widths)], ends[len(widths) :], shades, strict=True))
+    ax = drawing.axes(ax, ticks=grid.ticks)
+    artists: list[Artist | Container]
+    if grid.ticks:
+        ax.use_sticky_edges = False
+        axis = Categories.on(ax, grid.ticks, grid.title, "y")
+        artists = [*(axis.bars(*band, width=0.6) for band in bands), axis.dots(median, "black")]
+    else:
+        artists = [ax.fill_between(grid.values, a, b, color=c, linewidth=0) for a, b, c in bands]
+        artists += ax.plot(grid.values, median, color="black")
+        ax.set(xlabel=drawing.literal(grid.title), ylabel="y", xlim=grid.values[[0, -1]])
+    drawing.legend(ax, artists, [*(f"central {100 * width:g}%" for width in widths), "median"])
+    return ax
+
+
+def residuals(
+    model: Estimator,
+    X: TableLike,
+    y: ArrayLike,
+    feature: str | int,
+    bins: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """The mean of `diagnostics.residuals` along a feature, with a 95% band.
+
+    Where it lies above 0, outcomes are higher than predicted.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : array, sparse matrix or frame of shape (n, features)
+        Rows that the model has not seen.
+    y : array-like of shape (n,)
+    feature : str or int
+        A column's name or position. Rows where it is missing are left out, and so are all but the
+        30 commonest categories.
+    bins : int, default=10
+        The number of groups along a number. Tied values stay in one group.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
+    >>> ax = on.plot.residuals(model, X[200:], y[200:], 0, bins=5)
+    """
+    seen = Inspection(model, X)
+    grid = _grid(column := seen.feature(feature))
+    residual, quantity = seen.residuals(y), "mean residual (95% band)"
+    if grid.ticks:
+        kept = np.isin(column.values, grid.values)
+        group = np.searchsorted(grid.values, column.values[kept])
+        mean, low, high = mean_band(group, residual[kept])
+        ax = drawing.axes(ax, ticks=grid.ticks)
+        ax.use_sticky_edges = False
+        axis = Categories.on(ax, grid.ticks, grid.title, quantity)
+        axis.bars(low, high, (INK, 0.25), width=0.3)
+        axis.dots(mean, INK)
+        axis.guide(0)
+        return ax
+    _check_bins(bins, len(seen))
+    group, ax = equal_groups(column.present, bins), drawing.axes(ax)
+    mean, low, high = mean_band(group, residual[np.isfinite(column.values)])
+    drawing.curve_with_band(ax, group_means(group, column.present), mean, low, high, INK)
+    ax.axhline(0, color=GREY, **DOTTED)
+    ax.set(xlabel=drawing.literal(grid.title), ylabel=quantity)
+    return ax
+
+
+def training_history(model: Estimator | OrdinalBooster, ax: Axes | None = None) -> Axes:
+    """The thresholds by round and, on a second y axis, each validation set's first metric.
+
+    The best round is marked if early stopping found one. Of more than 12 thresholds, an even
+    sample is drawn. The sequential model and the blend show the validation loss of each of their
+    scores, as a share of its value in the first round.
+
+    Parameters
+    ----------
+    model : fitted estimator or OrdinalBooster
+        A regressor shows its first score.
     ax : Axes, optional
 
     Returns
@@ -233,19 +408,72 @@ def training_history(model: LGBMOrdinalClassifier | OrdinalBooster, ax: Axes | N
     --------
     >>> ax = on.plot.training_history(on.LGBMOrdinalClassifier().fit(X, y))
     """
-    history, ax = _booster(model).__ordinal_model__.history, _axes(ax)
-    for path, colour in zip(history.T, _colours(history.shape[1] + 1), strict=False):
-        ax.plot(path, color=colour)
-    ax.set(xlabel="round", ylabel="thresholds (solid)")
-    results = getattr(model, "evals_result_", {})
-    if results:
-        right = ax.twinx()
-        for i, (name, curves) in enumerate(results.items()):
-            metric, curve = next(iter(curves.items()))
-            rounds = np.arange(1, len(curve) + 1)
-            right.plot(
-                rounds, curve, "--", color=plt.colormaps["Set1"](i), label=f" {_literal(name)}"
-            )
-            right.set_ylabel(f"{_literal(metric)} (dashed)")
-        right.legend(loc="center right", frameon=False)
+    fitted = _fitted(model)
+    ax = (
+        _losses(fitted, ax) if isinstance(fitted, Chain | Mixture) else _paths(fitted.scores[0], ax)
+    )
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.set_xlabel("round")
+    return ax
+
+
+def _best_place(score: ScoreModel, name: str) -> list[int]:
+    """Where early stopping chose on a set's first curve, if it did."""
+    metric, curve = next(iter(score.report.curves[name].items()))
+    best = score.report.best_score.get(name, {}).get(metric)
+    return [curve.index(best)] if score.report.best_iteration and best in curve else []
+
+
+def _paths(score: ScoreModel, ax: Axes | None) -> Axes:
+    ax, colours, report = drawing.axes(ax), drawing.colours(len(score.levels)), score.report
+    for k in drawing.evenly(len(colours) - 1, MOST_ENTRIES):
+        ax.plot(score.history[:, k], color=colours[k])
+    ax.set_ylabel("thresholds (solid)")
+    top = ax.twinx() if report.curves else ax
+    assert isinstance(top, Axes)
+    for i, (name, curves) in enumerate(report.curves.items()):
+        metric, curve = next(iter(curves.items()))
+        # After init_model, the curve starts later than the thresholds.
+        before = score.tree_count - len(curve)
+        if best := _best_place(score, name):
+            before = report.best_iteration - 1 - best[0]
+        rounds = np.arange(1, len(curve) + 1) + max(before, 0)
+        label = f" {drawing.literal(name, 30)}"  # a label would vanish if it started with _
+        top.plot(rounds, curve, "--", color=plt.colormaps["Set1"](i), label=label)
+        top.set_ylabel(f"{drawing.literal(metric)} (dashed)")
+    if report.best_iteration:
+        label = f" best round: {report.best_iteration}"
+        top.axvline(report.best_iteration, color="black", label=label, **DOTTED)
+    if report.curves or report.best_iteration:
+        above = (0.5, 1)
+        top.legend(
+            loc="lower center", bbox_to_anchor=above, ncols=3, frameon=False, fontsize="small"
+        )
+    return ax
+
+
+def _losses(model: Chain | Mixture, ax: Axes | None) -> Axes:
+    kinds: Sequence[tuple[object, list[ScoreModel]]]
+    if isinstance(model, Chain):
+        stages = zip(model.levels.values.tolist(), model.stages, strict=False)
+        kinds = [(level, [stage]) for level, stage in stages if isinstance(stage, ScoreModel)]
+    else:
+        kinds = [(k, [s for p in v for s in p.model.scores]) for k, v in model.parts.items()][::-1]
+    kinds = [(name, [score for score in scores if score.report.curves]) for name, scores in kinds]
+    if not (kinds := [kind for kind in kinds if kind[1]]):
+        raise ValueError(
+            "model had no validation rows, so it has no losses by round: fit it with early "
+            "stopping on more rows, or with an eval_set."
+        )
+    kinds = [kinds[i] for i in drawing.evenly(len(kinds), MOST_ENTRIES)]
+    ax, lines = drawing.axes(ax, labels := [name for name, _ in kinds]), []
+    for (_, scores), colour in zip(kinds, drawing.colours(len(kinds) + 1), strict=False):
+        for score in scores:
+            name = [*score.report.curves][-1]
+            curve, best = next(iter(score.report.curves[name].values())), _best_place(score, name)
+            rounds, share = np.arange(1, len(curve) + 1), np.array(curve) / (curve[0] or 1)
+            (line,) = ax.plot(rounds, share, "o-", color=colour, markevery=best, ms=5, linewidth=1)
+        lines.append(line)
+    ax.set_ylabel("relative validation loss (dot: best round)")
+    drawing.legend(ax, lines, labels, "stopping at" if isinstance(model, Chain) else "part")
     return ax

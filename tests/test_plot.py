@@ -1,13 +1,16 @@
 """The plots draw the model's own numbers, and users' text stays text."""
 
 import io
+import itertools
 
 import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import ordinal_native as on
 
@@ -46,7 +49,8 @@ def test_calibration(fitted, ax):
     assert on.plot.calibration(*fitted, bins=4, ax=ax) is ax
     assert len(ax.lines) == 4
     for k, line in enumerate(ax.lines[1:]):
-        assert_allclose(line.get_ydata().mean(), np.isin(fitted[2], LEVELS[: k + 1]).mean())
+        share = np.isin(fitted[2], LEVELS[: k + 1]).mean()
+        assert_allclose(line.get_ydata().mean(), share, atol=0.003)  # ties unbalance the groups
         assert_allclose(line.get_xdata(), line.get_ydata(), atol=0.1)
 
 
@@ -69,8 +73,7 @@ def test_training_history(fitted, ax):
     assert_allclose([line.get_ydata()[-1] for line in ax.lines], model.thresholds_)
     curve = ax.figure.axes[1].lines[0].get_ydata()
     assert_allclose(curve, model.evals_result_["valid_0"]["ordinal_log_loss"])
-    with pytest.raises(TypeError, match="parts_"):
-        on.plot.training_history(on.BlendedOrdinalClassifier(), ax)
+    assert ax.figure.axes[1].lines[1].get_xdata()[0] == np.argmin(curve) + 1
 
 
 def test_a_booster_is_not_an_estimator(fitted, ax):
@@ -78,3 +81,127 @@ def test_a_booster_is_not_an_estimator(fitted, ax):
     for draw, last in [(on.plot.calibration, y), (on.plot.feature_effect, 0)]:
         with pytest.raises(TypeError, match="one of our fitted estimators"):
             draw(model.booster_, x, last, ax=ax)
+
+
+@pytest.fixture(scope="module")
+def spiked():
+    """A regressor, and new rows of which half are 0."""
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"x": rng.normal(size=4000), "kind": rng.choice(["a", "b"], 4000)})
+    y = (x["x"] + rng.normal(size=4000)).clip(0).to_numpy()
+    model = on.LGBMOrdinalRegressor(n_levels=24, n_jobs=1, num_leaves=4).fit(x[:2000], y[:2000])
+    return model, x[2000:], y[2000:]
+
+
+def band(collection):
+    """The lower and the upper edge of a filled band."""
+    x, y = collection.get_paths()[0].vertices.T
+    return np.array([(y[x == place].min(), y[x == place].max()) for place in np.unique(x)]).T
+
+
+def test_quantile_fan(spiked, fitted, ax):
+    model, x = spiked[0], spiked[1][:200]
+    assert on.plot.quantile_fan(model, x, "x", 0.8, ax) is ax
+    grid, median = ax.lines[0].get_data()
+    expected = [model.predict_quantile(x.assign(x=v), [0.5, 0.1, 0.9]).mean(axis=0) for v in grid]
+    assert_allclose([median, *band(ax.collections[0])], np.transpose(expected))
+    ax.clear()
+    on.plot.quantile_fan(model, x, "kind", [0.5, 0.8], ax)
+    expected = model.predict_quantile(x.assign(kind="b"), [0.9, 0.75]).mean(axis=0)
+    assert_allclose([bar.get_y() + bar.get_height() for bar in ax.patches[1::2]], expected)
+    with pytest.raises(ValueError, match="coverage=90"):
+        on.plot.quantile_fan(model, x, "x", 90, ax)
+    with pytest.raises(TypeError, match="use feature_effect"):
+        on.plot.quantile_fan(*fitted[:2], 0, ax=ax)
+
+
+def test_calibration_of_distributions_is_flat_despite_a_spike(spiked, ax):
+    model, x, y = spiked
+    on.plot.calibration(model, x, y, 5, ax)
+    assert_allclose([bar.get_height() for bar in ax.containers[0]], 0.2, atol=0.025)
+    ax.clear()
+    on.plot.calibration(model, x, 2 * y, 5, ax)
+    assert ax.containers[0][-1].get_height() > 0.3
+
+
+def test_calibration_keeps_ties_together_and_has_wilson_bands(rng):
+    x = rng.integers(0, 2, (600, 1))
+    y = rng.binomial(1, 0.3 + 0.4 * x[:, 0])
+    model = on.LGBMOrdinalClassifier(n_estimators=20, n_jobs=1).fit(x, y)
+    tests = [stats.binomtest(sum(y[x[:, 0] == v] == 0), sum(x[:, 0] == v)) for v in (1, 0)]
+    for order in np.argsort(y), rng.permutation(600):
+        ax = on.plot.calibration(model, x[order], y[order], ax=Figure().subplots())
+        assert_allclose(ax.lines[1].get_ydata(), [test.statistic for test in tests])
+        limits = [test.proportion_ci(method="wilson") for test in tests]
+        assert_allclose(band(ax.collections[0]).T, limits)
+
+
+def test_residuals(fitted, ax):
+    model, x, y = fitted
+    residual = pd.Series(on.diagnostics.residuals(model, x, y))
+    assert on.plot.residuals(model, x, y, 0, 4, ax) is ax
+    groups = residual.groupby(pd.qcut(x["$x^$"], 4, labels=False))
+    assert_allclose(ax.lines[0].get_ydata(), groups.mean())
+    assert_allclose(np.ptp(band(ax.collections[0]), axis=0), 2 * 1.96 * groups.sem(), rtol=0.02)
+    ax.clear()
+    on.plot.residuals(model, x, y, "kind", ax=ax)
+    assert_allclose(ax.lines[0].get_ydata(), residual.groupby(x["kind"]).mean())
+    assert ">$a_$<" in drawn_text(ax)
+
+
+def test_a_regressor_s_levels_are_ranges_of_its_outcome(spiked, ax):
+    model, x, y = spiked
+    on.plot.feature_effect(model, x[:100], "kind", ax)
+    low, high = map(float, ax.get_legend().get_texts()[-1].get_text().split(" to "))
+    below = model.predict_cdf(x[:100].assign(kind="a"), high).mean()
+    assert_allclose([low, ax.patches[0].get_height()], [y.min(), below], atol=1e-3)
+    ax.clear()
+    assert len(on.plot.level_probabilities(model, ax).lines) == 5 + 6
+    ax.clear()
+    assert len(on.plot.training_history(model, ax).lines) == 12
+
+
+@pytest.mark.parametrize("kind", [on.SequentialOrdinalClassifier, on.BlendedOrdinalClassifier])
+def test_models_with_several_scores(kind, small, ax):
+    model = kind(n_jobs=1).fit(*small)
+    with pytest.raises(TypeError, match="give some rows as X="):
+        on.plot.level_probabilities(model, ax)
+    curves = [line.get_ydata() for line in on.plot.level_probabilities(model, ax, X=small[0]).lines]
+    assert_allclose(np.mean(curves, axis=1), model.predict_proba(small[0]).mean(axis=0), atol=0.01)
+    assert_allclose(np.arange(4) @ curves, ax.lines[0].get_xdata())
+    ax.clear()
+    lines = on.plot.training_history(model, ax).lines
+    assert len(lines) == (16 if kind is on.BlendedOrdinalClassifier else 3)
+    assert all(line.get_markevery() == [line.get_ydata().argmin()] for line in lines)
+
+
+def test_the_history_of_a_continued_model_keeps_its_rounds(xy, ax):
+    first = on.LGBMOrdinalClassifier(n_estimators=5, early_stopping=False, n_jobs=1).fit(*xy)
+    model = on.LGBMOrdinalClassifier(early_stopping=3, n_jobs=1)
+    model.fit(xy[0][:300], xy[1][:300], eval_set=[(xy[0][300:], xy[1][300:])], init_model=first)
+    curve, best = on.plot.training_history(model, ax).figure.axes[1].lines
+    assert curve.get_xdata()[0] == 6
+    assert curve.get_xdata()[curve.get_ydata().argmin()] == best.get_xdata()[0]
+
+
+def assert_readable(ax):
+    """The data keep their room, and no label is cut off or lies on another."""
+    ax.figure.draw_without_rendering()
+    assert min(ax.bbox.size / ax.figure.dpi) > 3
+    ticks = [t for t in ax.get_xticklabels() + ax.get_yticklabels() if "word" in t.get_text()]
+    boxes = [text.get_window_extent() for text in ticks + ax.get_legend().get_texts()]
+    assert all(ax.figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    plt.close(ax.figure)
+
+
+@pytest.mark.parametrize("count", [12, 100])
+def test_long_and_many_labels_are_readable(count, rng):
+    plt.switch_backend("agg")
+    names = np.array([f"{'word ' * 15}{i:05}" for i in range(100)])
+    x, y = pd.DataFrame({"kind": rng.choice(names[:12], 1000)}), names[np.arange(1000) % count]
+    model = on.LGBMOrdinalClassifier(levels=names[:count], n_estimators=2, early_stopping=False)
+    model.fit(x, y)
+    assert_readable(on.plot.level_probabilities(model))
+    assert_readable(on.plot.calibration(model, x, y))
+    assert_readable(on.plot.feature_effect(model, x, "kind"))
