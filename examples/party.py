@@ -31,8 +31,10 @@ for name, ax in pictures.items():
     figure.set_size_inches(7, 3.6)
     figure.savefig(Path(sys.argv[1], f"{name}.png"), dpi=100)
 
+cost = on.diagnostics.proportional_odds(model, X_held, y_held)
+print(f"Log loss that one axis costs: {cost.total:.3f}")
+
 blend = on.BlendedOrdinalClassifier().fit(X_fit, y_fit)
-print("Is one axis enough?", {name: round(weight, 2) for name, weight in blend.weights_.items()})
 blend.conformalize(X_held[5:], y_held[5:])
 for truth, (low, high) in zip(y_held[:5], blend.predict_interval(X_held[:5], 0.8), strict=True):
     print(f"{truth:12} 80% range: {low} to {high}")

@@ -227,6 +227,9 @@ def _neighbours(values: Floats, present: Floats) -> tuple[Floats, Floats]:
     spread = unit * np.std(present / unit)  # so that no square overflows
     quartiles = np.ptp(np.quantile(present, [0.25, 0.75])) / 1.349  # outliers do not widen this
     step = _STEP * min(spread, quartiles or spread)
-    below = np.searchsorted(found, values - step, "right") - 1
-    above = np.searchsorted(found, values + step)
-    return found[below.clip(0)], found[above.clip(max=len(found) - 1)]
+    # Never the value itself, even where the step is lost in rounding.
+    below = np.searchsorted(
+        found, np.minimum(values - step, np.nextafter(values, -np.inf)), "right"
+    )
+    above = np.searchsorted(found, np.maximum(values + step, np.nextafter(values, np.inf)))
+    return found[(below - 1).clip(0)], found[above.clip(max=len(found) - 1)]

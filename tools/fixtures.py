@@ -86,7 +86,7 @@ def on_a_cluster(X: pd.DataFrame, rank: np.ndarray) -> Any:
 
 def public_callables() -> Iterator[tuple[str, Any]]:
     """Each public function, class and method, with its dotted name."""
-    for module in (on, on.metrics, on.plot, on.dask, reference):
+    for module in (on, on.diagnostics, on.metrics, on.plot, on.dask, reference):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             if callable(value) and value is not getattr(on, "DataWarning", None):
