@@ -17,6 +17,7 @@ from ._estimators.blend import BlendedOrdinalClassifier
 from ._estimators.one_score import LGBMOrdinalClassifier
 from ._estimators.regressor import LGBMOrdinalRegressor
 from ._estimators.sequential import SequentialOrdinalClassifier
+from ._inputs.ranges import Ranges
 from ._inputs.warn import DataWarning
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "OrdinalBooster",
     "OrdinalLoss",
     "OrdinalProbitLoss",
+    "Ranges",
     "ScaledEdges",
     "SequentialOrdinalClassifier",
     "build_info",

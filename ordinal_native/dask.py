@@ -52,6 +52,7 @@ _LIMITS: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(("early_stopping_round", "linear_tree", "forcedsplits_filename"), (False, "")),
     **dict.fromkeys(("init", "refit", "validation_fraction", "metric", "num_machines"), (False,)),
     "validation": ("random",),
+    "thresholds_by": (),
 }
 
 

@@ -15,16 +15,18 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-defined]
 
 from ._boosting.learner import Evaluation
+from ._boosting.models import Refined
 from ._core import metrics as _metrics
 from ._core.decisions import decide
 from ._core.kappa import kappa
 from ._core.likelihood import METRIC_NAME
 from ._core.loss import OrdinalLoss, label_and_weight
-from ._core.public import unversioned, versioned
+from ._estimators.base import table_for
 from ._inputs.arrays import Array, Floats, Ranks, Record, as_weight, check_finite, check_length
 from ._inputs.bins import read_numbers
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
 from ._inputs.levels import Levels
+from ._inputs.public import unversioned, versioned
 from ._inputs.tables import TableLike
 
 __all__ = [
@@ -40,10 +42,9 @@ __all__ = [
 _Labels = Iterable[object] | None
 
 
-def _truth(
-    y_true: ArrayLike, levels: Levels, predicted: Array, name: str, weight: ArrayLike | None
+def _beside(
+    rank: Ranks, predicted: Array, name: str, weight: ArrayLike | None
 ) -> tuple[Ranks, Array, Array | None]:
-    rank = levels.ranks(y_true, "y_true")
     if len(rank) == 0:
         raise ValueError("y_true is empty: a metric needs at least one row.")
     check_length(predicted, name, len(rank), "y_true")
@@ -60,13 +61,9 @@ def _with_new_numbers(order: Levels, y_true: ArrayLike) -> Levels:
     return Levels(sorted({*order.values.tolist(), *found}))
 
 
-def _with_proba(
-    y_true: ArrayLike,
-    y_proba: ArrayLike,
-    levels: _Labels,
-    classes: _Labels,
-    weight: ArrayLike | None,
-) -> tuple[Ranks, Floats, Array | None]:
+def _in_rank_order(
+    y_true: ArrayLike, y_proba: ArrayLike, levels: _Labels, classes: _Labels
+) -> tuple[Levels, Floats]:
     columns = None if classes is None else Levels(classes).values
     order = stated_levels(y_true, levels)
     if order is None:
@@ -93,7 +90,12 @@ def _with_proba(
         raise ValueError(f"y_proba is {given[row]} at row {row}: give probabilities that sum to 1.")
     proba = np.zeros((len(given), len(order)))
     proba[:, order.ranks(columns, "classes")] = given / given.sum(axis=1, keepdims=True)
-    return _truth(y_true, order, proba, "y_proba", weight)
+    return order, proba
+
+
+def _log_loss(y_true: ArrayLike, order: Levels, proba: Floats, weight: ArrayLike | None) -> float:
+    rank, top = order.spans(y_true, "y_true")
+    return _metrics.range_log_loss(rank, top, *_beside(rank, proba, "y_proba", weight)[1:])
 
 
 def _with_labels(
@@ -102,7 +104,7 @@ def _with_labels(
     order = stated_levels(y_true, levels) or order_labels(
         list({*distinct_labels(y_true, "y_true"), *distinct_labels(y_pred, "y_pred")}), "y_true"
     )
-    return _truth(y_true, order, order.ranks(y_pred, "y_pred"), "y_pred", weight)
+    return _beside(order.ranks(y_true, "y_true"), order.ranks(y_pred, "y_pred"), "y_pred", weight)
 
 
 def ranked_probability_score(
@@ -134,7 +136,8 @@ def ranked_probability_score(
     >>> on.metrics.ranked_probability_score([0], [[0.5, 0.5, 0]], levels=[0, 1, 2])
     0.125
     """
-    return _metrics.rps(*_with_proba(y_true, y_proba, levels, classes, sample_weight))
+    order, proba = _in_rank_order(y_true, y_proba, levels, classes)
+    return _metrics.rps(*_beside(order.ranks(y_true, "y_true"), proba, "y_proba", sample_weight))
 
 
 def log_loss(
@@ -149,7 +152,7 @@ def log_loss(
 
     Parameters
     ----------
-    y_true : array-like of shape (n,)
+    y_true : array-like of shape (n,), or Ranges
     y_proba : array-like of shape (n, K)
     levels : sequence of K labels, optional
         Lowest first.
@@ -166,7 +169,7 @@ def log_loss(
     >>> on.metrics.log_loss([0, 1], [[0.5, 0.5], [0.5, 0.5]])
     0.693...
     """
-    return _metrics.log_loss(*_with_proba(y_true, y_proba, levels, classes, sample_weight))
+    return _log_loss(y_true, *_in_rank_order(y_true, y_proba, levels, classes), sample_weight)
 
 
 def rank_mae(
@@ -311,13 +314,19 @@ class _Scorer(_Versioned):
             return -_crps_of(estimator, X, y, sample_weight)
         function, higher_is_better = _metrics.METRICS[self.name]
         final, order = _final(estimator, None)[0], self.levels
+        model = getattr(final, "__ordinal_model__", None)
+        if self.name == METRIC_NAME and isinstance(model, Refined):
+            table = table_for(*_final(estimator, X))
+            proba = model.predict(table, None, lambda latents, _: model.combine(latents, None))
+            return -_log_loss(y, model.levels, proba, sample_weight)
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values
-        given = estimator.predict_proba(X)
-        rank, proba, weight = _with_proba(y, given, order, estimator.classes_, sample_weight)
+        levels, proba = _in_rank_order(y, estimator.predict_proba(X), order, estimator.classes_)
+        if self.name == METRIC_NAME:
+            return -_log_loss(y, levels, proba, sample_weight)
+        rank, _, weight = _beside(levels.ranks(y, "y_true"), proba, "y_proba", sample_weight)
         if self.name != "quadratic_kappa":
             return (1 if higher_is_better else -1) * function(rank, proba, weight)
-        model = getattr(final, "__ordinal_model__", None)
         if model is None or model.kappa is None or order is None:
             return kappa(rank, decide(proba, "mean"), weight)
         own = Levels(order).ranks(model.levels.values)  # the model's ranks among ours
@@ -347,6 +356,7 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
     name : {"rps", "log_loss", "rank_mae", "quadratic_kappa", "crps"}
         "rank_mae" judges the median. "quadratic_kappa" judges the model's kappa rule, or the mean
         if it has none. "crps" is for the regressor, and judges 100 of its quantiles.
+        Only "log_loss" takes `Ranges`; for the regressor, it is that of the model's own levels.
     levels : sequence of K labels, optional
         Lowest first; by default the estimator's.
 

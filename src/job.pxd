@@ -51,7 +51,7 @@ cdef inline void do_table_class(const Job *job, int task, int k) noexcept nogil:
     """FILL_TABLE or TABLE_SUMS, which see one class as the first."""
     cdef Block block = job.whole
     block.task = task
-    block.bounds += k
+    block.bounds += 2 * k
     block.table.cubics += 4 * k * block.table.cells
     if block.table.moments != NULL:
         block.table.moments += 4 * k * block.table.cells

@@ -3,13 +3,14 @@
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from block cimport (
     AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64,
     FILL_TABLE, LOG_PROBA, NLL, PROBA, SUMS, TABLE_SUMS, BlockKernel, Column,
 )
 from buffers cimport readable, writable
+from classes cimport OPEN, Ends, ends_of, read_ends
 from job cimport Job, do_run, do_table_class, plan_table
 
 import numpy as np
@@ -118,10 +119,30 @@ cdef void add_runs(double *totals, int64_t size, int runs) noexcept nogil:
             totals[i] += totals[run * size + i]
 
 
+cdef bounds_of(thresholds, ends, int classes):
+    """Block's bounds, from its class -1 on."""
+    cdef Py_ssize_t k, count = len(thresholds)
+    cdef const double *at = <const double *>readable(thresholds, 8 * count)
+    cdef const Ends *given = read_ends(ends, count)
+    cdef Ends own
+    result = np.empty(2 * (classes + 1))
+    cdef double *pair = <double *>owned(result)
+    pair[0] = pair[1] = NAN
+    for k in range(classes):
+        own = ends_of(given, k, count)
+        pair += 2
+        pair[0] = -INFINITY if own.lower == OPEN else at[own.lower]
+        pair[1] = INFINITY if own.upper == OPEN else at[own.upper]
+        if own.lower == own.upper:
+            pair[0] = pair[1] = NAN
+    return result
+
+
 def evaluate(
     task,
     int link,
     thresholds,
+    ends,
     tuple out,
     score,
     label,
@@ -137,25 +158,23 @@ def evaluate(
     """Fill `out`. Return the class sums, and the first invalid row or -1.
 
     `out` holds gradient and Hessian for the tasks "float32" and "float64", and one array for the
-    others. A label's rank is its distance from `first_level`, unless `search` has the sorted levels
-    and their ranks. `floors` are Block's min_hess and hess_per_grad.
+    others. `ends` are as in classes.pxd. A label's class is its distance from `first_level`, unless
+    `search` has the sorted levels and their ranks.
+    `floors` are Block's min_hess and hess_per_grad.
     """
     cdef Job job
     cdef int64_t rows = len(score), invalid
-    cdef int classes = len(thresholds) + 1, code = TASKS[task], cells = 0
+    cdef int classes = len(thresholds) + 1 if ends is None else len(ends)
+    cdef int code = TASKS[task], cells = 0
     cdef bint per_class = code == PROBA or code == LOG_PROBA
     cdef bint derivatives = code == DERIVATIVES32 or code == DERIVATIVES64
     cdef const double[::1] levels
     cdef const int32_t[::1] level_ranks
-    cdef double *bounds
 
     if rows == 0:
         return np.zeros((classes, SUMS)) if with_sums else NO_SUMS, -1
 
-    padded = np.empty(classes + 2)
-    bounds = <double *>owned(padded)
-    bounds[0], bounds[1], bounds[classes + 1] = NAN, -INFINITY, INFINITY
-    memcpy(bounds + 2, readable(thresholds, 8 * (classes - 1)), 8 * (classes - 1))
+    bounds = bounds_of(thresholds, ends, classes)
     memset(&job, 0, sizeof(job))
     job.kernel = block_kernel(SIMD_LEVELS.index(simd))
     job.rows, job.blocks = rows, (rows + BLOCK_ROWS - 1) // BLOCK_ROWS
@@ -165,7 +184,7 @@ def evaluate(
         levels, level_ranks = search
         job.levels, job.level_ranks = &levels[0], &level_ranks[0]
     job.whole.link, job.whole.task, job.whole.classes = link, code, classes
-    job.whole.bounds, job.whole.first_level = &bounds[1], first_level
+    job.whole.bounds, job.whole.first_level = <double *>owned(bounds) + 2, first_level
     job.whole.min_hess, job.whole.hess_per_grad = floors
     job.whole.score = <const double *>readable(score, 8 * rows)
     job.whole.value = writable(out[0], rows * job.value_bytes)
@@ -190,6 +209,7 @@ def evaluate(
         moments = np.zeros((job.runs, cells + 1, 4))
         job.whole.table.moments, job.moments_per_run = <double *>owned(moments), moments[0].size
     if with_sums:
+        job.runs = <int>min(<int64_t>job.runs, 1 + rows // classes)  # so that the sums stay small
         # Two spare classes keep neighbouring runs off each other's cache lines.
         sums = np.zeros((job.runs, classes + 2, SUMS))
         job.whole.sums, job.sums_per_run = <double *>owned(sums), sums[0].size

@@ -4,6 +4,7 @@ from libc.math cimport fabs, isfinite
 
 from block cimport SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS
 from buffers cimport readable, writable
+from classes cimport OPEN, Ends, ends_of, read_ends
 
 import numpy as np
 
@@ -16,59 +17,91 @@ cdef double *write(array, Py_ssize_t count) except? NULL:
     return <double *>writable(array, 8 * count)
 
 
-def system(thresholds, sums, push, pull):
+cdef Py_ssize_t reach_of(const Ends *given, Py_ssize_t classes) noexcept:
+    """How far apart two thresholds of one class can be."""
+    cdef Py_ssize_t k, reach = 1
+    for k in range(classes if given != NULL else 0):
+        if given[k].lower != OPEN:
+            reach = max(reach, <Py_ssize_t>(given[k].upper - given[k].lower))
+    return reach
+
+
+def system(thresholds, sums, ends, push, pull):
     """The gradient, the Hessian's diagonal part, that part made positive, and the springs.
 
-    Spring i joins thresholds i and i + 1. The penalty on their width w is `pull w - push log(w)`.
+    Spring [i, j] joins thresholds i and i + j + 1. The penalty on the width w between neighbours
+    is `pull w - push log(w)`.
     """
-    cdef Py_ssize_t i, n = len(thresholds)
+    cdef Py_ssize_t i, n = len(thresholds), classes = n + 1 if ends is None else len(ends)
     cdef const double *at = read(thresholds, n)
-    cdef const double *below = read(sums, (n + 1) * SUMS)
+    cdef const double *own = read(sums, classes * SUMS)
+    cdef const Ends *given = read_ends(ends, n)
     cdef const double *pushes = read(push, n - 1)
     cdef const double *pulls = read(pull, n - 1)
-    cdef const double *above
+    cdef Py_ssize_t reach = reach_of(given, classes)
     cdef double width, force = 0, before
-    result = np.empty(n), np.empty(n), np.empty(n), np.empty(n - 1)
+    cdef Ends pair
+    result = np.zeros(n), np.zeros(n), np.empty(n), np.zeros((n, reach))
     cdef double *gradient = write(result[0], n)
     cdef double *diagonal = write(result[1], n)
     cdef double *positive = write(result[2], n)
-    cdef double *spring = write(result[3], n - 1)
+    cdef double *spring = write(result[3], n * reach)
+    for i in range(classes):
+        pair = ends_of(given, i, n)
+        if pair.lower != OPEN:
+            gradient[pair.lower] += own[<int>SUM_U]
+            diagonal[pair.lower] += own[<int>SUM_HESS_A]
+        if pair.upper != OPEN:
+            gradient[pair.upper] -= own[<int>SUM_V]
+            diagonal[pair.upper] += own[<int>SUM_HESS_B]
+        if pair.lower != OPEN and pair.upper != OPEN:
+            spring[pair.lower * reach + pair.upper - pair.lower - 1] += own[<int>SUM_UV]
+        own += <int>SUMS
     for i in range(n):
-        above, before, force = below + <int>SUMS, force, 0
-        if i + 1 < n:
+        before, force = force, 0
+        if i + 1 < n and (pushes[i] or pulls[i]):
             width = at[i + 1] - at[i]
             force = pushes[i] / width - pulls[i]
-            spring[i] = above[<int>SUM_UV] + pushes[i] / (width * width)
-        gradient[i] = above[<int>SUM_U] - below[<int>SUM_V] + force - before
-        diagonal[i] = above[<int>SUM_HESS_A] + below[<int>SUM_HESS_B]
+            spring[i * reach] += pushes[i] / (width * width)
+        gradient[i] = gradient[i] + force - before
         positive[i] = fabs(diagonal[i]) + 1e-200
-        below = above
     return result
 
 
 def descend(diagonal, springs, gradient):
-    """The step, by LDL' of the tridiagonal Hessian; None unless that is positive definite."""
-    cdef Py_ssize_t i, n = len(diagonal)
+    """The step, by LDL' of the banded Hessian; None unless that is positive definite."""
+    cdef Py_ssize_t i, j, k, count, n = len(diagonal), reach = springs.shape[1]
     cdef const double *own = read(diagonal, n)
-    cdef const double *spring = read(springs, n - 1)
     cdef const double *slope = read(gradient, n)
-    result, pivots = np.empty(n), np.empty(n)
+    result, pivots, eliminated = np.empty(n), np.empty(n), springs.copy()
     cdef double *step = write(result, n)
     cdef double *pivot = write(pivots, n)
+    cdef double *spring = write(eliminated, n * reach)
+    cdef double *row
+    cdef double *later
+    cdef double share
     for i in range(n):
-        pivot[i] = own[i] + (spring[i] if i + 1 < n else 0) + (spring[i - 1] if i else 0)
-        if n > 1:  # outweighs rounding, where the springs dwarf the diagonal
-            pivot[i] *= 1 + 1e-14
-        step[i] = -slope[i]
-        if i:
-            pivot[i] -= spring[i - 1] / pivot[i - 1] * spring[i - 1]
-            step[i] += step[i - 1] * (spring[i - 1] / pivot[i - 1])
+        pivot[i], step[i] = own[i], -slope[i]
+    for i in range(n - 1, -1, -1):
+        for j in range(min(reach, n - 1 - i)):
+            pivot[i] += spring[i * reach + j]
+            pivot[i + j + 1] += spring[i * reach + j]
+    for i in range(n if n > 1 else 0):  # outweighs rounding, where the springs dwarf the diagonal
+        pivot[i] *= 1 + 1e-14
+    for i in range(n):
         if not pivot[i] > 0:
             return None
+        row, count = spring + i * reach, min(reach, n - 1 - i)
+        for j in range(count):
+            share, later = row[j] / pivot[i], row + (j + 1) * reach
+            pivot[i + j + 1] -= share * row[j]
+            step[i + j + 1] += step[i] * share
+            for k in range(count - j - 1 if share else 0):
+                later[k] += share * row[j + 1 + k]
     for i in range(n - 1, -1, -1):
         step[i] /= pivot[i]
-        if i + 1 < n:
-            step[i] += step[i + 1] * (spring[i] / pivot[i])
+        for j in range(min(reach, n - 1 - i)):
+            step[i] += step[i + j + 1] * (spring[i * reach + j] / pivot[i])
         if not isfinite(step[i]):
             return None
     return result

@@ -1,7 +1,7 @@
 # One row of a block on the exact path: check its inputs, apply its link, write its results.
 
 from libc.float cimport DBL_MAX
-from libc.math cimport exp, fabs, isfinite, isinf
+from libc.math cimport exp, fabs, isfinite, isinf, isnan
 from libc.stdint cimport int32_t, int64_t
 
 from block cimport (
@@ -30,7 +30,10 @@ cdef inline double distance(double bound, double score) noexcept nogil:
 
 
 cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) noexcept nogil:
-    cdef double lower = block.bounds[rank], upper = block.bounds[rank + 1], score = block.score[i]
+    cdef double lower = block.bounds[2 * rank], upper = block.bounds[2 * rank + 1]
+    cdef double score = block.score[i]
+    if isnan(lower):  # open at both ends, so certain at any score
+        return Row(0, 0, 0, 0, 0, 0, 0)
     return link_row(
         block.link, distance(lower, score), distance(upper, score), upper - lower, with_loss
     )

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from surface import HAS_DASK, MODULES, need_dask
 
 import ordinal_native as on
-from ordinal_native._core import public
+from ordinal_native._inputs import public
 
 RELEASES = sorted((Path(__file__).parent / "data").glob("format_*"))
 MODELS = [

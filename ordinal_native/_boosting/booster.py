@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.links import LinkName
-from .._core.public import public, unversioned, versioned
 from .._inputs.arrays import Array, Floats, Record, as_numbers, check_finite, check_length, frozen
 from .._inputs.features import Features
 from .._inputs.levels import Levels
+from .._inputs.public import public, unversioned, versioned
 from .._inputs.tables import Matrix, Table, TableLike, as_table, in_layout
 from . import format_1, model_file
 from .contributions import of_score
@@ -241,8 +241,11 @@ def predict_score(
     trees, offset = tree_limit(model, num_iteration), read_offset(model, init_score, table.shape[0])
 
     def finish(latents: Floats, rows: slice) -> Floats:
-        score = latents[0] if offset is None else latents[0] + offset[rows]
-        return score if from_proba is None else from_proba(model.proba_at(score, threads, trees))
+        if offset is not None:
+            latents[0] += offset[rows]
+        if from_proba is None:
+            return np.asarray(latents[0])
+        return from_proba(model.combine(latents, threads, trees))
 
     return model.predict(table, threads, finish, trees)
 
@@ -301,6 +304,8 @@ def check_continues(
             "init_model cannot be combined with init_score or a linear start, which LightGBM "
             "would overwrite: add the earlier model's predict_latent to init_score instead."
         )
+    if earlier.groups is not None:
+        raise ValueError("init_model has thresholds_by, and cannot be continued: fit a new model.")
     theirs = earlier.features
     both_named = ours.names is not None and theirs.names is not None
     if (ours.count, ours.categories) != (theirs.count, theirs.categories) or (

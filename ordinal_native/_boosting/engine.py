@@ -9,11 +9,11 @@ import lightgbm as lgb
 from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 
 from .._core.links import LinkName, get_link
-from .._core.public import public, unversioned, versioned
 from .._core.structures import Structure, ThresholdSpec
 from .._inputs.arrays import Array, Record
 from .._inputs.columns import check_column_params
 from .._inputs.doubts import check_spread
+from .._inputs.public import public, unversioned, versioned
 from .._inputs.rows import Census
 from . import compat, datasets
 from .booster import OrdinalBooster, check_continues, earlier_model

@@ -10,13 +10,14 @@ from .._core.kappa import KappaRule
 from .._core.likelihood import Labels, Likelihood
 from .._core.linear import LinearScore, fit_linear
 from .._core.thresholds import ThresholdSolver
+from .._inputs.features import group_numbers
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Census, Rows
 from .._inputs.tables import Matrix
 from . import compat
 from .learner import Exchange
-from .models import Model, ScoreModel
+from .models import Groups, Model, ScoreModel
 from .threads import threads_for
 from .training import Grown, Outcome, Plan, Training, is_schedule
 from .trees import Trees
@@ -62,6 +63,7 @@ def fit_score(
         report,
         start,
         problem.train.offset is not None,
+        None if problem.group_column is None else Groups(problem.group_column, grown.table),
     )
 
 
@@ -69,7 +71,9 @@ def learn_kappa(model: Model, rows: Rows, census: Census, threads: int | None) -
     """Give a model its kappa rule, from its predictions for these rows."""
     rows = rows.sample(max(_KAPPA_CELLS // (model.width + model.features.count), 1000))
     latents = model.latents(rows.matrix(), threads)
-    proba = model.combine(latents if rows.offset is None else latents + rows.offset, threads)
+    if rows.offset is not None:
+        latents[0] += rows.offset
+    proba = model.combine(latents, threads)
     model.kappa = KappaRule.fit(proba, rows.weight, census.totals)
 
 
@@ -94,6 +98,7 @@ def _grow(
         plan = dataclasses.replace(plan, settings=plan.settings.changed(feature_pre_filter=False))
     training = Training(plan, Levels(range(classes)), len(rows) * features.count)
     start = _linear_start(problem, plan) if linear and len(rows) >= _FEWEST_FOR_LINEAR else None
+    column = problem.group_column
 
     def dataset(rows: Rows, reference: lgb.Dataset | None) -> tuple[lgb.Dataset, Outcome]:
         """It is built at once, so that only one copy of features exists at a time."""
@@ -111,15 +116,20 @@ def _grow(
             free_raw_data=plan.earlier is None,  # which LightGBM has yet to predict
         )
         compat.build(data, training.params, None)
-        return data, Outcome(rows.rank, weight, offset if offset is None or offset.any() else None)
+        offset = offset if offset is None or offset.any() else None
+        group = None if column is None else group_numbers(matrix, column)
+        return data, Outcome(rows.rank, weight, offset, rows.top, group)
 
     bins = None
     if shard is not None:
         bins = dataset(Rows(shard.sample, np.zeros(shard.sample.shape[0], np.int32)), None)[0]
     data, outcome = dataset(rows, bins)
-    valid = [data if other is rows else dataset(other, data)[0] for other in problem.valid]
+    built = [(data, outcome) if other is rows else dataset(other, data) for other in problem.valid]
+    valid, others = [one for one, _ in built], [one for _, one in built]
     if shard is None:
-        training.start([data, *valid], outcome, Census.of(outcome.rank, outcome.weight, classes))
+        census = Census.of(outcome.rank, outcome.weight, classes, outcome.top)
+        groups = 0 if column is None else len(features.categories_of(column))
+        training.start([data, *valid], outcome, census, others=others, groups=groups)
     else:
         training.start([data], outcome, shard.census, shard.exchange)
     return training.run(data, valid, plan.settings.params["num_iterations"]), start
@@ -131,5 +141,5 @@ def _linear_start(problem: Problem, plan: Plan) -> LinearScore:
     # The linear score has mean 0, so the thresholds must come to it.
     solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.census(len(problem.levels)))
     directions = np.array(plan.settings.params.get("monotone_constraints") or np.zeros(count))
-    labels = Labels(rows.rank, rows.weight)
+    labels = Labels.of_ranks(rows.rank, rows.weight, len(problem.levels), rows.top)
     return fit_linear(rows.matrix(), labels, solver, problem.unordered_columns, directions)

@@ -25,10 +25,21 @@ class Trial(NamedTuple):
     held_out: bool = True
 
     @classmethod
-    def of(cls, losses: Floats, rank: Ranks, weight: Array | None, census: Census) -> "Trial":
+    def of(
+        cls,
+        losses: Floats,
+        rank: Ranks,
+        weight: Array | None,
+        census: Census,
+        top: Ranks | None = None,
+    ) -> "Trial":
         """`losses` are not weighted."""
         totals = np.maximum(census.totals, census.half_a_row * (census.totals == 0))
-        plain = -np.log(totals / totals.sum())[rank]
+        below = np.r_[0, totals.cumsum()]
+        held = (
+            totals[rank] if top is None else np.maximum(below[top + 1] - below[rank], totals[rank])
+        )
+        plain = -np.log(held / below[-1])
         weight = np.ones(len(rank)) if weight is None else weight.astype(np.float64)
         losses = np.minimum(losses, 1e100)
         excess = np.minimum(losses - plain, 5)  # or one huge loss would excuse itself

@@ -1,16 +1,18 @@
 """One model's thresholds while its trees grow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import lightgbm as lgb
 import numpy as np
 
+from .._core.groups import GroupSolver
 from .._core.likelihood import METRIC_NAME, Labels
 from .._core.loss import OrdinalLoss
 from .._core.metrics import METRICS, metric_name
 from .._core.thresholds import ThresholdSolver
-from .._inputs.arrays import Array, Floats
+from .._inputs.arrays import Array, Floats, Ranks
 from .._inputs.levels import Levels
 from .guard import Trial
 
@@ -40,10 +42,14 @@ class Learner:
         start: Floats,
         base: float,
         exchange: Exchange | None,
+        known: Mapping[lgb.Dataset, Labels],
+        by_group: GroupSolver | None,
     ) -> None:
+        """`known` has the labels that a Dataset cannot hold: ranges, and those with groups."""
         self._solver, self._likelihood, self._exchange = solver, solver.likelihood, exchange
         self._stored = stored  # what stands for the levels among the Datasets' labels
-        self._start = self._thresholds = start.copy()
+        self._known, self._stepper = known, by_group or solver
+        self._start = self._thresholds = start.copy() if by_group is None else by_group.start(start)
         self.base = base  # where the score starts; LightGBM's own scores lack it
         self._rounds: list[tuple[int, Floats]] = []  # tree count and thresholds after each
         self._read: dict[lgb.Dataset, tuple[object, object, Labels]] = {}
@@ -53,6 +59,8 @@ class Learner:
 
     def _labels(self, dataset: lgb.Dataset) -> Labels:
         """They are read again only if a callback has set new labels or weights."""
+        if dataset in self._known:
+            return self._known[dataset]
         known = self._read.get(dataset)
         if known is None or known[0] is not dataset.label or known[1] is not dataset.weight:
             label, weight = np.asarray(dataset.get_label()), dataset.get_weight()
@@ -69,13 +77,12 @@ class Learner:
         learning = self._solver.structure.fixed is None
         score, self._train_set = self._whole(score), dataset
         self._latest[dataset] = Snapshot(score, self._thresholds)
-        grad, hess, sums = self._likelihood.objective(
-            self._thresholds, score, self._labels(dataset), learning
-        )
+        labels = self._labels(dataset)
+        grad, hess, sums = self._likelihood.objective(self._thresholds, score, labels, learning)
         if self._exchange is not None:
             sums = self._exchange(sums)
         if learning:
-            self._thresholds = self._solver.boosting_step(self._thresholds, sums)
+            self._thresholds = self._stepper.boosting_step(self._thresholds, sums, labels.ends)
         return grad, hess
 
     def metrics(
@@ -87,8 +94,8 @@ class Learner:
         results = [(name, *found[metric_name(name)]) for name in names]
         if custom:
             link, threads = self._likelihood.link.name, self._likelihood.threads
-            loss = OrdinalLoss(self._thresholds, link, self._stored.values, threads)
-            dataset.ordinal_loss = loss  # type: ignore[attr-defined]
+            loss = OrdinalLoss(self._table(self._thresholds)[0], link, self._stored.values, threads)
+            vars(dataset).update(ordinal_loss=loss, ordinal_proba=partial(self._proba, labels))
         for function in custom:
             result = function(score, dataset)
             results += result if isinstance(result, list) else [result]
@@ -111,22 +118,36 @@ class Learner:
         for dataset in sets:
             score, thresholds, _ = (self._best if stopped and self._best else self._latest)[dataset]
             labels, rows = self._labels(dataset), slice(None, None, len(score) // _TRIED_ROWS + 1)
-            rank = self._stored.ranks(labels.values[rows])
             weight = None if labels.weight is None else labels.weight[rows]
             if weight is None or weight.any():
-                losses = self._likelihood.nll(thresholds, score[rows].copy(), Labels(rank))
-                trials.append(Trial.of(losses, rank, weight, self._solver.census))
+                some = labels._replace(values=labels.values[rows].copy(), weight=None)
+                losses = self._likelihood.nll(thresholds, score[rows].copy(), some)
+                rank, top = self._ranks(some)
+                trials.append(Trial.of(losses, rank, weight, self._solver.census, top))
         return Trial.joined(trials)._replace(held_out=bool(self._best))
 
     def _evaluate(self, name: str, score: Floats, labels: Labels) -> tuple[float, bool]:
         if name == METRIC_NAME:
             return self._likelihood.mean_nll(self._thresholds, score, labels), False
         function, higher_is_better = METRICS[name]
-        rank, proba = (
-            self._stored.ranks(labels.values),
-            self._likelihood.proba(self._thresholds, score),
-        )
+        rank, proba = self._ranks(labels)[0], self._proba(labels, score)
         return function(rank, proba, labels.weight), higher_is_better
+
+    def _ranks(self, labels: Labels) -> tuple[Ranks, Ranks | None]:
+        """Each row's lowest rank, and its highest where that may differ."""
+        if labels.classes is None:
+            return self._stored.ranks(labels.values), None
+        return labels.classes.lowest[labels.values], labels.classes.highest[labels.values]
+
+    def _proba(self, labels: Labels, score: Floats) -> Floats:
+        if labels.classes is None:
+            return self._likelihood.proba(self._thresholds, score)
+        group = labels.classes.group[labels.values]
+        return self._likelihood.proba_by_group(self._table(self._thresholds), score, group)
+
+    def _table(self, thresholds: Floats) -> Floats:
+        """A row for the shared thresholds, and one for each group."""
+        return thresholds.reshape(-1, len(self._stored) - 1)
 
     def end_round(self, trees: int) -> None:
         """Note the tree count, which a round without a split leaves as it was."""
@@ -136,4 +157,8 @@ class Learner:
         """Thresholds by tree count as they stood after `rounds`, following an earlier model's."""
         by_trees = dict(enumerate([self._start] if earlier is None else earlier))
         by_trees.update(self._rounds[:rounds])
-        return np.array([by_trees[trees] for trees in range(len(by_trees))])
+        return np.array([self._table(by_trees[trees])[0] for trees in range(len(by_trees))])
+
+    def table(self, rounds: int | None) -> Floats:
+        """The shared thresholds and each group's, after `rounds`."""
+        return self._table([(0, self._start), *self._rounds[:rounds]][-1][1])

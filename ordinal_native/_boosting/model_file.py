@@ -8,8 +8,8 @@ import uuid
 from pathlib import Path
 from typing import TypeAlias
 
-from .._core.public import FORMAT_VERSION
 from .._inputs.arrays import Record
+from .._inputs.public import FORMAT_VERSION
 from . import compat, format_1
 
 StrPath: TypeAlias = str | os.PathLike[str]

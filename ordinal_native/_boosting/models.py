@@ -16,7 +16,7 @@ from .._core.links import Link
 from .._core.sharpening import Sharpening
 from .._inputs.arrays import Array, Floats, Record
 from .._inputs.bins import Bins
-from .._inputs.features import Features
+from .._inputs.features import Features, group_numbers
 from .._inputs.levels import Levels
 from .._inputs.pieces import by_pieces
 from .._inputs.tables import Encoded, Table, to_matrix
@@ -106,6 +106,7 @@ class Model(abc.ABC):
         return any(
             compat.has_splits(score.trees.text)
             or (score.linear is not None and score.linear.varies)
+            or score.groups is not None
             for score in self.scores
         )
 
@@ -118,6 +119,13 @@ class Report(NamedTuple):
     curves: dict[str, dict[str, list[float]]]
 
 
+class Groups(NamedTuple):
+    """Thresholds for each category of a column."""
+
+    column: int
+    table: Floats  # the shared thresholds, and then a row for each category
+
+
 @dataclasses.dataclass(eq=False)
 class ScoreModel(Model):
     """``P(rank <= k) = F(thresholds[k] - score)``."""
@@ -128,6 +136,7 @@ class ScoreModel(Model):
     report: Report
     linear: LinearScore | None = None  # added to the trees
     needs_offset: bool = False
+    groups: Groups | None = None
 
     @property
     def scores(self) -> list["ScoreModel"]:
@@ -139,13 +148,29 @@ class ScoreModel(Model):
         """The number of trees."""
         return len(self.history) - 1
 
-    def proba_at(self, score: Floats, threads: int | None, trees: int | None = None) -> Floats:
-        """Probabilities for scores from the first `trees`, or from all."""
-        return Likelihood(self.link, threads).proba(self.history[trees or -1], score)
+    def latents(
+        self,
+        data: Encoded,
+        threads: int | None,
+        trees: int | None = None,
+        has_nan: Array | None = None,
+    ) -> Floats:
+        """The score; and with groups, a second row of their numbers."""
+        score = super().latents(data, threads, trees, has_nan)
+        if self.groups is None:
+            return score
+        return np.vstack([score, group_numbers(data, self.groups.column)])
 
-    def combine(self, latents: Floats, threads: int | None) -> Floats:
-        """Shape (n, K)."""
-        return self.proba_at(latents[0], threads)
+    def combine(self, latents: Floats, threads: int | None, trees: int | None = None) -> Floats:
+        """Shape (n, K), for scores from the first `trees`, or from all."""
+        likelihood, shared = Likelihood(self.link, threads), self.history[trees or -1]
+        if self.groups is None:
+            return likelihood.proba(shared, latents[0])
+        # Only the last round's table is kept. For another, it follows the shared thresholds.
+        table = self.groups.table
+        if trees:
+            table = table + np.interp(table, table[0], shared - table[0])
+        return likelihood.proba_by_group(table, latents[0], latents[1].astype(np.int32))
 
     def staged_proba(self, table: Table, threads: int | None) -> Iterator[Floats]:
         """`proba` after each tree."""
@@ -157,14 +182,15 @@ class ScoreModel(Model):
                 table, self.features, len(trees), lambda d, _: sums(d, spans, threads).T
             )
 
-        score = self.predict(table, threads, lambda latents, _: latents[0], trees=1)
+        latents = self.predict(table, threads, lambda latents, _: latents.T, trees=1).T.copy()
 
         def stages() -> Iterator[Floats]:
-            yield self.proba_at(score, threads, 1)
+            yield self.combine(latents, threads, 1)
             for first in range(1, self.tree_count, _STAGED_TOGETHER):
                 trees = np.arange(first, min(first + _STAGED_TOGETHER, self.tree_count))
                 for tree, column in zip(trees.tolist(), values(trees).T, strict=True):
-                    yield self.proba_at(np.add(score, column, out=score), threads, tree + 1)
+                    latents[0] += column
+                    yield self.combine(latents, threads, tree + 1)
 
         return stages()
 

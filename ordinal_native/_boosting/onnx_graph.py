@@ -8,7 +8,7 @@ import numpy as np
 from .._core.links import LINKS
 from .._core.sharpening import EDGE, KEPT, Sharpening
 from .._inputs.features import Key, category_key
-from .models import Chain, Mixture, Model, ScoreModel
+from .models import Chain, Groups, Mixture, Model, ScoreModel
 from .onnx_builder import Graph, ModelProto, Value
 from .onnx_links import cdf
 from .onnx_scores import latent
@@ -37,8 +37,20 @@ def _proba(model: Model, x: Value) -> Value:
 
 def _cumulative(model: ScoreModel, x: Value) -> Value:
     """Shape (n, K - 1): ``P(rank <= k)``."""
-    thresholds = model.history[-1]  # a Value of shape (n, K - 1) would do as well
+    thresholds = model.history[-1] if model.groups is None else _by_group(model.groups, x)
     return cdf(model.link, x.graph.add("Sub", thresholds, latent(model, x)))
+
+
+def _by_group(groups: Groups, x: Value) -> Value:
+    """Shape (n, K - 1). What is not one of the codes gets the shared thresholds."""
+    codes = np.arange(len(groups.table), dtype=np.int64)
+    row = x.op("Gather", np.array(groups.column, np.int64), axis=1).op(
+        "LabelEncoder",
+        keys_tensor=codes - 1.0,
+        values_tensor=codes,
+        default_tensor=np.zeros(1, np.int64),
+    )
+    return x.graph.add("Gather", groups.table, row)
 
 
 def _chain(model: Chain, x: Value) -> Value:

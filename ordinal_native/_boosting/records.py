@@ -10,7 +10,7 @@ from .._inputs.arrays import Record
 from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .models import Chain, Mixture, Model, Part, Refined, Report, ScoreModel
+from .models import Chain, Groups, Mixture, Model, Part, Refined, Report, ScoreModel
 from .trees import Trees
 
 STAGE_LEVELS = Levels([0, 1])  # stopping, and going on
@@ -50,6 +50,7 @@ def _write_own(model: Model) -> Record:
         own = None if second is None else _write(second) | {"ranks": second.levels.values.tolist()}
         return _write_own(model.main) | {"second": own}
     assert isinstance(model, ScoreModel)
+    groups = model.groups
     return {
         "link": model.link.name,
         "trees": model.trees.text,
@@ -59,6 +60,7 @@ def _write_own(model: Model) -> Record:
         "evals_result": model.report.curves,
         "linear": None if model.linear is None else model.linear.record(),
         "needs_init_score": model.needs_offset,
+        "groups": None if groups is None else [groups.column, groups.table.tolist()],
     }
 
 
@@ -92,6 +94,7 @@ def _read_own(record: Record, levels: Levels, features: Features) -> Model:
 
 
 def _read_score(record: Record, levels: Levels, features: Features) -> ScoreModel:
+    groups = record.get("groups")
     return ScoreModel(
         levels,
         features,
@@ -101,4 +104,5 @@ def _read_score(record: Record, levels: Levels, features: Features) -> ScoreMode
         Report(record["best_iteration"], record["best_score"], record["evals_result"]),
         None if record["linear"] is None else LinearScore.from_record(record["linear"]),
         record["needs_init_score"],
+        None if groups is None else Groups(groups[0], np.array(groups[1])),
     )

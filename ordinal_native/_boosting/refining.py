@@ -19,14 +19,18 @@ _FEWEST_TO_TRAIN, _FEWEST_TO_STOP = 200, 20  # rows
 
 
 def fit_refined(problem: Problem, plan: Plan, linear: bool, refit_on: Rows | None) -> Refined:
-    """The second score is left out where it has too few rows or levels."""
+    """The second score is left out where it has too few rows or levels.
+
+    It is also left out for ranges, as a row that lies only partly within its levels has no place.
+    """
     main = fit_score(problem, plan, linear=linear, refit_on=refit_on)
     span = _span((refit_on or problem.train).census(len(problem.levels)).totals)
     train, *valid = (_within(rows, span) for rows in (problem.train, *problem.held_out))
     valid = [rows for rows in valid if len(rows) >= _FEWEST_TO_STOP]
     stopping = plan.settings.params["early_stopping_round"] or any(map(stops_early, plan.callbacks))
     enough = len(train) >= _FEWEST_TO_TRAIN and (valid or not stopping)
-    if not (enough and main.uses_features and np.ptp(train.rank)):
+    exact = all(rows.top is None for rows in (problem.train, *problem.valid))
+    if not (enough and exact and main.uses_features and np.ptp(train.rank)):
         return Refined(problem.levels, problem.features, main)
     second = fit_score(
         dataclasses.replace(problem, levels=Levels(span), train=train, valid=valid),

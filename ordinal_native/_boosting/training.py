@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import lightgbm as lgb
 import numpy as np
 
+from .._core.groups import GroupSolver
 from .._core.likelihood import Labels, Likelihood
 from .._core.links import Link
 from .._core.structures import Structure
@@ -69,6 +70,8 @@ class Outcome(NamedTuple):
     rank: Ranks
     weight: Array | None  # in float32, as LightGBM holds it
     offset: Floats | None
+    top: Ranks | None = None  # the highest ranks, where labels are ranges
+    group: Ranks | None = None
 
 
 class Grown(NamedTuple):
@@ -77,6 +80,7 @@ class Grown(NamedTuple):
     booster: lgb.Booster  # may have trees beyond those that count
     base: float
     history: Floats
+    table: Floats  # the shared thresholds, and those of each group
     report: Report
     trial: Trial
 
@@ -103,9 +107,20 @@ class Training:
         outcome: Outcome,
         census: Census,
         exchange: Exchange | None = None,
+        others: Sequence[Outcome] = (),
+        groups: int = 0,
     ) -> None:
-        """Start a model that trains on the first Dataset and is evaluated on all."""
-        plan, labels = self._plan, Labels(outcome.rank, outcome.weight)
+        """Start a model that trains on the first Dataset and is evaluated on all.
+
+        `others` are the outcomes of the rest, which ranges and `groups` need.
+        """
+        plan, levels = self._plan, len(self._stored)
+        known = {
+            data: Labels.of_ranks(one.rank, one.weight, levels, one.top, one.group)
+            for data, one in zip(datasets, [outcome, *others], strict=False)
+            if one.top is not None or one.group is not None
+        }
+        labels = Labels.of_ranks(outcome.rank, outcome.weight, levels, outcome.top)
         solver = ThresholdSolver(Likelihood(plan.link, self._threads), plan.structure, census)
         base, wanted = 0.0, self.params.get("boost_from_average")
         if plan.earlier is None:
@@ -115,7 +130,11 @@ class Training:
                 base = best if wanted or abs(best) > _NEAR_ENOUGH else 0.0
         else:
             start = plan.structure.nearest(plan.earlier.history[-1])
-        learner = Learner(solver, self._stored, start, base, exchange)
+        by_group = None
+        if outcome.group is not None:
+            sizes = np.bincount(outcome.group, outcome.weight, groups + 1).astype(np.float64)
+            by_group = GroupSolver(solver, sizes)
+        learner = Learner(solver, self._stored, start, base, exchange, known, by_group)
         self._learners.update(dict.fromkeys(datasets, learner))
 
     def arguments(self, train_set: lgb.Dataset) -> Params:
@@ -164,7 +183,9 @@ class Training:
         }
         report = Report(0 if rounds is None else len(history) - 1, scores, {})
         trial = learner.trial(stopped=rounds is not None)
-        return Grown(booster.free_dataset(), learner.base, history, report, trial)
+        return Grown(
+            booster.free_dataset(), learner.base, history, learner.table(rounds), report, trial
+        )
 
     def run(self, train_set: lgb.Dataset, valid_sets: Sequence[lgb.Dataset], rounds: int) -> Grown:
         """Train the one model that was started."""

@@ -20,6 +20,9 @@ class Distributions:
 
     def __init__(self, bins: Bins, proba: Floats) -> None:
         self._bins, self._proba = bins, proba
+        # Means and quantiles stop at the finite bound of an open level.
+        self._low = np.where(np.isinf(bins.low), bins.mean, bins.low)
+        self._high = np.where(np.isinf(bins.high), bins.mean, bins.high)
 
     def __len__(self) -> int:
         return len(self._proba)
@@ -36,9 +39,9 @@ class Distributions:
     def _curves(self) -> tuple[Floats, Floats, Array]:
         """Each level's half width, which cannot overflow; its power; and if it is mirrored."""
         bins = self._bins
-        half = bins.high / 2 - bins.low / 2
+        half = self._high / 2 - self._low / 2
         place = np.divide(
-            bins.mean / 2 - bins.low / 2, half, np.full(len(bins), 0.5), where=half > 0
+            bins.mean / 2 - self._low / 2, half, np.full(len(bins), 0.5), where=half > 0
         )
         return half, 1 / np.minimum(place, 1 - place).clip(1e-12) - 1, place > 0.5
 
@@ -49,7 +52,7 @@ class Distributions:
     def mean(self) -> Floats:
         """Shape (n,)."""
         bins = self._bins
-        return np.asarray((self._proba * bins.mean).sum(axis=1).clip(bins.low[0], bins.high[-1]))
+        return np.asarray((self._proba * bins.mean).sum(axis=1).clip(self._low[0], self._high[-1]))
 
     def quantile(self, shares: Floats) -> Floats:
         """The least value whose CDF reaches each share."""
@@ -61,7 +64,7 @@ class Distributions:
             level = np.where((self._below[rows, further] < shares) | (shares == 1), further, level)
         start, end = self._span(level)
         within = np.divide(shares - start, end - start, 1.0 * (level > 0), where=end > start)
-        low, high, down = bins.low[level], bins.high[level], mirrored[level]
+        low, high, down = self._low[level], self._high[level], mirrored[level]
         place = np.where(down, 1 - within, within).clip(0, 1) ** power[level]
         step = half[level] * place
         found = (2 * np.where(down, high / 2 - step, low / 2 + step)).clip(low, high)
@@ -76,7 +79,7 @@ class Distributions:
         else:
             level = np.searchsorted(bins.low[1:], values, "left")
             passed = values > bins.high[level]
-        low, high, down = bins.low[level], bins.high[level], mirrored[level]
+        low, high, down = self._low[level], self._high[level], mirrored[level]
         distance = np.abs(values.clip(low, high) / 2 - np.where(down, high, low) / 2)
         place = np.divide(distance, half[level], np.zeros(values.shape), where=half[level] > 0)
         start, end = self._span(level)
@@ -92,5 +95,5 @@ class Distributions:
     def coverage_to_hold(self, values: Floats) -> Floats:
         """The least coverage whose interval, with equal tails, holds each row's value; or 2."""
         needed = 2 * self.tails(values).max(axis=1) - 1 + _ROUNDING
-        inside = (values >= self._bins.low[0]) & (values <= self._bins.high[-1])
+        inside = (values >= self._low[0]) & (values <= self._high[-1])
         return np.asarray(np.where(inside, needed.clip(0, 1), 2))

@@ -10,6 +10,7 @@ def evaluate(
     task: str,
     link: int,
     thresholds: Floats,
+    ends: Array | None,
     out: tuple[Array, ...],
     score: Floats,
     label: Array | None,

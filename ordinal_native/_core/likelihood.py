@@ -5,10 +5,11 @@ from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from .._inputs.arrays import FLOAT_TYPES, Array, Floats, check_finite, check_weight
+from .._inputs.arrays import FLOAT_TYPES, Array, Floats, Ranks, check_finite, check_weight
 from .._inputs.levels import Levels
 from . import runtime
 from .buffers import PairPool
+from .classes import Classes
 from .links import Link
 
 METRIC_NAME = "ordinal_log_loss"
@@ -26,6 +27,32 @@ class Labels(NamedTuple):
     weight: Array | None = None
     levels: Levels | None = None  # None where the values are ranks
     search: tuple[Floats, Array] | None = None  # for levels that are not consecutive integers
+    classes: Classes | None = None  # where the values are places among these, and not levels
+
+    @property
+    def ends(self) -> Ranks | None:
+        """Those of the classes."""
+        return None if self.classes is None else self.classes.ends
+
+    @classmethod
+    def of_ranks(
+        cls,
+        rank: Ranks,
+        weight: Array | None,
+        levels: int,
+        top: Ranks | None,
+        group: Ranks | None = None,
+    ) -> "Labels":
+        """For rows that may be ranges from `rank` to `top`, and may have groups."""
+        if top is None and group is None:
+            return cls(rank, weight)
+        classes, place = Classes.among(
+            np.zeros_like(rank) if group is None else group,
+            rank,
+            rank if top is None else top,
+            levels,
+        )
+        return cls(place, weight, classes=classes)
 
     @classmethod
     def of(cls, labels: Array, weight: Array | None, levels: Levels) -> "Labels":
@@ -96,6 +123,15 @@ class Likelihood:
         self._evaluate("log_proba" if logarithm else "proba", thresholds, (values,), score, None)
         return values
 
+    def proba_by_group(self, table: Floats, score: Floats, group: Ranks) -> Floats:
+        """`proba`, where each row has the thresholds ``table[group]``."""
+        levels, (present, place) = table.shape[1] + 1, np.unique(group, return_inverse=True)
+        own, rank = np.divmod(np.arange(len(present) * levels), levels)
+        every = (place[:, None] * levels + np.arange(levels)).ravel()
+        labels = Labels(every, classes=Classes.of(own, rank, rank, levels))
+        losses = self.nll(table[present].ravel(), score.repeat(levels), labels)
+        return np.exp(-losses).reshape(-1, levels)
+
     def _evaluate(
         self,
         task: Task,
@@ -106,11 +142,12 @@ class Likelihood:
         with_sums: bool = False,
         floors: tuple[float, float] = (-np.inf, 0),
     ) -> Floats:
-        values, weight, levels, search = labels or (None, None, None, None)
+        values, weight, levels, search, classes = labels or (None, None, None, None, None)
         sums, invalid = runtime.kernels.evaluate(
             task,
             self.link.code,
             thresholds,
+            None if classes is None else classes.ends,
             out,
             score,
             values,

@@ -1,5 +1,6 @@
 """The cumulative-link loss for given thresholds, on users' arrays."""
 
+import weakref
 from collections.abc import Iterable
 from typing import Protocol, cast
 
@@ -18,10 +19,13 @@ from .._inputs.arrays import (
     check_length,
 )
 from .._inputs.levels import Levels
+from .._inputs.public import public, unversioned, versioned
+from .._inputs.ranges import Ranges
 from .likelihood import METRIC_NAME, Labels, Likelihood
 from .links import LinkName, get_link
-from .public import public, unversioned, versioned
 from .runtime import check_n_threads
+
+_READ: weakref.WeakKeyDictionary[Ranges, tuple[list[object], Labels]] = weakref.WeakKeyDictionary()
 
 
 class Labelled(Protocol):
@@ -122,7 +126,7 @@ class OrdinalLoss:
         Parameters
         ----------
         score, y : array-like of shape (n,)
-            Scores, and labels from `levels`.
+            Scores, and labels from `levels` or `Ranges` of them.
         weight : array-like of shape (n,), optional
 
         Returns
@@ -349,15 +353,29 @@ class OrdinalLoss:
     def _read(
         self, score: ArrayLike, y: ArrayLike, weight: ArrayLike | None, in_booster: bool = False
     ) -> tuple[Floats, Labels]:
-        scores, labels = as_numbers(score, "score"), as_vector(y, "y")
+        scores = as_numbers(score, "score")
+        ranges = _classes_of(y, self._levels) if isinstance(y, Ranges) else None
+        labels = as_vector(y, "y") if ranges is None else ranges.values
         check_length(labels, "y", len(scores), "score")
         weights = None
         if weight is not None:
             weights = as_numbers(weight, "weight", FLOAT_TYPES)
             check_length(weights, "weight", len(scores), "score")
+        if ranges is not None:
+            return scores, ranges._replace(weight=weights)
         if in_booster and not self._levels.numeric:
             return scores, Labels(self._levels.ranks_in_booster(labels, "y"), weights)
         return scores, Labels.of(labels, weights, self._levels)
+
+
+def _classes_of(y: Ranges, levels: Levels) -> Labels:
+    """An objective is given the same ranges in every round, so they are read once."""
+    key = levels.values.tolist()
+    known = _READ.get(y)
+    if known is None or known[0] != key:
+        rank, top = levels.spans(y)
+        known = _READ[y] = key, Labels.of_ranks(rank, None, len(levels), top)
+    return known[1]
 
 
 def label_and_weight(dataset: Labelled) -> tuple[Array, Array | None]:

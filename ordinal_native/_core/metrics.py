@@ -17,6 +17,15 @@ def log_loss(rank: Array, proba: Floats, weight: Array | None) -> float:
     return float(np.average(-np.log(chance), weights=weight))
 
 
+def range_log_loss(rank: Array, top: Array | None, proba: Floats, weight: Array | None) -> float:
+    """`log_loss`, for rows that may reach from `rank` to `top`."""
+    if top is None:
+        return log_loss(rank, proba, weight)
+    ranks = np.arange(proba.shape[1])
+    inside = (rank[:, None] <= ranks) & (ranks <= top[:, None])
+    return log_loss(0 * rank, proba.sum(axis=1, keepdims=True, where=inside), weight)
+
+
 def cumulative_errors(rank: Array, proba: Floats) -> Floats:
     """The K-1 cumulative probabilities, less what happened."""
     happened = rank[:, None] <= np.arange(proba.shape[1] - 1)

@@ -1,7 +1,7 @@
-from .._inputs.arrays import Floats
+from .._inputs.arrays import Array, Floats
 
 def system(
-    thresholds: Floats, sums: Floats, push: Floats, pull: Floats
+    thresholds: Floats, sums: Floats, ends: Array | None, push: Floats, pull: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]: ...
 def descend(diagonal: Floats, springs: Floats, gradient: Floats) -> Floats | None: ...
 def bound(thresholds: Floats, steps: Floats) -> None: ...

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.arrays import Floats, as_increasing, frozen
+from .._inputs.public import public, versioned
 from .likelihood import Likelihood
 from .links import LINKS
 from .loss import OrdinalLoss
-from .public import public, versioned
 
 
 @public

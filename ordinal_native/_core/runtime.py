@@ -8,7 +8,7 @@ from typing import TypedDict
 
 import joblib
 
-from .public import public
+from .._inputs.public import public
 
 try:
     import ordinal_native._core.kernels as kernels

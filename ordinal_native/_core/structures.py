@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.arrays import Floats, Numbers, Record, as_increasing
-from .public import public, unversioned, versioned
+from .._inputs.public import public, unversioned, versioned
 
 
 @public

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from .._inputs.arrays import Floats, as_numbers, as_weight, check_finite, check_length
+from .._inputs.arrays import Array, Floats, as_numbers, as_weight, check_finite, check_length
 from .._inputs.doubts import check_spread
-from .._inputs.labels import encode
+from .._inputs.labels import find_levels
+from .._inputs.public import public
 from .._inputs.rows import Census
 from .._inputs.warn import warn
 from . import newton
 from .likelihood import Labels, Likelihood
 from .links import LinkName, get_link
-from .public import public
 from .structures import Structure, ThresholdSpec
 
 _MAX_ITERATIONS = 200
@@ -37,28 +37,35 @@ class ThresholdSolver:
         self._prior = census.half_a_row
         # The penalty on an inner level of width w is `pull w - push log(w)`. The push keeps an
         # empty level open. The pull keeps it narrow, and the empty levels at either end close by.
-        empty = census.totals == 0
-        lowest, highest = np.flatnonzero(~empty)[[0, -1]]
+        # A level that only ranges hold may turn out empty, but needs less help the more it has.
+        exact = census.totals if census.exact is None else census.exact
+        empty = (exact == 0) * (self._prior / (self._prior + census.totals))
+        lowest, highest = census.reach or np.flatnonzero(exact)[[0, -1]]
         above = len(empty) - 1 - highest
         pull = 0.25 * empty
         pull[:lowest], pull[highest + 1 :] = 4 * lowest, 4 * above
         pull[lowest] += lowest > 0
         pull[highest] += above > 0
         self._push, self._pull = self._prior * empty[1:-1], self._prior * pull[1:-1]
+        self._totals = np.maximum(census.totals, self._prior * (exact == 0))
 
     def quantiles(self) -> Floats:
         """The thresholds that give the label frequencies at score 0."""
-        totals = np.where(self.census.totals > 0, self.census.totals, self._prior)
+        totals = self._totals
         cumulative = np.maximum(totals / totals.sum(), 1e-13).cumsum()  # keeps them distinct
         return self.likelihood.link.quantile(cumulative[:-1] / cumulative[-1])
 
-    def newton(self, thresholds: Floats, sums: Floats, cautious: bool = False) -> Newton:
+    def newton(
+        self, thresholds: Floats, sums: Floats, ends: Array | None, cautious: bool = False
+    ) -> Newton:
         """The step for these class sums; zero if they overflowed.
 
-        The Hessian is a diagonal plus springs between neighbours, so it is positive definite once
+        The Hessian is a diagonal plus a spring for each class, so it is positive definite once
         that diagonal is positive. Cauchit's need not be: it is made so if `cautious`, or if needed.
         """
-        gradient, true, positive, spring = newton.system(thresholds, sums, self._push, self._pull)
+        gradient, true, positive, spring = newton.system(
+            thresholds, sums, ends, self._push, self._pull
+        )
         solve = newton.descend if self.structure.basis is None else self._descend_within
         for diagonal in [positive] if cautious else [true, positive]:
             if (step := solve(diagonal, spring, gradient)) is not None:
@@ -72,14 +79,16 @@ class ThresholdSolver:
         assert basis is not None
         if len(gradient) == 1:  # nothing is constrained
             return newton.descend(diagonal, spring, gradient)
-        stretch = np.diff(basis, axis=0)
-        matrix = (basis.T * diagonal) @ basis + (stretch.T * spring) @ stretch
+        matrix = (basis.T * diagonal) @ basis
+        for reach, springs in enumerate(spring.T, 1):
+            stretch = basis[reach:] - basis[:-reach]
+            matrix += (stretch.T * springs[:-reach]) @ stretch
         _, step, failed = lapack.dposv(matrix, -gradient @ basis)
         return None if failed or not np.isfinite(step).all() else basis @ step
 
-    def boosting_step(self, thresholds: Floats, sums: Floats) -> Floats:
+    def boosting_step(self, thresholds: Floats, sums: Floats, ends: Array | None) -> Floats:
         """New thresholds, to go with a tree that is fitted to the same gradient pass."""
-        step, _, curvature = self.newton(thresholds, sums, cautious=True)
+        step, _, curvature = self.newton(thresholds, sums, ends, cautious=True)
         newton.bound(thresholds, step)  # no line search checks this step
         # The tree also removes `learning_rate` of the common shift. Taking half of it here
         # converges at any rate up to 1.5; taking all of it would oscillate at 1.
@@ -139,7 +148,7 @@ class ThresholdSolver:
             return thresholds, value
         for _ in range(_MAX_ITERATIONS):
             sums = self.likelihood.derivatives(thresholds, score, labels, with_sums=True).sums
-            step, gradient, _ = self.newton(thresholds, sums)
+            step, gradient, _ = self.newton(thresholds, sums, labels.ends)
             # Either the step is tiny, or the loss is flat, as it is between separable levels.
             tiny = np.abs(step) <= tolerance * (1 + np.abs(thresholds))
             if tiny.all() or -gradient @ step <= tolerance**2 * self.census.totals.sum():
@@ -188,6 +197,7 @@ def fit_thresholds(
     Parameters
     ----------
     score, y : array-like of shape (n,)
+        `y` may be `Ranges`.
     weight : array-like of shape (n,), optional
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
     levels : sequence of K labels, optional
@@ -206,13 +216,14 @@ def fit_thresholds(
     """
     scores = as_numbers(score, "score")
     check_finite(scores, "score")
-    found, rank = encode(y, levels)
+    found = find_levels(y, levels)
+    rank, top = found.spans(y)
     check_length(rank, "y", len(scores), "score")
     weights = as_weight(weight, "weight", len(rank))
     if weights is not None:
         check_spread(weights, "weight")
         weights = weights / weights.max()
-    census = Census.of(rank, weights, len(found)).check(found)
+    census = Census.of(rank, weights, len(found), top).check(found)
     allowed = Structure(structure, len(found), "structure")
     solver = ThresholdSolver(Likelihood(get_link(link), None), allowed, census)
-    return solver.fit(scores, Labels(rank, weights)).copy()
+    return solver.fit(scores, Labels.of_ranks(rank, weights, len(found), top)).copy()

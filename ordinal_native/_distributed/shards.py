@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from .._inputs.arrays import FLOAT_TYPES, Array, Floats, as_numbers, check_length, check_weight
 from .._inputs.features import Described, Features, Key, sorted_keys
+from .._inputs.frames import declared_order
 from .._inputs.labels import (
     MAX_LEVELS,
-    declared_order,
     distinct_labels,
     order_labels,
     stated_levels,

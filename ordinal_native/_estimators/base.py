@@ -14,10 +14,10 @@ from .._boosting import compat, model_file
 from .._boosting.model_file import StrPath
 from .._boosting.models import Model
 from .._boosting.records import from_record, to_record
-from .._core.public import unversioned, versioned
 from .._inputs.arrays import Array, Floats, Record
 from .._inputs.frames import Frame
 from .._inputs.holdout import Validation
+from .._inputs.public import unversioned, versioned
 from .._inputs.tables import Table, TableLike, as_table
 from .saved_params import params_from_json, params_to_json
 

@@ -13,11 +13,11 @@ from .._boosting.threads import share_threads, side_by_side
 from .._core.decisions import Rule
 from .._core.kappa import KappaRule
 from .._core.metrics import cumulative_errors
-from .._core.public import public
 from .._core.sharpening import Sharpening
 from .._inputs.arrays import Array, Floats, Record
 from .._inputs.holdout import Validation, folds, hold_out
 from .._inputs.problem import Problem
+from .._inputs.public import public
 from .._inputs.tables import WIDEST_SPARSE
 from .._inputs.weights import ClassWeight
 from .base import RandomState, seed_from

@@ -23,6 +23,7 @@ from .._inputs.doubts import check_aligned
 from .._inputs.holdout import check_validation
 from .._inputs.levels import Levels
 from .._inputs.problem import EvalSet, Given, Problem, validation_sets
+from .._inputs.ranges import Ranges
 from .._inputs.tables import Matrix, TableLike, in_layout
 from .._inputs.warn import some, warn
 from .._inputs.weights import ClassWeight
@@ -59,6 +60,7 @@ class Classifier(ClassifierMixin, Estimator):
     levels_: Array
     n_classes_: int
     rule: Rule
+    _takes_ranges = False
 
     def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
         """The model, and any fitted attributes that are no part of it."""
@@ -109,6 +111,7 @@ class Classifier(ClassifierMixin, Estimator):
         X : array, sparse matrix or frame of shape (n, features)
             A frame's text and category columns are categories.
         y : array-like of shape (n,)
+            Or `Ranges`, for `LGBMOrdinalClassifier`.
         sample_weight : array-like of shape (n,), optional
             Rows of weight 0 are left out.
         eval_set : list of (X, y) pairs, optional
@@ -157,6 +160,13 @@ class Classifier(ClassifierMixin, Estimator):
             feature_name,
             None if earlier is None else earlier.features,
         )
+        if not self._takes_ranges and any(
+            r.top is not None for r in (problem.train, *problem.valid)
+        ):
+            raise TypeError(
+                f"{type(self).__name__} cannot take Ranges: give exact labels, or use "
+                "LGBMOrdinalClassifier."
+            )
         census = problem.train.census(len(problem.levels))
         decide(np.zeros((0, len(problem.levels))), self.rule, KappaRule(0, 1))  # refuses a bad one
         model, extras = self._fit(problem, Watch(eval_names, eval_metric, callbacks, earlier))
@@ -305,7 +315,7 @@ class Classifier(ClassifierMixin, Estimator):
         Parameters
         ----------
         X, y, sample_weight
-            As in `fit`.
+            As in `fit`. For `Ranges`, any level within a row's range is right.
 
         Returns
         -------
@@ -317,6 +327,11 @@ class Classifier(ClassifierMixin, Estimator):
         True
         """
         predicted, levels = self.predict(X), self._model.levels
+        if isinstance(y, Ranges):
+            (lowest, highest), rank = levels.spans(y), levels.ranks(predicted)
+            check_length(lowest, "y", len(rank), "X")
+            y, predicted = rank.clip(lowest, lowest if highest is None else highest), rank
+            return float(accuracy_score(y, predicted, sample_weight=sample_weight))
         with contextlib.suppress(ValueError):  # a label that training never saw is just a miss
             y, predicted = levels.ranks(y), levels.ranks(predicted)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))

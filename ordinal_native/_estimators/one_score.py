@@ -7,11 +7,12 @@ from .._boosting.fitting import fit_score
 from .._boosting.models import Model, ScoreModel
 from .._core.decisions import Rule
 from .._core.links import LinkName
-from .._core.public import public
 from .._core.structures import ThresholdSpec
-from .._inputs.arrays import Array, Floats, Record
+from .._inputs.arrays import Array, Floats, Record, frozen
+from .._inputs.features import Key
 from .._inputs.holdout import Validation
 from .._inputs.problem import Problem
+from .._inputs.public import public
 from .._inputs.tables import TableLike
 from .._inputs.weights import ClassWeight
 from .base import RandomState, table_for
@@ -57,6 +58,9 @@ class LGBMOrdinalClassifier(Classifier, Scored):
         Which rows are held out. "last" is for rows in time order.
     rule : {"mode", "median", "mean", "kappa"} or array of shape (K, K), default="mode"
         How `predict` chooses a label.
+    thresholds_by : str or int, optional
+        A category column, which stays a feature. Each of its values gets thresholds of its own,
+        pulled toward the shared ones by as much as the data suggest.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
 
@@ -65,6 +69,9 @@ class LGBMOrdinalClassifier(Classifier, Scored):
     classes_, levels_ : ndarray of shape (K,)
         The labels, sorted and in rank order.
     thresholds_ : ndarray of shape (K - 1,)
+        With `thresholds_by`, the shared ones, which missing and unseen values get.
+    group_thresholds_ : dict
+        Only with `thresholds_by`: each value's thresholds.
     booster_ : OrdinalBooster
     best_iteration_, n_estimators_, n_classes_ : int
     best_score_, evals_result_ : dict
@@ -83,6 +90,8 @@ class LGBMOrdinalClassifier(Classifier, Scored):
     """
 
     _model: ScoreModel
+    _takes_ranges = True
+    group_thresholds_: dict[Key, Floats]
 
     def __init__(
         self,
@@ -103,6 +112,7 @@ class LGBMOrdinalClassifier(Classifier, Scored):
         progress: bool = False,
         validation: Validation = "random",
         rule: Rule = "mode",
+        thresholds_by: str | int | None = None,
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -121,10 +131,18 @@ class LGBMOrdinalClassifier(Classifier, Scored):
         self.progress = progress
         self.validation = validation
         self.rule = rule
+        self.thresholds_by = thresholds_by
         self.set_params(**lightgbm_params)
 
     def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
         return fit_one_score(self, problem, watch), {}
+
+    def _attributes(self, model: Model) -> Record:
+        shown, groups = super()._attributes(model), model.scores[0].groups
+        if groups is not None:
+            values = model.features.categories_of(groups.column)
+            shown["group_thresholds_"] = dict(zip(values, frozen(groups.table[1:]), strict=True))
+        return shown
 
     def _model_of_format_1(self, state: Record) -> Model:
         model: ScoreModel = state["booster_"].__ordinal_model__
@@ -174,5 +192,12 @@ class LGBMOrdinalClassifier(Classifier, Scored):
 
 def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch) -> ScoreModel:
     """The model that an estimator's parameters ask for."""
+    flexible = isinstance(estimator.thresholds, str) and estimator.thresholds == "flexible"
+    if estimator.thresholds_by is not None and (watch.init_model or not flexible):
+        raise ValueError(
+            "thresholds_by learns flexible thresholds from the start: remove it, or else "
+            "thresholds= and init_model."
+        )
+    given = given.grouped_by(estimator.thresholds_by)
     with prepared(estimator, given, watch, estimator.thresholds) as job:
         return fit_score(*job)

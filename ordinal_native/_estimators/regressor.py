@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from .._boosting.contributions import of_score
 from .._boosting.models import Refined, warn_if_unsplit
@@ -15,7 +16,6 @@ from .._boosting.training import Callback, Plan
 from .._core.distribution import Distributions
 from .._core.intervals import score_limits
 from .._core.links import LinkName
-from .._core.public import public
 from .._core.structures import Structure
 from .._inputs.arrays import Array, Floats, as_numbers, check_length
 from .._inputs.bins import Binning, Bins, read_numbers
@@ -23,6 +23,7 @@ from .._inputs.columns import ColumnList
 from .._inputs.doubts import check_aligned
 from .._inputs.holdout import Validation, check_validation
 from .._inputs.problem import EvalSet, Given, Problem, validation_sets
+from .._inputs.public import public
 from .._inputs.tables import Matrix, TableLike, in_layout
 from .._inputs.warn import warn
 from .base import RandomState, seed_from, table_for
@@ -129,7 +130,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         y : array-like of shape (n,)
-            Finite numbers.
+            Finite numbers, or `Ranges`.
         sample_weight, eval_set, eval_sample_weight, categorical_feature, eval_names
             As in `LGBMOrdinalClassifier.fit`.
         groups, eval_X, eval_y, feature_name
@@ -238,6 +239,25 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
             raise ValueError("values holds nan: give numbers in the units of y.")
         found = self._each(X, lambda each, _: each.cdf(points))
         return found if np.ndim(values) else found[:, 0]
+
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², the share of the variance that `predict` explains.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`, with exact values.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> on.LGBMOrdinalRegressor().fit(X, y).score(X, y) > 0.3
+        True
+        """
+        return float(r2_score(read_numbers(y, "y"), self.predict(X), sample_weight=sample_weight))
 
     def sample(self, X: TableLike, n: int = 1, random_state: RandomState = None) -> Floats:
         """Draws from each row's distribution.

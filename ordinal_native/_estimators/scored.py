@@ -12,7 +12,9 @@ from .._boosting.booster import OrdinalBooster, check_continues
 from .._boosting.learner import Evaluation, Feval
 from .._boosting.models import Model
 from .._boosting.training import Plan
+from .._core.likelihood import METRIC_NAME
 from .._core.links import get_link
+from .._core.metrics import metric_name
 from .._core.structures import Structure, ThresholdSpec
 from .._inputs.arrays import Floats, Record, frozen
 from .._inputs.levels import Levels
@@ -97,6 +99,12 @@ def prepared(
         raise ValueError(
             "init='linear' is a start of its own: remove it, init_score or init_model."
         )
+    judged = [*settings.metrics, *metrics] if any(v.top is not None for v in problem.valid) else []
+    if other := [one for one in judged if callable(one) or metric_name(one) != METRIC_NAME]:
+        raise TypeError(
+            f"The metric {other[0]!r} needs exact labels, but the validation rows have Ranges: "
+            "remove it, as the log loss takes them."
+        )
     if (earlier := watch.init_model) is not None:
         check_continues(earlier, estimator.link, given.levels, given.features, has_offset)
     with progress_bar(estimator.progress, settings.params["num_iterations"], "round") as bar:
@@ -124,7 +132,7 @@ def _as_feval(metric: MetricFunction, levels: Levels) -> Feval:
 
     def feval(score: Floats, dataset: lgb.Dataset) -> Evaluation | list[Evaluation]:
         labels = levels.values[np.asarray(dataset.get_label(), int)]
-        proba = in_class_order(vars(dataset)["ordinal_loss"].predict_proba(score), levels)
+        proba = in_class_order(vars(dataset)["ordinal_proba"](score), levels)
         return metric(*(labels, proba, dataset.get_weight())[:count])
 
     return feval

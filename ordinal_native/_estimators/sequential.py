@@ -10,11 +10,11 @@ from .._core.decisions import Rule
 from .._core.likelihood import METRIC_NAME
 from .._core.links import LinkName, get_link
 from .._core.metrics import metric_name
-from .._core.public import public
 from .._core.structures import Structure
 from .._inputs.arrays import Record
 from .._inputs.holdout import Validation
 from .._inputs.problem import Problem
+from .._inputs.public import public
 from .._inputs.weights import ClassWeight
 from .base import RandomState
 from .boosted import (

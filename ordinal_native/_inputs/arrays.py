@@ -24,8 +24,19 @@ Record: TypeAlias = dict[str, Any]  # as JSON holds it
 FLOAT_TYPES = (np.float64, np.float32)
 
 
+def is_missing(value: object) -> bool:
+    """Whether a label is None, NaN, NaT or pandas' NA."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
 def as_vector(values: ArrayLike, name: str) -> Array:
     """One value for each row, from a scalar, a sequence or a single column."""
+    if hasattr(type(values), "__ordinal_order__"):
+        raise TypeError(
+            f"{name} is Ranges, which cannot be used here: give exact values. Ranges are for "
+            "fitting LGBMOrdinalClassifier and LGBMOrdinalRegressor, for OrdinalLoss and "
+            "fit_thresholds, and for the log loss."
+        )
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         row = np.flatnonzero(np.ma.getmaskarray(values))[0]
         raise ValueError(f"{name} is masked at row {row}: drop or fill the masked rows.")

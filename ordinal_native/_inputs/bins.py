@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .arrays import Array, Floats, Ranks, Record, as_numbers, as_weight, check_finite, frozen
 from .labels import MAX_LEVELS
 from .levels import Levels
+from .ranges import Ranges, check_rising, open_ends, spread
 
 _FEWEST_ROWS = 4  # in an average level; fewer would only add thresholds to learn
 _ALWAYS = 16  # so many levels are allowed, however few the rows
@@ -21,8 +22,22 @@ def read_numbers(y: ArrayLike, name: str) -> Floats:
     return values
 
 
+def read_bounds(y: ArrayLike, name: str) -> tuple[Floats, Floats]:
+    """For each row, ``low < y <= high``; or equal ends for an exact value."""
+    if not isinstance(y, Ranges):
+        return (values := read_numbers(y, name)), values
+    below, above = open_ends(y, name)
+    low = np.where(below, -np.inf, read_numbers(np.where(below, 0, y.lowest), name))
+    high = np.where(above, np.inf, read_numbers(np.where(above, 0, y.highest), name))
+    check_rising(y, low > high, name)
+    return low, high
+
+
 class Bins(Levels):
-    """The levels 0..K-1, each with the lowest, mean and highest of its training values."""
+    """The levels 0..K-1, each with the lowest, mean and highest of its training values.
+
+    With ranges, an end level can be open. Its mean is then its finite bound.
+    """
 
     def __init__(self, low: ArrayLike, mean: ArrayLike, high: ArrayLike) -> None:
         self.low, self.mean, self.high = (
@@ -43,6 +58,15 @@ class Bins(Levels):
         """The first level that reaches each value, or else the last."""
         return np.searchsorted(self.high[:-1], read_numbers(y, name)).astype(np.int32)
 
+    def _ends(self, y: Ranges, name: str) -> tuple[Ranks, Ranks]:
+        """A range takes the levels whose means it holds, or else the one that it lies in."""
+        low, high = read_bounds(y, name)
+        centres = np.where(self.high == np.inf, np.nextafter(self.mean, np.inf), self.mean)
+        first, after = (np.searchsorted(centres, end, "right") for end in (low, high))
+        own = np.searchsorted(self.high[:-1], high)
+        lowest, highest = np.where(first < after, [first, after - 1], own).astype(np.int32)
+        return lowest, highest
+
 
 class Binning(NamedTuple):
     """How finely to cut."""
@@ -55,36 +79,60 @@ class Binning(NamedTuple):
             raise ValueError(
                 f"n_levels={self.most!r} is not valid: give a whole number from 2 to {MAX_LEVELS}."
             )
-        values = read_numbers(y, "y")
-        if len(values) == 0:
+        low, high = read_bounds(y, "y")
+        if len(low) == 0:
             raise ValueError("y has no rows: training needs at least one.")
-        weight = as_weight(sample_weight, "sample_weight", len(values))
+        weight = as_weight(sample_weight, "sample_weight", len(low))
         if weight is not None:
-            values, weight = values[weight > 0], weight[weight > 0] / np.float64(weight.max())
-        points, place = np.unique(values, return_inverse=True)
-        if len(points) == 1:
-            return Bins(*[points.repeat(2)] * 3)
-        mass = np.bincount(place, weight).astype(np.float64)
-        starts = _starts(mass, min(self.most, max(len(values) // _FEWEST_ROWS, _ALWAYS)))
+            kept = weight > 0
+            low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())
+        most = min(self.most, max(len(low) // _FEWEST_ROWS, _ALWAYS))
+        low, high, mass = _points(low, high, weight)
+        if len(mass) == 1:
+            return Bins(*[low.repeat(2)] * 3)
+        centre = np.where(np.isinf(low), high, np.where(np.isinf(high), low, low / 2 + high / 2))
+        starts = _starts(mass, np.isinf(low) | np.isinf(high), most)
         sizes = np.diff(starts, append=len(mass))
         share = mass / np.add.reduceat(mass, starts).repeat(sizes)
-        low, high = points[starts], points[starts + sizes - 1]
-        return Bins(low, np.add.reduceat(share * points, starts).clip(low, high), high)
+        low, high = low[starts], high[starts + sizes - 1]
+        return Bins(low, np.add.reduceat(share * centre, starts).clip(low, high), high)
 
 
-def _starts(mass: Floats, most: int) -> Array:
-    """Where each level starts among the sorted points. A heavy point is a level of its own."""
+def _points(low: Floats, high: Floats, weight: Array | None) -> tuple[Floats, Floats, Floats]:
+    """Where the likelihood puts mass, and about how much.
+
+    That is on exact values, and on the stretches from a lower end to the very next upper end.
+    """
+    if np.array_equal(low, high):
+        values, place = np.unique(low, return_inverse=True)
+        return values, values, np.bincount(place, weight).astype(np.float64)
+    grid, place = np.unique(np.r_[low, high], return_inverse=True)
+    # Each value has an even position, and the gap after it an odd one.
+    start, end = 2 * place[: len(low)] + (low < high), 2 * place[len(low) :]
+    starts, ends = np.unique(start), np.unique(end)
+    starts, nearest = np.unique(starts[np.searchsorted(starts, ends, "right") - 1], True)
+    ends = ends[nearest]
+    if len(ends) == 1:
+        raise ValueError(
+            "All ranges in y overlap, so there is nothing to order: give two that do not."
+        )
+    first, last = np.searchsorted(starts, start), np.searchsorted(ends, end, "right") - 1
+    return grid[starts // 2], grid[ends // 2], spread(first, last, weight, len(ends)).clip(1e-100)
+
+
+def _starts(mass: Floats, is_open: Array, most: int) -> Array:
+    """Where each level starts among the sorted points. A heavy or open one stands alone."""
     if len(mass) <= most:
         return np.arange(len(mass))
     below = mass.cumsum() / mass.sum()
     count = most
     while True:
-        heavy = np.flatnonzero(mass >= mass.sum() / count)
+        heavy = np.flatnonzero(is_open | (mass >= mass.sum() / count))
         ends = np.searchsorted(below, _grid(count) * (1 - 1e-12))
         starts = np.unique(np.r_[0, ends + 1, heavy, heavy + 1])
         starts = starts[starts < len(mass)]
         if len(starts) <= most or count == 2:
-            return starts[:most]
+            return np.r_[0, starts[1 - most :]] if len(starts) > most else starts
         count = max(count - (len(starts) - most + 1) // 2, 2)
 
 

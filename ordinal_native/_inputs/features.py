@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import Array, Record
+from .arrays import Array, Ranks, Record, is_missing
 from .doubts import check_codes, check_text, check_unseen, spelling
 from .frames import Column, Frame
-from .levels import is_missing, plain
+from .levels import plain
 from .tables import Encoded, Table, Vectors, column_of
 
 Key: TypeAlias = str | float  # a category, as JSON can hold it
@@ -106,6 +106,10 @@ class Features:
             return self.names.index(column) if self.names and column in self.names else None
         valid = column in range(self.count) and not isinstance(column, bool | np.bool_)
         return range(self.count).index(column) if valid else None  # type: ignore[arg-type]
+
+    def categories_of(self, position: int) -> list[Key]:
+        """Those of a category column."""
+        return self.categories[(self.category_columns or []).index(position)]
 
     def encode(self, table: Table) -> Encoded:
         """The table as numbers: a category is its code, or NaN if training did not see it."""
@@ -210,6 +214,11 @@ class Described(NamedTuple):
         for i, keys in zip(features.category_columns or [], features.categories, strict=False):
             if i in self.text:
                 check_text(features.name_of(i), keys, rows)
+
+
+def group_numbers(data: Encoded, position: int) -> Ranks:
+    """A category column's codes counted from 1, with 0 for a missing or unseen value."""
+    return np.asarray(np.nan_to_num(column_of(data, position) + 1), np.int32)
 
 
 def check_category_codes(features: Features, chosen: Iterable[int], data: Encoded) -> None:

@@ -124,6 +124,12 @@ class Column:
         )
 
 
+def declared_order(labels: object) -> list[object] | None:
+    """The categories of an ordered Categorical, an Enum or an ordered Arrow dictionary."""
+    column = Column.of(labels)
+    return column.declared() if column is not None and column.ordered else None
+
+
 def pandas_index(values: object) -> "pd.Index[Any] | None":
     """The row labels of a pandas frame or series."""
     if dependencies.is_pandas_dataframe(values) or dependencies.is_pandas_series(values):

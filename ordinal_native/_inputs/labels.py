@@ -7,19 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, Ranks, as_vector
+from .arrays import Array, as_vector, is_missing
 from .doubts import check_far_levels, check_intervals
-from .frames import Column
-from .levels import Levels, as_numeral, is_missing, missing_label, plain
+from .frames import declared_order
+from .levels import Levels, as_numeral, missing_label, plain
+from .ranges import Ranges, open_ends
 from .warn import warn
 
 MAX_LEVELS = 1000
-
-
-def declared_order(labels: object) -> list[object] | None:
-    """The categories of an ordered Categorical, an Enum or an ordered Arrow dictionary."""
-    column = Column.of(labels)
-    return column.declared() if column is not None and column.ordered else None
 
 
 def missing_row(values: Array) -> int | None:
@@ -32,6 +27,8 @@ def missing_row(values: Array) -> int | None:
 
 def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
     """The values that occur, in no set order. A missing label is an error."""
+    if isinstance(y, Ranges):
+        return _distinct_ends(y, name)
     labels = as_vector(y, name)
     if labels.dtype.kind in "iuf" and len(labels):
         low, high = float(labels.min()), float(labels.max())
@@ -47,6 +44,14 @@ def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
     return [plain(label) for label in found]
 
 
+def _distinct_ends(y: Ranges, name: str) -> list[Any]:
+    below, above = open_ends(y, name)
+    found = [*distinct_labels(y.lowest[~below], name), *distinct_labels(y.highest[~above], name)]
+    if {y.lowest.dtype.kind, y.highest.dtype.kind} & {"i", "u"}:  # infinity made the others floats
+        found = [int(end) if isinstance(end, float) and end.is_integer() else end for end in found]
+    return list(set(found))
+
+
 def order_labels(found: list[Any], name: str = "y") -> Levels:
     """Put distinct labels in their natural order, or say that they have none."""
     if all(isinstance(label, numbers.Real) for label in found):
@@ -54,7 +59,7 @@ def order_labels(found: list[Any], name: str = "y") -> Levels:
         if fraction is not None:
             raise ValueError(
                 f"Unknown label type: {name} looks continuous, with the value {fraction}. If it "
-                "has a few ordered values, list them in levels=; otherwise use regression."
+                "has a few ordered values, list them in levels=; else use LGBMOrdinalRegressor."
             )
     _check_count(len(found), name, str(len(found)))
     if all(isinstance(label, str) for label in found):
@@ -83,13 +88,15 @@ def _check_count(count: int, name: str, shown: str) -> None:
     if count > MAX_LEVELS:
         raise ValueError(
             f"{name} has {shown} levels, and the limit is {MAX_LEVELS}: "
-            "use regression, or merge neighbouring levels."
+            "use LGBMOrdinalRegressor, or merge neighbouring levels."
         )
 
 
 def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
     """The levels that the argument or the labels' type lists, if either does."""
-    stated = declared_order(y) if levels is None else levels
+    stated = levels
+    if stated is None:
+        stated = y.__ordinal_order__ if isinstance(y, Ranges) else declared_order(y)
     if stated is None:
         return None
     found = Levels(stated, MAX_LEVELS)
@@ -98,10 +105,9 @@ def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
     return found
 
 
-def encode(y: ArrayLike, levels: Iterable[object] | None, name: str = "y") -> tuple[Levels, Ranks]:
-    """The levels of training labels, and each label's rank."""
-    found = training_levels(stated_levels(y, levels), lambda: distinct_labels(y, name), name)
-    return found, found.ranks(y, name)
+def find_levels(y: ArrayLike, levels: Iterable[object] | None) -> Levels:
+    """The levels of training labels."""
+    return training_levels(stated_levels(y, levels), lambda: distinct_labels(y), "y")
 
 
 def training_levels(stated: Levels | None, distinct: Callable[[], list[Any]], name: str) -> Levels:

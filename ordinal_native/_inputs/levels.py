@@ -9,16 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, Ranks, as_vector, frozen
+from .arrays import Array, Ranks, as_vector, frozen, is_missing
+from .ranges import Ranges, check_rising, open_ends
 from .warn import warn
 
 _KERNEL_INTEGERS = 2**22  # the vector kernels turn labels below this into ranks themselves
 _EXACT_IN_FLOAT64 = 2**53
-
-
-def is_missing(value: object) -> bool:
-    """Whether a label is None, NaN, NaT or pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def plain(value: object) -> object:
@@ -118,6 +114,23 @@ class Levels:
             row = int(known.argmin())
             raise self.unknown(name, row, labels[row])
         return rank
+
+    def spans(self, y: ArrayLike, name: str = "y") -> tuple[Ranks, Ranks | None]:
+        """Each row's lowest rank, and its highest; None for those if every row is exact."""
+        if not isinstance(y, Ranges):
+            return self.ranks(y, name), None
+        lowest, highest = self._ends(y, name)
+        return lowest, None if np.array_equal(lowest, highest) else highest
+
+    def _ends(self, y: Ranges, name: str) -> tuple[Ranks, Ranks]:
+        def ranks(ends: Array, is_open: Array, rank: int) -> Ranks:
+            filled = np.where(is_open, self.values[[rank]], ends) if is_open.any() else ends
+            return self.ranks(filled, name)
+
+        below, above = open_ends(y, name)
+        lowest, highest = ranks(y.lowest, below, 0), ranks(y.highest, above, -1)
+        check_rising(y, lowest > highest, name)
+        return lowest, highest
 
     def ranks_in_booster(self, labels: Array, name: str) -> Ranks:
         """The ranks of a booster's labels, which are numbers even where the levels are not.

@@ -15,8 +15,9 @@ from .copies import read_groups
 from .doubts import check_aligned, check_spread
 from .features import Described, Features, check_category_codes
 from .frames import Frame
-from .labels import encode
+from .labels import find_levels
 from .levels import Levels
+from .ranges import Ranges
 from .rows import Census, Rows
 from .tables import TableLike, as_table, dense, to_matrix
 from .warn import warn
@@ -24,6 +25,8 @@ from .weights import ClassWeight, level_weights, with_level_weights
 
 Pair: TypeAlias = tuple[TableLike, ArrayLike]
 EvalSet: TypeAlias = Sequence[Pair] | Pair | None
+
+MAX_GROUP_THRESHOLDS = 100_000  # training keeps those of every round
 
 
 class Given(NamedTuple):
@@ -48,6 +51,7 @@ class Problem:
     valid: list[Rows]  # may include `train` itself
     groups: Array | None = None  # a number for each row of the training rows' source
     column_names: list[str] | None = None  # for LightGBM
+    group_column: int | None = None  # whose categories have thresholds of their own
 
     @classmethod
     def read(
@@ -63,7 +67,7 @@ class Problem:
         """Check and encode the arguments of ``fit``. An earlier model's columns are `known`."""
         if given.y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
-        if np.asarray(given.y).shape[1:] == (1,):
+        if not isinstance(given.y, Ranges) and np.asarray(given.y).shape[1:] == (1,):
             warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
@@ -71,11 +75,13 @@ class Problem:
         described = Described.of(table)
         described.check_text(table.shape[0])
         features = known or described.features
-        if isinstance(levels, Binning):
-            found: Levels = levels.fit(given.y, given.weight)
-            rank = found.ranks(given.y)
-        else:
-            found, rank = encode(given.y, levels)
+        binned = isinstance(levels, Binning)
+        found = (
+            levels.fit(given.y, given.weight)
+            if isinstance(levels, Binning)
+            else find_levels(given.y, levels)
+        )
+        rank, top = found.spans(given.y)
         check_length(rank, "y", table.shape[0], "X")
         weight = as_weight(given.weight, "sample_weight", len(rank))
         groups = None if given.groups is None else read_groups(given.groups, len(rank))
@@ -85,13 +91,13 @@ class Problem:
             check_aligned(given.X, other, name)
         if weight is not None:
             check_spread(weight, "sample_weight")
-        census = Census.of(rank, weight, len(found))
-        if not isinstance(levels, Binning):  # a constant is a number like any other
+        census = Census.of(rank, weight, len(found), top)
+        if not binned or top is not None:  # a constant is a number like any other
             census.check(found)
         factors = level_weights(class_weight, found, census)
         offset = as_offset(given.offset, "init_score", len(rank))
-        weight = with_level_weights(weight, rank, factors)
-        train = Rows.of(features.encode(table), rank, weight, offset)
+        weight = with_level_weights(weight, rank, factors, top)
+        train = Rows(features.encode(table), rank, offset=offset, top=top).weighted(weight)
 
         def validation_rows(i: int, other: Given) -> Rows:
             same_weight = other.weight is None or other.weight is given.weight
@@ -105,7 +111,7 @@ class Problem:
             own = as_table(other.X)
             source = features.encode(own)
             check_aligned(other.X, other.y, f"y of eval_set[{i}]")
-            rank = found.ranks(other.y, f"y of eval_set[{i}]")
+            rank, top = found.spans(other.y, f"y of eval_set[{i}]")
             check_length(rank, f"y of eval_set[{i}]", source.shape[0], "its X")
             if len(rank) == 0:
                 raise ValueError(f"eval_set[{i}] has no rows: leave it out.")
@@ -116,8 +122,8 @@ class Problem:
                 )
             offset = as_offset(other.offset, f"eval_init_score[{i}]", len(rank))
             chosen = level_weights(other.class_weight, found, census)
-            weight = with_level_weights(weight, rank, factors if chosen is None else chosen)
-            rows = Rows.of(source, rank, weight, offset)
+            weight = with_level_weights(weight, rank, factors if chosen is None else chosen, top)
+            rows = Rows(source, rank, offset=offset, top=top).weighted(weight)
             _check_alike(train, rows, isinstance(own, Frame) and not isinstance(table, Frame), i)
             return rows
 
@@ -144,6 +150,25 @@ class Problem:
         return dataclasses.replace(
             self, unordered_columns=sorted({*self.unordered_columns, *chosen})
         )
+
+    def grouped_by(self, column: object) -> Self:
+        """With the column of ``thresholds_by``."""
+        if column is None:
+            return self
+        features, position = self.features, self.features.position(column)
+        if position is None or position not in (features.category_columns or []):
+            raise ValueError(
+                f"thresholds_by={column!r} is not a text or category column of X: give a frame, "
+                "and convert a column of numbers with .astype('category')."
+            )
+        count = len(features.categories_of(position))
+        if count * (len(self.levels) - 1) > MAX_GROUP_THRESHOLDS:
+            raise ValueError(
+                f"thresholds_by={column!r} has {count} values with {len(self.levels) - 1} "
+                f"thresholds each, and the limit is {MAX_GROUP_THRESHOLDS} in all: merge groups or "
+                "levels."
+            )
+        return dataclasses.replace(self, group_column=position)
 
     def holding_out(self, held: Array) -> Self:
         """With the training rows of a mask as one more validation set."""

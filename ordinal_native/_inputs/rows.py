@@ -1,12 +1,13 @@
 """Checked rows: their features, ranks and weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .arrays import Array, Floats, Ranks
 from .levels import Levels
+from .ranges import spread
 from .tables import Encoded, Matrix, to_matrix
 
 
@@ -15,12 +16,20 @@ class Census(NamedTuple):
 
     totals: Floats
     rows: int
+    # With ranges, the totals are estimates, and these are known:
+    exact: Floats | None = None  # the weight of the rows that name each level alone
+    reach: tuple[int, int] | None = None  # the least upper end, and the greatest lower end
 
     @classmethod
-    def of(cls, rank: Ranks, weight: Array | None, classes: int) -> Self:
-        """Count these rows."""
+    def of(cls, rank: Ranks, weight: Array | None, classes: int, top: Ranks | None = None) -> Self:
+        """Count these rows, which reach from `rank` to `top` if they are ranges."""
         rows = len(rank) if weight is None else int(np.count_nonzero(weight))
-        return cls(np.bincount(rank, weight, classes).astype(np.float64), rows)
+        if top is None:
+            return cls(np.bincount(rank, weight, classes).astype(np.float64), rows)
+        weight = np.ones(len(rank)) if weight is None else weight
+        exact = np.bincount(rank, weight * (rank == top), classes).astype(np.float64)
+        reach = int(top[weight > 0].min()), int(rank[weight > 0].max())
+        return cls(spread(rank, top, weight, classes), rows, exact, reach)
 
     @property
     def half_a_row(self) -> float:
@@ -29,6 +38,11 @@ class Census(NamedTuple):
 
     def check(self, levels: Levels) -> Self:
         """Refuse labels that leave nothing to order."""
+        if self.reach is not None and self.reach[0] >= self.reach[1]:
+            raise ValueError(
+                f"Every range in y holds {levels.values.tolist()[self.reach[1]]!r}, which leaves "
+                "nothing to order: training needs two ranges that do not overlap."
+            )
         present = levels.values[self.totals > 0].tolist()
         if len(present) < 2:
             held = f"only one class, {present[0]!r}" if present else "no rows"
@@ -45,20 +59,16 @@ class Rows:
     weight: Floats | None = None
     index: Array | None = None  # their places in `source`; None for all
     offset: Floats | None = None  # to add to the score
+    top: Ranks | None = None  # where labels are ranges, their highest ranks; `rank` is the lowest
 
-    @classmethod
-    def of(
-        cls, source: Encoded, rank: Ranks, weight: Array | None, offset: Floats | None = None
-    ) -> "Rows":
+    def weighted(self, weight: Array | None) -> "Rows":
         """Drop rows without weight, and scale the rest to mean 1, as LightGBM's limits assume."""
-        rows = cls(source, rank, offset=offset)
         if weight is None:
-            return rows
-        weight = weight.astype(np.float64) / weight.max()
+            return self
+        rows, weight = self, weight.astype(np.float64) / weight.max()
         if not weight.all():
             rows, weight = rows.take(weight > 0), weight[weight > 0]
-        scaled = None if weight.min() == 1 else weight / weight.mean()
-        return cls(source, rows.rank, scaled, rows.index, rows.offset)
+        return replace(rows, weight=None if weight.min() == 1 else weight / weight.mean())
 
     def __len__(self) -> int:
         return len(self.rank)
@@ -72,7 +82,8 @@ class Rows:
         weight = None if self.weight is None else self.weight[chosen]
         index = np.flatnonzero(chosen) if self.index is None else self.index[chosen]
         offset = None if self.offset is None else self.offset[chosen]
-        return Rows(self.source, self.rank[chosen], weight, index, offset)
+        top = None if self.top is None else self.top[chosen]
+        return Rows(self.source, self.rank[chosen], weight, index, offset, top)
 
     def sample(self, most: int) -> "Rows":
         """At most so many rows, drawn at random but always alike."""
@@ -84,4 +95,4 @@ class Rows:
 
     def census(self, classes: int) -> Census:
         """The counts of these rows."""
-        return Census.of(self.rank, self.weight, classes)
+        return Census.of(self.rank, self.weight, classes, self.top)

@@ -34,8 +34,12 @@ def level_weights(class_weight: ClassWeight, levels: Levels, census: Census) -> 
     return factors
 
 
-def with_level_weights(weight: Array | None, rank: Ranks, factors: Floats | None) -> Array | None:
+def with_level_weights(
+    weight: Array | None, rank: Ranks, factors: Floats | None, top: Ranks | None = None
+) -> Array | None:
     """Row weights times the factors of `level_weights`."""
     if factors is None:
         return weight
+    if top is not None:
+        raise TypeError("class_weight needs exact labels, but y is Ranges: use sample_weight.")
     return factors[rank] if weight is None else factors[rank] * weight

@@ -38,7 +38,9 @@ typedef struct {
 
 typedef struct {
     int link, task, classes;
-    /* -inf, the thresholds, +inf. bounds[-1] is NaN, so that rank -1 poisons its row. */
+    /* A class is any pair of bounds, lower and upper. Before the first stands a pair of NaN, so
+       that rank -1 poisons its row. A class that holds everything is NaN too: see class_row in
+       rows.pxd. For probabilities, each class starts where the one before it ends. */
     const double *bounds;
     /* The curvature is max(hess, min_hess, hess_per_grad |grad|): with -inf and 0, the truth. */
     double min_hess, hess_per_grad;

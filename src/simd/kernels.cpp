@@ -75,7 +75,7 @@ template <class Link, bool logarithm> void probabilities(const Block &block, Lef
         F64 score = load_rows<F64>(block.score + i, rows), tail_a = 0;
         Mask<F64> ok = abs(score) < 1e150;
         for (int k = 0; k < classes; k++) {
-            F64 a = bounds[k] - score, b = bounds[k + 1] - score, p = 0;
+            F64 a = bounds[2 * k] - score, b = bounds[2 * k + 1] - score, p = 0;
             Mask<F64> hard = ~Mask<F64>{};
             if (!logarithm) {
                 F64 tail_b = k + 1 < classes ? Link::tail(b) : 0;

@@ -32,8 +32,8 @@ template <class Link, class V> INLINE Row<V> checked_row(V a, V b, V w) {
 
 // Class k at each of these scores.
 template <class Link> INLINE Row<F64> class_row(const double *bounds, int k, F64 score) {
-    return checked_row<Link, F64>(bounds[k] - score, bounds[k + 1] - score,
-                                  bounds[k + 1] - bounds[k]);
+    const double lower = bounds[2 * k], upper = bounds[2 * k + 1];
+    return checked_row<Link, F64>(lower - score, upper - score, upper - lower);
 }
 
 struct Probit {

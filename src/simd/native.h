@@ -102,15 +102,14 @@ template <class U> INLINE unsigned signs(U x) {
 }
 #endif
 
-// table[index[i]] and table[index[i] + 1] in each lane. One load fetches both neighbours, and the
-// table may have any size.
-INLINE void gather_neighbours(const double *table, const int32_t *index, F64 &first, F64 &second) {
+// Pair index[i] of the table in each lane. One load fetches both, and the table may have any size.
+INLINE void gather_pairs(const double *table, const int32_t *index, F64 &first, F64 &second) {
 #ifdef X86
     auto pairs = [table](const int32_t *at) -> F64 {
 #if defined(__AVX2__)
         auto two = [table](const int32_t *i) {
-            return _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(table + i[0])),
-                                        _mm_loadu_pd(table + i[2]), 1);
+            return _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(table + 2 * i[0])),
+                                        _mm_loadu_pd(table + 2 * i[2]), 1);
         };
 #endif
 #if defined(__AVX512F__)
@@ -118,15 +117,15 @@ INLINE void gather_neighbours(const double *table, const int32_t *index, F64 &fi
 #elif defined(__AVX2__)
         return two(at);
 #else
-        return _mm_loadu_pd(table + at[0]);
+        return _mm_loadu_pd(table + 2 * at[0]);
 #endif
     };
     F64 even = pairs(index), odd = pairs(index + 1);
     first = X86(unpacklo_pd)(even, odd);
     second = X86(unpackhi_pd)(even, odd);
 #else
-    first = F64{table[index[0]], table[index[1]]};
-    second = F64{table[index[0] + 1], table[index[1] + 1]};
+    first = F64{table[2 * index[0]], table[2 * index[1]]};
+    second = F64{table[2 * index[0] + 1], table[2 * index[1] + 1]};
 #endif
 }
 

@@ -146,7 +146,7 @@ template <class V> struct Bounds {
         const double *bounds = tile.block.bounds, *score = tile.score;
         for (int i = 0, count = tile.padded; i < count; i += F64::part_lanes) {
             native::F64 lower, upper, f = native::load<native::F64>(score + i);
-            native::gather_neighbours(bounds, tile.rank + i, lower, upper);
+            native::gather_pairs(bounds, tile.rank + i, lower, upper);
             if constexpr (V::single) {
                 native::store(a + i, __builtin_convertvector(lower - f, native::HalfF32));
                 native::store(b + i, __builtin_convertvector(upper - f, native::HalfF32));

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._core.public import FORMAT_VERSION
+from ordinal_native._inputs.public import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[1] / "data"
 LEVELS = ["löw\n", 'mid "x"', "pandas_categorical:", "\u2028top"]

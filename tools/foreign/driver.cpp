@@ -46,7 +46,7 @@ template <class T> void run(Block block, int task, int rows, int width, bool wit
 
 void for_each_class(Block block, int task) {
     block.task = task;
-    for (int k = 0; k < CLASSES; k++, block.bounds++, block.sums += SUMS) {
+    for (int k = 0; k < CLASSES; k++, block.bounds += 2, block.sums += SUMS) {
         KERNEL(&block, nullptr);
         block.table.cubics += 4 * block.table.cells;
         block.table.moments += 4 * block.table.cells;
@@ -57,14 +57,14 @@ int main() {
     const auto head = read(5);
     const int per_unit = head[1], rows = head[2], cells = 32 * per_unit;
     const auto score = read(rows), rank = read(rows);
-    const double bounds[] = {NAN, -INFINITY, head[3], head[4], INFINITY};
+    const double bounds[] = {NAN, NAN, -INFINITY, head[3], head[3], head[4], head[4], INFINITY};
     std::vector<float> cubics(4 * (CLASSES * cells + 1), NAN);
     std::vector<double> moments(cubics.size()), sums(CLASSES * SUMS);
 
     Block block = {};
     block.link = head[0];
     block.classes = CLASSES;
-    block.bounds = bounds + 1;
+    block.bounds = bounds + 2;
     block.min_hess = -INFINITY;
     block.score = score.data();
     block.label = {(const char *)rank.data(), AS_FLOAT64};

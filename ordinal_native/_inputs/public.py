@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from .._inputs.arrays import Record
+from .arrays import Record
 
 # Of model files and of pickles, which hold the same records. See docs/model-format.md.
 FORMAT_VERSION = 2
