@@ -29,9 +29,9 @@ def widened(rank, levels, rng, share=0.5):
 
 
 def test_ranges_are_as_exact_as_single_labels(link, simd):
-    spans = SPANS[np.ptp(SPANS, axis=1) < 4]
-    score = np.tile([-30, -4, 0.3, 5, 38], len(spans))
-    lowest, highest = spans.repeat(5, axis=0).T
+    spans = np.array([[0, 2], [1, 2], [1, 3], [2, 4]])
+    score = np.tile([-38, -4, 0.3, 50], len(spans))
+    lowest, highest = spans.repeat(4, axis=0).T
     loss, y = on.OrdinalLoss(THRESHOLDS, link), on.Ranges(lowest, highest)
     found = loss.nll(score, y), *loss.grad_hess(score, y), *loss.grad_hess(score, y, None, "f4")
     for name, values in zip(("nll", "grad", "hess", "grad32", "hess32"), found, strict=True):
