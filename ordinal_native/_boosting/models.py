@@ -231,27 +231,36 @@ class Chain(Model):
 
 @dataclasses.dataclass(eq=False)
 class Refined(Model):
-    """A score for all levels, and maybe a second that shares out the mass of some of them.
+    """The mean of a score for all levels and, if there is a second score, a model in two steps.
 
-    The second one's levels are those ranks. Among them, the two scores have an equal say.
+    The second score's levels are some of the ranks, and it shares out their mass. That mass is the
+    main score's; or, beside a spike, it comes from a score for the two sides.
     """
 
     main: ScoreModel
     second: ScoreModel | None = None
+    gate: ScoreModel | None = None
 
     @property
     def scores(self) -> list[ScoreModel]:
-        """One or both."""
-        return [self.main] if self.second is None else [self.main, self.second]
+        """The main one first."""
+        return [score for score in (self.main, self.second, self.gate) if score is not None]
 
     def combine(self, latents: Floats, threads: int | None) -> Floats:
         """Shape (n, K)."""
         proba = self.main.combine(latents, threads)
-        if self.second is not None:
-            ranks = self.second.levels.values
-            shared = proba[:, ranks[0] : ranks[-1] + 1]
-            shared += self.second.combine(latents[1:], threads) * shared.sum(axis=1, keepdims=True)
-            shared /= 2
+        if self.second is None:
+            return proba
+        ranks = self.second.levels.values
+        shared = proba[:, ranks[0] : ranks[-1] + 1]
+        if self.gate is None:
+            mass = shared.sum(axis=1)
+        else:
+            sides, spike = self.gate.combine(latents[2:], threads), 0 if ranks[0] else -1
+            proba[:, spike] = (proba[:, spike] + sides[:, spike]) / 2
+            mass = sides[:, ~spike]
+        shared += self.second.combine(latents[1:], threads) * mass[:, None]
+        shared /= 2
         return proba
 
     def distributions(self, latents: Floats, threads: int | None) -> Distributions:

@@ -46,9 +46,10 @@ def _write_own(model: Model) -> Record:
     if isinstance(model, Chain):
         return {"stages": [_write(s) if isinstance(s, Model) else s for s in model.stages]}
     if isinstance(model, Refined):
-        second = model.second
-        own = None if second is None else _write(second) | {"ranks": second.levels.values.tolist()}
-        return _write_own(model.main) | {"second": own}
+        return _write_own(model.main) | {
+            name: None if part is None else _write(part) | {"ranks": part.levels.values.tolist()}
+            for name, part in (("second", model.second), ("gate", model.gate))
+        }
     assert isinstance(model, ScoreModel)
     groups = model.groups
     return {
@@ -87,9 +88,11 @@ def _read_own(record: Record, levels: Levels, features: Features) -> Model:
         return Chain(levels, features, stages)
     score = _read_score(record, levels, features)
     if "second" in record:
-        own = record["second"]
-        second = None if own is None else _read_score(own, Levels(own["ranks"]), features)
-        return Refined(levels, features, score, second)
+        second, gate = (
+            None if own is None else _read_score(own, Levels(own["ranks"]), features)
+            for own in (record["second"], record["gate"])
+        )
+        return Refined(levels, features, score, second, gate)
     return score
 
 

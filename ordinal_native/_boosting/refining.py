@@ -1,6 +1,8 @@
-"""Fit a `Refined` model: one score for all levels, and a second within some of them."""
+"""Fit a `Refined` model: one score for all levels, and others for parts of the question."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.tables import WIDEST_SPARSE
 from .fitting import fit_score
-from .models import Refined
+from .models import Refined, ScoreModel
 from .training import Plan, is_schedule, stops_early
 
 _SPIKE = 0.1  # an end level with this share often has causes of its own
@@ -19,43 +21,54 @@ _FEWEST_TO_TRAIN, _FEWEST_TO_STOP = 200, 20  # rows
 
 
 def fit_refined(problem: Problem, plan: Plan, linear: bool, refit_on: Rows | None) -> Refined:
-    """The second score is left out where it has too few rows or levels.
-
-    It is also left out for ranges, as a row that lies only partly within its levels has no place.
-    """
+    """Ranges get the main score alone: a row that lies on both sides of a part has no place."""
     main = fit_score(problem, plan, linear=linear, refit_on=refit_on)
-    span = _span((refit_on or problem.train).census(len(problem.levels)).totals)
-    train, *valid = (_within(rows, span) for rows in (problem.train, *problem.held_out))
-    valid = [rows for rows in valid if len(rows) >= _FEWEST_TO_STOP]
+    model = Refined(problem.levels, problem.features, main)
+    if main.uses_features and all(rows.top is None for rows in (problem.train, *problem.valid)):
+        span, spike = _span((refit_on or problem.train).census(len(problem.levels)).totals)
+        fit = partial(_fit_part, problem, plan, refit_on)
+        model.second = fit(span, partial(_within, span))
+        if model.second is not None and spike:
+            model.gate = fit(range(2), partial(_sides, span.start or span.stop))
+    return model
+
+
+def _span(totals: Floats) -> tuple[range, bool]:
+    """The levels beside a spike at either end; or else the upper half, where skewed data spread."""
+    count, shares = len(totals), totals / totals.sum()
+    if max(shares[0], shares[-1]) > _SPIKE:
+        return range(1, count) if shares[0] >= shares[-1] else range(count - 1), True
+    return range(int(np.searchsorted(shares.cumsum(), 0.5 - 1e-9)) + 1, count), False
+
+
+def _within(span: range, rows: Rows) -> Rows:
+    inside = rows.take((rows.rank >= span.start) & (rows.rank < span.stop))
+    return dataclasses.replace(inside, rank=inside.rank - span.start)
+
+
+def _sides(cut: int, rows: Rows) -> Rows:
+    return dataclasses.replace(rows, rank=(rows.rank >= cut).astype(np.int32))
+
+
+def _fit_part(
+    problem: Problem, plan: Plan, refit_on: Rows | None, ranks: range, view: Callable[[Rows], Rows]
+) -> ScoreModel | None:
+    """A score for a view of the rows; None if that leaves too few of them, or one level."""
+    train = view(problem.train)
+    valid = [rows for rows in map(view, problem.held_out) if len(rows) >= _FEWEST_TO_STOP]
     stopping = plan.settings.params["early_stopping_round"] or any(map(stops_early, plan.callbacks))
-    enough = len(train) >= _FEWEST_TO_TRAIN and (valid or not stopping)
-    exact = all(rows.top is None for rows in (problem.train, *problem.valid))
-    if not (enough and exact and main.uses_features and np.ptp(train.rank)):
-        return Refined(problem.levels, problem.features, main)
-    second = fit_score(
-        dataclasses.replace(problem, levels=Levels(span), train=train, valid=valid),
+    if len(train) < _FEWEST_TO_TRAIN or not np.ptp(train.rank) or (stopping and not valid):
+        return None
+    return fit_score(
+        dataclasses.replace(problem, levels=Levels(ranks), train=train, valid=valid),
         dataclasses.replace(
             plan,
-            structure=Structure("flexible", len(span)),
+            structure=Structure("flexible", len(ranks)),
             callbacks=[call for call in plan.callbacks if is_schedule(call) or stops_early(call)],
             valid_names=None,
             on_trial=lambda trial: None,
             is_whole=False,
         ),
-        linear=problem.features.count <= WIDEST_SPARSE,  # so that the two err differently
-        refit_on=None if refit_on is None else _within(refit_on, span),
+        linear=problem.features.count <= WIDEST_SPARSE,  # so that it errs unlike the main score
+        refit_on=None if refit_on is None else view(refit_on),
     )
-    return Refined(problem.levels, problem.features, main, second)
-
-
-def _span(totals: Floats) -> range:
-    """The levels beside a spike at either end; or else the upper half, where skewed data spread."""
-    count, shares = len(totals), totals / totals.sum()
-    if max(shares[0], shares[-1]) > _SPIKE:
-        return range(1, count) if shares[0] >= shares[-1] else range(count - 1)
-    return range(int(np.searchsorted(shares.cumsum(), 0.5 - 1e-9)) + 1, count)
-
-
-def _within(rows: Rows, span: range) -> Rows:
-    inside = rows.take((rows.rank >= span.start) & (rows.rank < span.stop))
-    return dataclasses.replace(inside, rank=inside.rank - span.start)

@@ -39,9 +39,9 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
     """A whole distribution for a numeric outcome, with no family assumed.
 
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
-    level of its own. One score is boosted for all levels. A second, with a linear start, has
-    half the say among the levels beside a spike at either end, or else among the upper half.
-    Predictions stay within the range of the training values.
+    level of its own. One score is boosted for all levels. It is averaged with a model in two
+    steps: whether a row is in the spike at one end, or else in the upper half, and then where among
+    the other levels. Predictions stay within the range of the training values.
 
     Parameters
     ----------
@@ -136,7 +136,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         groups, eval_X, eval_y, feature_name
             As in `LGBMOrdinalClassifier.fit`.
         callbacks : list, optional
-            LightGBM's. Only schedules and early stopping also reach the second score.
+            LightGBM's. Only schedules and early stopping also reach the other scores.
 
         Returns
         -------

@@ -134,7 +134,7 @@ def test_the_second_score_helps_where_whether_and_how_much_have_other_causes(sig
     y = sign * amount * (rng.random(3000) < norm.cdf(2 * x[:, 1]))
     model, score = quick(n_estimators=30).fit(x[:2000], y[:2000]), on.metrics.scorer("crps")
     both = -score(model, x[2000:], y[2000:])
-    model.__ordinal_model__ = dataclasses.replace(model.__ordinal_model__, second=None)
+    model.__ordinal_model__ = dataclasses.replace(model.__ordinal_model__, second=None, gate=None)
     assert both < 0.98 * -score(model, x[2000:], y[2000:])
 
 
