@@ -18,6 +18,7 @@ from ._core.loss import OrdinalLoss
 from ._core.summaries import equal_groups, group_means, mean_band, pit_shares, share_band
 from ._estimators.base import Estimator
 from ._estimators.inspection import Feature, Inspection, model_of, some_rows
+from ._estimators.one_score import LGBMOrdinalClassifier
 from ._estimators.regressor import LGBMOrdinalRegressor
 from ._inputs.arrays import Array, Floats, as_numbers
 from ._inputs.bins import Bins
@@ -39,6 +40,7 @@ except ModuleNotFoundError as error:
 __all__ = [
     "calibration",
     "feature_effect",
+    "group_thresholds",
     "level_probabilities",
     "quantile_fan",
     "residuals",
@@ -81,7 +83,7 @@ def _runs(levels: Levels) -> tuple[Array, list[object]]:
     if isinstance(levels, Bins):
         lows, highs = ([f"{value:.5g}" for value in ends] for ends in (levels.low, levels.high))
     pairs = [(lows[a], highs[b - 1]) for a, b in zip(starts, [*starts[1:], count], strict=True)]
-    return starts, [low if low == high else f"{low} to {high}" for low, high in pairs]
+    return starts, [low if low == high else drawing.span(low, high) for low, high in pairs]
 
 
 def _check_bins(bins: int, rows: int) -> None:
@@ -384,6 +386,54 @@ def residuals(
     drawing.curve_with_band(ax, group_means(group, column.present), mean, low, high, INK)
     ax.axhline(0, color=GREY, **DOTTED)
     ax.set(xlabel=drawing.literal(grid.title), ylabel=quantity)
+    return ax
+
+
+def group_thresholds(model: LGBMOrdinalClassifier, ax: Axes | None = None) -> Axes:
+    """Each group's thresholds as dots, and the shared ones as dotted lines.
+
+    Groups are sorted by their mean threshold, and named if there are at most 30. Of more than 12
+    thresholds, six are drawn.
+
+    Parameters
+    ----------
+    model : LGBMOrdinalClassifier
+        Fitted with ``thresholds_by``.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> rated = pd.DataFrame({"x": X[:, 0], "rater": ["Ann", "Bo", "Cy"] * 100})
+    >>> model = on.LGBMOrdinalClassifier(thresholds_by="rater").fit(rated, y)
+    >>> ax = on.plot.group_thresholds(model)
+    """
+    levels, groups = model_of(model).levels.values, getattr(model, "group_thresholds_", None)
+    if groups is None:
+        raise ValueError(
+            "model has no thresholds by group: fit LGBMOrdinalClassifier(thresholds_by=column)."
+        )
+    names = sorted(groups, key=lambda name: groups[name].mean())
+    count = len(levels) - 1
+    cuts = drawing.evenly(count, count if count <= MOST_ENTRIES else _CURVES)
+    table, colours = np.array([groups[name] for name in names]).T, drawing.colours(len(levels))
+    labels, title, dots = levels[cuts].tolist(), str(model.thresholds_by), []
+    quantity = "threshold (dotted: shared)"
+    if len(names) <= MOST_TICKS:
+        axis = Categories.on(ax := drawing.axes(ax, labels, names), names, title, quantity)
+        ax.grid(axis="y" if axis.sideways else "x", color="0.92")
+    else:
+        axis = Categories(ax := drawing.axes(ax, labels), np.arange(len(names)), False)
+        title += f": {len(names):,} groups, by mean threshold"
+        ax.set(xlabel=drawing.literal(title), ylabel=quantity)
+    for k in cuts:
+        dots.append(axis.dots(table[k], colours[k], 6 if len(names) <= MOST_TICKS else 2.5))
+        axis.guide(model.thresholds_[k], colours[k] if len(names) <= MOST_TICKS else "black")
+    drawing.legend(ax, dots, labels, "upper end of")
     return ax
 
 

@@ -149,6 +149,15 @@ def test_the_feature_that_needs_more_than_one_score_stands_out(departure, featur
         assert cost.total < np.subtract(*losses)
 
 
+def test_thresholds_by_group_remove_the_group_s_cost():
+    x, y, _ = simulated("category")
+    model = on.LGBMOrdinalClassifier(thresholds_by="group", **QUICK).fit(x[:3000], y[:3000])
+    x, y = x[3000:], y[3000:]
+    assert proportional_odds(model, x, y).by_feature["group"] < 0.004
+    change = model.predict_proba(x.assign(group="q")) - model.predict_proba(x)
+    assert_allclose(marginal_effects(model, x, "group")[1], change.mean(axis=0), atol=1e-12)
+
+
 def test_the_cost_is_the_information_that_one_score_loses(rng):
     """Two groups with mirrored levels: one score can do no better than pool them."""
     group = rng.integers(0, 2, 10_000)

@@ -205,3 +205,21 @@ def test_long_and_many_labels_are_readable(count, rng):
     assert_readable(on.plot.level_probabilities(model))
     assert_readable(on.plot.calibration(model, x, y))
     assert_readable(on.plot.feature_effect(model, x, "kind"))
+
+
+@pytest.mark.parametrize("count", [3, 200])
+def test_group_thresholds(count, fitted, xy, ax):
+    x = pd.DataFrame({"x": xy[0][:, 0], "rater": [f"${i % count}$" for i in range(1200)]})
+    y = np.where(x["rater"] == "$1$", xy[1].clip(max=2), xy[1])
+    model = on.LGBMOrdinalClassifier(thresholds_by="rater", n_estimators=20, n_jobs=1)
+    groups = model.fit(x.astype({"rater": "category"}), y).group_thresholds_
+    assert on.plot.group_thresholds(model, ax) is ax
+    drawn = np.transpose([line.get_ydata() for line in ax.lines[::2]])
+    assert_allclose(drawn, sorted(groups.values(), key=np.mean))
+    assert_allclose([line.get_ydata()[0] for line in ax.lines[1::2]], model.thresholds_)
+    if count == 3:
+        names = [tick.get_text().replace("\\", "") for tick in ax.get_xticklabels()]
+        assert_allclose(drawn, [groups[name] for name in names])
+    assert (">$1$<" in drawn_text(ax)) == (count == 3)
+    with pytest.raises(ValueError, match="thresholds_by="):
+        on.plot.group_thresholds(fitted[0], ax)

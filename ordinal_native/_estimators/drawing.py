@@ -24,11 +24,20 @@ _TICKS_ACROSS = 48  # characters that fit along the x axis
 _CHARACTER, _LINE = 0.065, 0.16  # inches of small text
 
 
+def shortened(value: object, room: int) -> str:
+    """Text that is too long keeps its two ends."""
+    text, end = str(value), room // 2 - 2
+    return text if len(text) <= room else f"{text[:end]}...{text[-end:]}"
+
+
+def span(low: object, high: object) -> str:
+    """A range, for a legend."""
+    return f"{shortened(low, 40)} to {shortened(high, 40)}"
+
+
 def literal(value: object, width: int = _TITLE_WIDTH, lines: int = 3) -> str:
-    """Wrapped text that matplotlib will not read as mathematics. Very long text keeps its ends."""
-    text, room = str(value), width * lines
-    if len(text) > room:
-        text = f"{text[: room // 2 - 2]}...{text[2 - room // 2 :]}"
+    """Wrapped text that matplotlib will not read as mathematics."""
+    text = shortened(value, width * lines)
     return (textwrap.fill(text, width) if len(text) > width else text).replace("$", r"\$")
 
 
