@@ -30,6 +30,7 @@ lint: .venv/extra-dev
 bench: .venv/extra-test
 	$(BIN)/python benchmarks/kernel.py
 	$(BIN)/python benchmarks/boosting.py
+	$(BIN)/python benchmarks/ranges.py
 	$(BIN)/python benchmarks/prediction.py
 	$(BIN)/python benchmarks/scaling.py
 
@@ -41,7 +42,7 @@ bench-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python benchmarks/exchange.py
 
 pictures: .venv/extra-test
-	$(BIN)/python examples/party.py docs/images
+	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p}' ../example.md | python -
 
 sweep: .venv/extra-test
 	$(BIN)/python tools/sweep.py

@@ -47,6 +47,9 @@ def scratch_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [name for name in PAGES if EXAMPLES[name] and name != "dask.md"])
 def test_examples_in_the_docs(page):
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
+    if page == "example.md":
+        shown = set(re.findall(r"images/(\S+\.png)", PAGES[page]))
+        assert {path.name for path in Path().glob("*.png")} == shown
 
 
 def test_demo(capsys):
@@ -57,13 +60,6 @@ def test_demo(capsys):
     )
     assert ours < theirs
     assert on.build_info()["simd"] in printed
-
-
-def test_worked_example(tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["party.py", str(tmp_path)])
-    runpy.run_path(ROOT / "examples" / "party.py")
-    shown = set(re.findall(r"images/(\S+\.png)", PAGES["example.md"]))
-    assert {path.name for path in tmp_path.glob("*.png")} == shown
 
 
 def test_the_reference_names_everything_public():

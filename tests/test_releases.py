@@ -67,6 +67,17 @@ def test_files_open(release, name, tmp_path):
         check_predictions(opened, read_json(release / "expected.json"), name)
 
 
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_group_thresholds_open(release):
+    for model in (
+        on.LGBMOrdinalClassifier.load(release / "grouped.txt"),
+        unpickled(release, "grouped"),
+    ):
+        assert list(model.group_thresholds_) == ["a", "b", "c"]
+        check_predictions(model, read_json(release / "expected.json"), "grouped")
+    assert unpickled(release, "Ranges").highest.tolist() == [2, np.inf]
+
+
 @each_release
 @pytest.mark.parametrize("name", [*MODELS, "DaskLGBMOrdinalClassifier"])
 def test_pickled_models_open(release, name):

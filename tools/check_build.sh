@@ -78,21 +78,20 @@ installs)
     build_wheel wheels
     clean_install python wheels/*.whl
     trains
-    copy_source
-    python -m build --outdir built source >build.log || { cat build.log && false; }
-    holds built/*.tar.gz ordinal_native src tests
-    holds built/*.whl ordinal_native
-    clean_install python built/*.whl
-    trains
     clean_install python "git+file://$scratch/source"
     trains
     ;;
 release-wheel)
-    ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
+    copy_source
+    # The wheel is built from the sdist.
+    ORDINAL_NATIVE_OPENMP=1 python -m build --outdir wheels source >build.log 2>&1 || { cat build.log && false; }
+    holds wheels/*.tar.gz ordinal_native src tests
+    holds wheels/*.whl ordinal_native
     rm -f "$repo"/dist/*.whl
     auditwheel repair --exclude libgomp.so.1 -w "$repo/dist" wheels/*.whl
     abi3audit --strict --summary "$(release_wheel)"
     clean_install python "$(release_wheel)"
+    trains
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
     for extension in kernels newton tree_kernels; do

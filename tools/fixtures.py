@@ -52,7 +52,11 @@ def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
         regressor = on.LGBMOrdinalRegressor(n_levels=8, early_stopping=False, **SMALL)
         fitted.append(regressor.fit(twice, amount).conformalize(twice, amount))
     fitted.append(on.train(PARAMS, lgb.Dataset(X, y), 3, link="cloglog", levels=LEVELS))
-    return {type(model).__name__: model for model in fitted}
+    named = {type(model).__name__: model for model in fitted}
+    if hasattr(on, "Ranges"):
+        grouped = on.LGBMOrdinalClassifier(thresholds_by="kind", **SMALL)
+        named["grouped"] = grouped.fit(X, on.Ranges(rank, np.maximum(rank, np.arange(len(X)) % 2)))
+    return named
 
 
 def others(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
@@ -60,7 +64,8 @@ def others(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
     loss = on.OrdinalLoss([-1, 1], "logit", [1, 2, 3], n_threads=1)
     regressor = lgb.LGBMRegressor(objective=loss.sklearn_obj, verbose=-1, **SMALL)
     bands = pd.Categorical.from_codes(rank, pd.interval_range(0, 3), ordered=True)
-    return {
+    newer = {"Ranges": on.Ranges([1, 2], [2, np.inf])} if hasattr(on, "Ranges") else {}
+    return newer | {
         "OrdinalLoss": loss,
         "OrdinalProbitLoss": on.OrdinalProbitLoss([-1, 1], eps=1e-3),
         "ScaledEdges": on.ScaledEdges([10, 20, 50]),
