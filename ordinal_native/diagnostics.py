@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._boosting.models import Chain, Mixture
+from ._boosting.composites import Chain, Mixture
 from ._core.departures import Cost, merged_cuts, one_score_costs
 from ._core.summaries import somers_d
 from ._estimators.base import Estimator

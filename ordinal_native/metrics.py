@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-defined]
 
+from ._boosting.composites import Refined
 from ._boosting.learner import Evaluation
-from ._boosting.models import Refined
 from ._core import metrics as _metrics
 from ._core.decisions import decide
 from ._core.kappa import kappa

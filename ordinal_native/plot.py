@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from ._boosting.booster import OrdinalBooster
-from ._boosting.models import Chain, Mixture, Model, ScoreModel
+from ._boosting.composites import Chain, Mixture
+from ._boosting.models import Model, ScoreModel
 from ._core.distribution import Distributions
 from ._core.links import get_link
 from ._core.loss import OrdinalLoss

@@ -8,7 +8,8 @@ import numpy as np
 from .._core.links import LINKS
 from .._core.sharpening import EDGE, KEPT, Sharpening
 from .._inputs.features import Key, category_key
-from .models import Chain, Groups, Mixture, Model, ScoreModel
+from .composites import Chain, Mixture
+from .models import Groups, Model, ScoreModel
 from .onnx_builder import Graph, ModelProto, Value
 from .onnx_links import cdf
 from .onnx_scores import latent

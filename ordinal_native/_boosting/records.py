@@ -10,7 +10,8 @@ from .._inputs.arrays import Record
 from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .models import Chain, Groups, Mixture, Model, Part, Refined, Report, ScoreModel
+from .composites import Chain, Mixture, Part, Refined
+from .models import Groups, Model, Report, ScoreModel
 from .trees import Trees
 
 STAGE_LEVELS = Levels([0, 1])  # stopping, and going on

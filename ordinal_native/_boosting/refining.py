@@ -12,8 +12,9 @@ from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.tables import WIDEST_SPARSE
+from .composites import Refined
 from .fitting import fit_score
-from .models import Refined, ScoreModel
+from .models import ScoreModel
 from .training import Plan, is_schedule, stops_early
 
 _SPIKE = 0.1  # an end level with this share often has causes of its own

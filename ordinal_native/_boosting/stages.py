@@ -9,9 +9,10 @@ import numpy as np
 from .._core.structures import Structure
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
+from .composites import Chain
 from .fitting import fit_score
 from .guard import Trial
-from .models import Chain, ScoreModel
+from .models import ScoreModel
 from .records import STAGE_LEVELS
 from .training import Plan, is_schedule, stops_early
 

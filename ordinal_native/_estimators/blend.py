@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from .._boosting.composites import Mixture, Part
 from .._boosting.fitting import learn_kappa
 from .._boosting.guard import Trial
-from .._boosting.models import Mixture, Model, Part
+from .._boosting.models import Model
 from .._boosting.params import Params
 from .._boosting.threads import share_threads, side_by_side
 from .._core.decisions import Rule

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from .._boosting.composites import Refined
 from .._boosting.contributions import of_score
-from .._boosting.models import Refined, warn_if_unsplit
+from .._boosting.models import warn_if_unsplit
 from .._boosting.refining import fit_refined
 from .._boosting.training import Callback, Plan
 from .._core.distribution import Distributions

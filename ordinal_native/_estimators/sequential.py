@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from .._boosting.booster import OrdinalBooster
-from .._boosting.models import Chain, Model, ScoreModel
+from .._boosting.composites import Chain
+from .._boosting.models import Model, ScoreModel
 from .._boosting.stages import fit_chain
 from .._boosting.training import Plan
 from .._core.decisions import Rule
