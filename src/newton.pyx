@@ -26,11 +26,14 @@ cdef Py_ssize_t reach_of(const Ends *given, Py_ssize_t classes) noexcept:
     return reach
 
 
-def system(thresholds, sums, ends, push, pull):
+def system(thresholds, sums, ends, push, pull, Py_ssize_t longest):
     """The gradient, the Hessian's diagonal part, that part made positive, and the springs.
 
     Spring [i, j] joins thresholds i and i + j + 1. The penalty on the width w between neighbours
     is `pull w - push log(w)`.
+
+    A spring that reaches further than `longest` is spread over the widths that it spans. By
+    Cauchy-Schwarz that only adds curvature, and none where they stretch alike.
     """
     cdef Py_ssize_t i, n = len(thresholds), classes = n + 1 if ends is None else len(ends)
     cdef const double *at = read(thresholds, n)
@@ -38,14 +41,16 @@ def system(thresholds, sums, ends, push, pull):
     cdef const Ends *given = read_ends(ends, n)
     cdef const double *pushes = read(push, n - 1)
     cdef const double *pulls = read(pull, n - 1)
-    cdef Py_ssize_t reach = reach_of(given, classes)
-    cdef double width, force = 0, before
+    cdef Py_ssize_t reach = min(reach_of(given, classes), max(longest, 1))
+    cdef double width, force = 0, before, tension = 0
     cdef Ends pair
     result = np.zeros(n), np.zeros(n), np.empty(n), np.zeros((n, reach))
     cdef double *gradient = write(result[0], n)
     cdef double *diagonal = write(result[1], n)
     cdef double *positive = write(result[2], n)
     cdef double *spring = write(result[3], n * reach)
+    tensions = np.zeros(n if given != NULL else 0)
+    cdef double *change = write(tensions, len(tensions))
     for i in range(classes):
         pair = ends_of(given, i, n)
         if pair.lower != OPEN:
@@ -54,15 +59,21 @@ def system(thresholds, sums, ends, push, pull):
         if pair.upper != OPEN:
             gradient[pair.upper] -= own[<int>SUM_V]
             diagonal[pair.upper] += own[<int>SUM_HESS_B]
-        if pair.lower != OPEN and pair.upper != OPEN:
+        if pair.lower != OPEN and pair.upper - pair.lower > reach:
+            width = at[pair.upper] - at[pair.lower]
+            change[pair.lower] += own[<int>SUM_UV] * width
+            change[pair.upper] -= own[<int>SUM_UV] * width
+        elif pair.lower != OPEN and pair.upper != OPEN:
             spring[pair.lower * reach + pair.upper - pair.lower - 1] += own[<int>SUM_UV]
         own += <int>SUMS
     for i in range(n):
         before, force = force, 0
-        if i + 1 < n and (pushes[i] or pulls[i]):
-            width = at[i + 1] - at[i]
+        if given != NULL:
+            tension = max(tension + change[i], 0)
+        width = at[i + 1] - at[i] if i + 1 < n else 0
+        if width > 0:  # and so not the gap between two groups
             force = pushes[i] / width - pulls[i]
-            spring[i * reach] += pushes[i] / (width * width)
+            spring[i * reach] += (pushes[i] / (width * width) if pushes[i] else 0) + tension / width
         gradient[i] = gradient[i] + force - before
         positive[i] = fabs(diagonal[i]) + 1e-200
     return result

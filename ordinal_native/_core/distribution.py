@@ -87,6 +87,14 @@ class Distributions:
         inside = start + (end - start) * np.where(down, 1 - within, within)
         return np.asarray(np.where(passed, end, np.minimum(inside, end)))
 
+    def interval(self, coverage: float) -> Floats:
+        """Shape (n, 2), with equal tails. An end that passes into an open level is infinite."""
+        shares, bins = 0.5 + coverage * np.array([-0.5, 0.5]), self._bins
+        ends = self.quantile(shares)
+        ends[np.isinf(bins.low[0]) & (self._below[:, 1] >= shares[0]), 0] = -np.inf
+        ends[np.isinf(bins.high[-1]) & (self._below[:, -2] < shares[1]), 1] = np.inf
+        return ends
+
     def tails(self, values: Floats) -> Floats:
         """Shape (n, 2): the probability below and above each row's own value."""
         column = values[:, None]
@@ -95,5 +103,5 @@ class Distributions:
     def coverage_to_hold(self, values: Floats) -> Floats:
         """The least coverage whose interval, with equal tails, holds each row's value; or 2."""
         needed = 2 * self.tails(values).max(axis=1) - 1 + _ROUNDING
-        inside = (values >= self._low[0]) & (values <= self._high[-1])
+        inside = (values >= self._bins.low[0]) & (values <= self._bins.high[-1])
         return np.asarray(np.where(inside, needed.clip(0, 1), 2))

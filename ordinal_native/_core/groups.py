@@ -1,13 +1,16 @@
 """Thresholds for each group, pulled toward the shared ones. docs/maths.md gives the model."""
 
+from functools import partial
+
 import numpy as np
 
 from .._inputs.arrays import Array, Floats
 from . import newton
 from .classes import OPEN
-from .thresholds import ThresholdSolver
+from .thresholds import LONGEST_IN_BOOSTING, ThresholdSolver
 
 _FIRST_STRENGTH, _STRENGTHS = 50.0, (1.0, 1e6)  # in rows
+_system = partial(newton.system, longest=LONGEST_IN_BOOSTING)
 
 
 class GroupSolver:
@@ -18,8 +21,7 @@ class GroupSolver:
 
     def __init__(self, shared: ThresholdSolver, sizes: Floats) -> None:
         """`sizes` has each group's weight, after that of the rows without a group."""
-        self._shared, self._seen = shared, np.flatnonzero(sizes[1:]) + 1
-        self._sizes, self.strength = sizes, _FIRST_STRENGTH
+        self._shared, self._sizes, self.strength = shared, sizes, _FIRST_STRENGTH
 
     def start(self, shared: Floats) -> Floats:
         """All groups alike."""
@@ -32,16 +34,21 @@ class GroupSolver:
         pooled = np.where(ends == OPEN, OPEN, ends % table.shape[1]).astype(np.int32)
         shared = self._shared.boosting_step(table[0], sums, pooled)
         moved = np.tile(shared, (len(table), 1))
-        if len(self._seen) > 1:
+        # The rows without a group have the shared thresholds themselves, so they pull with all
+        # their weight, and each group with that of its imaginary rows.
+        say = np.r_[self._sizes[0] / self.strength, self._sizes[1:] > 0]
+        if np.count_nonzero(say) > 1:
             none = np.zeros(len(shared) - 1)
-            _, _, diagonal, springs = newton.system(table[0], sums, pooled, none, none)
+            _, _, diagonal, springs = _system(table[0], sums, pooled, none, none)
             per_row = diagonal / self._sizes.sum(), springs / self._sizes.sum()
-            step = self._step(table, sums, ends, shared, *per_row)[self._seen]
-            own = table[self._seen]
-            self._learn_strength(own + step, *per_row)
+            step = self._step(table, sums, ends, shared, *per_row)
+            self._learn_strength(table + step, say, *per_row)
             # Half of each deviation's step, as the tree may split on the group and take some too.
-            own = _in_order(own, (step + shared - table[0]) / 2)
-            moved[:], moved[self._seen] = own.mean(axis=0), own  # the pull is least from the mean
+            own, seen = (
+                _in_order(table, (step + shared - table[0]) / 2),
+                np.flatnonzero(say[1:]) + 1,
+            )
+            moved[:], moved[seen] = np.average(own, axis=0, weights=say), own[seen]
         return moved.ravel()
 
     def _step(
@@ -53,9 +60,7 @@ class GroupSolver:
         push = np.r_[np.full(len(shared) - 1, self._shared.census.half_a_row), 0]
         pull = push / np.diff(shared, append=np.inf)
         push, pull = (np.tile(part, len(table))[:-1] for part in (push, pull))
-        gradient, _, own_diagonal, own_springs = newton.system(
-            table.ravel(), sums, ends, push, pull
-        )
+        gradient, _, own_diagonal, own_springs = _system(table.ravel(), sums, ends, push, pull)
         step = newton.descend(
             own_diagonal + np.tile(diagonal, len(table)),
             own_springs + np.tile(springs, (len(table), 1)),
@@ -63,10 +68,11 @@ class GroupSolver:
         )
         return np.zeros(table.shape) if step is None else step.reshape(table.shape)
 
-    def _learn_strength(self, own: Floats, diagonal: Floats, springs: Floats) -> None:
+    def _learn_strength(self, own: Floats, say: Floats, diagonal: Floats, springs: Floats) -> None:
         """The degrees of freedom that the groups use, over the squared size of their deviations."""
-        sizes, deviations = self._sizes[self._seen], own - own.mean(axis=0)
-        freedom = np.sum(sizes / (sizes + self.strength)) * (1 - 1 / len(own)) * own.shape[1]
+        sizes, deviations = self._sizes[1:], own[1:] - np.average(own, axis=0, weights=say)
+        deviations[sizes == 0] = 0
+        freedom = np.sum(sizes / (sizes + self.strength)) * (1 - 1 / say.sum()) * own.shape[1]
         squares = np.sum(deviations * _times(diagonal, springs, deviations))
         if squares > 0:
             self.strength = float(np.clip(freedom / squares, *_STRENGTHS))

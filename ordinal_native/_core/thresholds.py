@@ -19,6 +19,7 @@ from .links import LinkName, get_link
 from .structures import Structure, ThresholdSpec
 
 _MAX_ITERATIONS = 200
+LONGEST_IN_BOOSTING = 8  # springs; solving for longer ones would outlast a small tree
 
 
 class Newton(NamedTuple):
@@ -63,8 +64,9 @@ class ThresholdSolver:
         The Hessian is a diagonal plus a spring for each class, so it is positive definite once
         that diagonal is positive. Cauchit's need not be: it is made so if `cautious`, or if needed.
         """
+        longest = LONGEST_IN_BOOSTING if cautious else len(thresholds)
         gradient, true, positive, spring = newton.system(
-            thresholds, sums, ends, self._push, self._pull
+            thresholds, sums, ends, self._push, self._pull, longest
         )
         solve = newton.descend if self.structure.basis is None else self._descend_within
         for diagonal in [positive] if cautious else [true, positive]:

@@ -334,7 +334,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         limit = score_limits(coverage, self._calibration)[0]
         if self._calibration is None:
             limit = coverage
-        found = self.predict_quantile(X, 0.5 + min(limit, 1) * np.array([-0.5, 0.5]))
+        found = self._each(X, lambda each, _: each.interval(min(limit, 1)))
         if limit > 1:
             found[:] = -np.inf, np.inf
             warn(

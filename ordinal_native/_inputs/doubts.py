@@ -9,6 +9,7 @@ import numpy as np
 from .arrays import Array
 from .frames import pandas_index
 from .levels import Levels, as_numeral
+from .ranges import Ranges
 from .warn import some, warn
 
 _FEW_CATEGORIES = 20
@@ -113,12 +114,14 @@ def check_spread(weight: Array, name: str) -> None:
 
 def check_aligned(X: object, other: object, name: str) -> None:
     """Rows are paired by position, which pandas users may not expect."""
-    ours, theirs = pandas_index(X), pandas_index(other)
-    if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
-        return
-    if theirs.isin(ours).all() and ours.isin(theirs).all():
-        warn(
-            f"{name} has the index of X in another order ({some(theirs)} against {some(ours)}), "
-            "but rows are paired by position. Select it with .loc[X.index]; or, if the positions "
-            "are right, pass it as an array."
-        )
+    ours = pandas_index(X)
+    for theirs in other.__ordinal_indexes__ if isinstance(other, Ranges) else [pandas_index(other)]:
+        if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+            continue
+        if theirs.isin(ours).all() and ours.isin(theirs).all():
+            warn(
+                f"{name} has the index of X in another order ({some(theirs)} against "
+                f"{some(ours)}), but rows are paired by position. Select it with .loc[X.index]; "
+                "or, if the positions are right, pass it as an array."
+            )
+            return

@@ -156,10 +156,14 @@ class Problem:
         if column is None:
             return self
         features, position = self.features, self.features.position(column)
-        if position is None or position not in (features.category_columns or []):
+        if position is None:
+            raise ValueError(
+                f"thresholds_by={column!r} is not a column of X: give one name or position."
+            )
+        if position not in (features.category_columns or []):
             raise ValueError(
                 f"thresholds_by={column!r} is not a text or category column of X: give a frame, "
-                "and convert a column of numbers with .astype('category')."
+                "and convert a column of numbers to text or a category type."
             )
         count = len(features.categories_of(position))
         if count * (len(self.levels) - 1) > MAX_GROUP_THRESHOLDS:

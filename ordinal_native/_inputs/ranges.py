@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .arrays import Array, Floats, Record, as_vector, check_length, frozen, is_missing
-from .frames import declared_order
+from .frames import declared_order, pandas_index
 from .public import public, unversioned, versioned
 
 _SPREADINGS = 30  # the result only has to be a good start
@@ -20,6 +20,9 @@ class Range:
     lowest: object
     highest: object
 
+    def __lt__(self, other: object) -> bool:
+        raise ValueError("Ranges have no order, and this tool sorts the labels: loop over folds.")
+
 
 @public
 class Ranges:
@@ -31,7 +34,8 @@ class Ranges:
     Parameters
     ----------
     lowest, highest : array-like of shape (n,)
-        ``-inf``, ``inf`` or None leave an end open. NaN is refused, as it may be a mistake.
+        ``-inf``, ``inf`` or None leave an end open. NaN is refused, as it could also mean
+        an exact label; so is a null in a numeric or Categorical column.
 
     Attributes
     ----------
@@ -51,6 +55,7 @@ class Ranges:
         self._ends = frozen(as_vector(lowest, "lowest")), frozen(as_vector(highest, "highest"))
         check_length(self.highest, "highest", len(self), "lowest")
         self._order = declared_order(lowest) or declared_order(highest)
+        self._indexes = [i for i in map(pandas_index, (lowest, highest)) if i is not None]
 
     @property
     def lowest(self) -> Array:
@@ -72,13 +77,19 @@ class Ranges:
         """The levels that the ends' type declares. Having this also marks the class."""
         return self._order
 
+    @property
+    def __ordinal_indexes__(self) -> list[Any]:
+        """The row labels of the ends that came from pandas."""
+        return self._indexes
+
     def __len__(self) -> int:
         return len(self.lowest)
 
     def __getitem__(self, rows: Any) -> Self:
         """Some rows, by positions, a slice or a mask."""
-        chosen = type(self)(self.lowest[rows], self.highest[rows])
-        vars(chosen)["_order"] = self._order
+        places = np.atleast_1d(np.arange(len(self))[rows])
+        chosen = type(self)(self.lowest[places], self.highest[places])
+        vars(chosen).update(_order=self._order, _indexes=[i[places] for i in self._indexes])
         return chosen
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -109,7 +120,7 @@ def open_ends(ranges: Ranges, name: str) -> tuple[Array, Array]:
         if unknown.any():
             raise ValueError(
                 f"{name} has the end {ends[unknown][0]} at row {unknown.argmax()}: use -inf or inf "
-                "for an open end, and drop the rows that have no label."
+                "for an open end, or the end level; and drop the rows that have no label."
             )
         infinite.append(ends == infinity if ends.dtype.kind in "fO" else absent[-1])
     if (neither := absent[0] & absent[1]).any():

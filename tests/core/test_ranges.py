@@ -79,10 +79,24 @@ def test_the_banded_step_solves_the_dense_system(reach, rng):
     assert newton.descend(diagonal - 9, springs, gradient) is None
 
 
+def test_long_springs_that_are_spread_keep_their_stiffness_to_stretching(rng):
+    thresholds, none = rng.random(9).cumsum(), np.zeros(8)
+    ends, sums = np.int32([[0, 8], [1, 4], [2, 3], [5, -1]]), rng.random((4, 5))
+
+    def energy(longest, step):
+        springs = newton.system(thresholds, sums, ends, none, none, longest)[3]
+        return sum(
+            k * (step[i + j + 1] - step[i]) ** 2 for (i, j), k in np.ndenumerate(springs) if k
+        )
+
+    assert_allclose(energy(1, thresholds), energy(8, thresholds))
+    assert energy(1, thresholds**2) > energy(3, thresholds**2) > energy(8, thresholds**2)
+
+
 @pytest.mark.parametrize("ends", [[0, 2], [-2, 0], [1, 0], [1, 1], [2, -1]])
 def test_ends_outside_the_thresholds_never_reach_a_loop(ends):
     with pytest.raises(ValueError, match="does not lie between"):
-        newton.system(np.arange(2.0), np.ones(5), np.int32([ends]), np.zeros(1), np.zeros(1))
+        newton.system(np.arange(2.0), np.ones(5), np.int32([ends]), np.zeros(1), np.zeros(1), 1)
 
 
 @pytest.mark.parametrize("levels", [4, 300])

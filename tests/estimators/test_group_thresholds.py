@@ -105,6 +105,13 @@ def test_tiny_absent_and_one_sided_groups_are_safe():
     assert model.predict_proba(x[2:301])[:, 1].mean() > 0.9
 
 
+def test_rows_without_a_group_train_the_shared_thresholds():
+    x = X.assign(rater=X.rater.cat.remove_categories("r2"))
+    model = grouped(num_leaves=4).fit(x, Y)
+    assert_allclose(np.diff(model.thresholds_), 2 * np.diff(BASE), rtol=0.15)
+    assert_allclose(np.diff(model.group_thresholds_["r0"]), 0.4 * np.diff(BASE), rtol=0.25)
+
+
 def test_groups_go_with_ranges_weights_and_a_linear_start(model, rng):
     wide = rng.random(3000) < 0.5
     y = on.Ranges(np.where(wide, Y // 3 * 3, Y), np.where(wide, np.minimum(Y // 3 * 3 + 2, 4), Y))
@@ -123,7 +130,7 @@ def test_what_cannot_have_groups(model):
     many = X.assign(rater=pd.Categorical(range(3000), range(30_000)))
     for message, call in {
         "'x' is not a text or category column": lambda: grouped(thresholds_by="x").fit(X, Y),
-        "'nope' is not a text or category": lambda: grouped(thresholds_by="nope").fit(X, Y),
+        "'nope' is not a column": lambda: grouped(thresholds_by="nope").fit(X, Y),
         "the limit is 100000": lambda: grouped().fit(many, Y),
         "flexible": lambda: grouped(thresholds="equidistant").fit(X, Y),
         "cannot be continued": lambda: grouped(thresholds_by=None).fit(X, Y, init_model=model),

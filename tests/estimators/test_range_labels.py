@@ -2,12 +2,18 @@
 
 import lightgbm as lgb
 import numpy as np
+import pandas as pd
 import pytest
 from doors import blend, cv, sequential, through, train
 from numpy.testing import assert_allclose, assert_array_equal
 from sample import NEW, X, Y, draw, loss
 from scipy import stats
-from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.model_selection import (
+    GridSearchCV,
+    cross_val_predict,
+    cross_val_score,
+    train_test_split,
+)
 
 import ordinal_native as on
 
@@ -55,6 +61,28 @@ def test_scikit_learn_splits_ranges(kind):
     )
 
 
+def test_ends_in_another_order_than_x_bring_a_warning():
+    frame, y = pd.DataFrame(X), on.Ranges(pd.Series(MIXED.lowest), pd.Series(MIXED.highest))
+    model = on.LGBMOrdinalClassifier(n_estimators=2).fit(frame[::-2], y[::-2])
+    with pytest.warns(on.DataWarning, match="index of X in another order"):
+        model.fit(frame[::-1], y)
+
+
+def test_a_tool_that_sorts_labels_is_told_that_it_cannot():
+    with pytest.raises(ValueError, match="Ranges have no order"):
+        cross_val_predict(on.LGBMOrdinalClassifier(), X, MIXED, method="predict_proba")
+
+
+def test_long_ranges_among_many_levels_are_learned(rng):
+    x = rng.normal(size=(4000, 1))
+    y = (stats.norm.cdf((2 * x[:, 0] + rng.normal(size=4000)) / 5**0.5) * 40).astype(int)
+    first = y - (y + rng.integers(15, size=4000)) % 15
+    ranges = on.Ranges(first.clip(0), (first + 14).clip(0, 39))
+    model = on.LGBMOrdinalClassifier(levels=range(40), num_leaves=4, n_jobs=1).fit(x, ranges)
+    truth = stats.norm.cdf(5**0.5 * stats.norm.ppf(np.arange(1, 41) / 40) - 2 * x)
+    assert np.abs(model.predict_cumulative(x) - truth).mean() < 0.02
+
+
 def test_rows_without_weight_are_left_out():
     y = on.Ranges(np.r_[MIXED.lowest, [0] * 50], np.r_[MIXED.highest, [2] * 50])
     padded = on.LGBMOrdinalClassifier(n_jobs=1).fit(np.r_[X, X[:50]], y, np.arange(650) < 600)
@@ -73,6 +101,9 @@ def test_the_regressor_sees_through_censoring(rng, tmp_path):
     assert np.abs(error.mean(axis=0)).max() < 0.025
     assert np.abs(error).mean() < 0.05
     assert model.predict_quantile(x, 0.999).max() == 4 > model.predict(x).max()
+    assert_array_equal(
+        np.isinf(model.predict_interval(x, 0.8)[:, 1]), model.predict_cdf(x, 4) < 0.9
+    )
     beyond = model.predict_cdf(x[:5], [4, 1e9, np.inf])
     assert (beyond[:, 0] == beyond[:, 1]).all()
     assert (beyond[:, 1] < beyond[:, 2]).all()
