@@ -9,7 +9,7 @@ import numpy as np
 from .._core.distribution import Distributions
 from .._core.likelihood import Likelihood
 from .._core.sharpening import Sharpening
-from .._inputs.arrays import Floats, Record
+from .._inputs.arrays import Array, Floats, Record
 from .._inputs.bins import Bins
 from .models import Model, ScoreModel
 
@@ -28,9 +28,9 @@ class Chain(Model):
         return [stage for stage in self.stages if isinstance(stage, ScoreModel)]
 
     @cached_property
-    def _layout(self) -> tuple[list[int], Floats, Floats]:
+    def _layout(self) -> tuple[Array, Floats, Floats]:
         """Which stages have trees, their thresholds, and the others' two probabilities."""
-        fitted = [k for k, stage in enumerate(self.stages) if isinstance(stage, ScoreModel)]
+        fitted = np.flatnonzero([isinstance(stage, ScoreModel) for stage in self.stages])
         fixed = [(0, 0) if isinstance(s, ScoreModel) else (s, 1 - s) for s in self.stages]
         thresholds = np.array([score.history[-1] for score in self.scores])
         return fitted, thresholds, np.array(fixed, np.float64)[:, None, :]
@@ -38,14 +38,17 @@ class Chain(Model):
     def combine(self, latents: Floats, threads: int | None) -> Floats:
         """Shape (n, K)."""
         (fitted, thresholds, fixed), rows = self._layout, latents.shape[1]
-        both = fixed.repeat(rows, axis=1)
-        if fitted:  # all in one call, with their thresholds moved to 0
-            found = Likelihood(self.scores[0].link, threads).proba(
-                _ZERO, (latents - thresholds).ravel()
-            )
-            both[fitted] = found.reshape(len(fitted), rows, 2)
-        proba = np.ones((len(fixed) + 1, rows))
-        np.cumprod(both[:, :, 1], axis=0, out=proba[1:])
+        both = np.empty((0, rows, 2))
+        if len(fitted):  # all in one call, with their thresholds moved to 0
+            likelihood = Likelihood(self.scores[0].link, threads)
+            both = likelihood.proba(_ZERO, (latents - thresholds).ravel())
+            both = both.reshape(len(fitted), rows, 2)
+        if len(fitted) < len(fixed):
+            found, both = both, fixed.repeat(rows, axis=1)
+            both[fitted] = found
+        proba = np.empty((len(fixed) + 1, rows))
+        proba[0] = 1
+        np.multiply.accumulate(both[:, :, 1], out=proba[1:])
         proba[:-1] *= both[:, :, 0]
         return np.ascontiguousarray(proba.T)
 
