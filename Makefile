@@ -14,8 +14,9 @@ BUILD_CHECKS := installs release-wheel pythons oldest clang no-openmp sanitize o
 demo: .venv/built
 	$(BIN)/python examples/demo.py
 
+# Idle threads would otherwise spin on the core that the other worker needs.
 test: .venv/extra-test
-	$(BIN)/python -m pytest -q
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 test-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python -m pytest -q tests/distributed

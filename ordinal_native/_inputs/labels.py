@@ -59,7 +59,8 @@ def order_labels(found: list[Any], name: str = "y") -> Levels:
         if fraction is not None:
             raise ValueError(
                 f"Unknown label type: {name} looks continuous, with the value {fraction}. If it "
-                "has a few ordered values, list them in levels=; else use LGBMOrdinalRegressor."
+                "has a few ordered values, list them in levels=; otherwise use regression with "
+                "LGBMOrdinalRegressor."
             )
     _check_count(len(found), name, str(len(found)))
     if all(isinstance(label, str) for label in found):
@@ -88,7 +89,7 @@ def _check_count(count: int, name: str, shown: str) -> None:
     if count > MAX_LEVELS:
         raise ValueError(
             f"{name} has {shown} levels, and the limit is {MAX_LEVELS}: "
-            "use LGBMOrdinalRegressor, or merge neighbouring levels."
+            "use regression with LGBMOrdinalRegressor, or merge neighbouring levels."
         )
 
 
