@@ -94,7 +94,7 @@ release-wheel)
     trains
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
-    for extension in kernels newton tree_kernels; do
+    for extension in kernels tree_kernels; do # those that have threads
         ours=$(runtime env/lib/*/site-packages/ordinal_native/_core/$extension.*so)
         [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "$extension: not LightGBM's OpenMP" && false; }
     done
