@@ -109,8 +109,9 @@ pythons)
     ;;
 oldest)
     python "$repo/tools/requirements.py" --oldest | tee oldest.txt
-    # The tests use pyarrow, whose newer releases refuse NumPy 1 only when they are imported.
-    clean_install python -r oldest.txt "pyarrow<21" "$(release_wheel)[test]"
+    # The tests use pyarrow, whose newer releases refuse NumPy 1 only when they are imported,
+    # and polars, whose version 2 needs a newer narwhals.
+    clean_install python -r oldest.txt "pyarrow<21" "polars<2" "$(release_wheel)[test]"
     run_tests env/bin/python
     ;;
 clang)
@@ -161,7 +162,7 @@ print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >
         CXX=$mingw-g++ CXXFLAGS=$flags LDCXXSHARED="$mingw-g++ $link" \
         ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
     python -m zipfile -e wheels/*.whl unpacked
-    for extension in kernels newton tree_kernels; do
+    for extension in kernels tree_kernels; do
         $mingw-nm unpacked/ordinal_native/_core/$extension.*so | grep ' T ordinal_.*_avx512'
     done
     ;;

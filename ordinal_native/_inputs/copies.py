@@ -41,7 +41,8 @@ def units(rows: Rows, groups: Array | None) -> Array | None:
         return groups
     # A copy under a new name ties two groups together.
     ends, size = (groups, groups.max() + 1 + copies), groups.max() + copies.max() + 2
-    links = sparse.coo_array((np.ones(len(rows)), ends), (size, size))
+    # With an array in place of a matrix, SciPy 1.11 silently fails on the 64-bit indices.
+    links = sparse.coo_matrix((np.ones(len(rows)), ends), (size, size))
     joined: Array = connected_components(links, directed=False)[1][groups]
     return joined if joined.max() >= min(groups.max(), _FEWEST_UNITS) else groups
 

@@ -47,7 +47,8 @@ def check(model, x, codes=None):
     for rows in (0, 1, len(x)):
         found = run((x if codes is None else codes)[:rows])
         assert ((found >= 0) & (found <= 1)).all()
-        np.testing.assert_allclose(found, expected[:rows], rtol=0, atol=1e-12, strict=True)
+        assert (found.shape, found.dtype) == (expected[:rows].shape, np.float64)
+        np.testing.assert_allclose(found, expected[:rows], rtol=0, atol=1e-12)
 
 
 def with_odd_values(x):
