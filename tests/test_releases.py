@@ -114,6 +114,7 @@ def test_pickled_models_are_whole(release):
     assert part.predict_proba(x).shape == (12, 3)
 
 
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot read NumPy 2's RandomState")
 @each_release
 def test_other_pickles_open(release):
     expected = read_json(release / "pickles/expected.json")

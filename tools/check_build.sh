@@ -109,9 +109,8 @@ pythons)
     ;;
 oldest)
     python "$repo/tools/requirements.py" --oldest | tee oldest.txt
-    # The tests use pyarrow, whose newer releases refuse NumPy 1 only when they are imported,
-    # and polars, whose version 2 needs a newer narwhals.
-    clean_install python -r oldest.txt "pyarrow<21" "polars<2" "$(release_wheel)[test]"
+    # The tests use pyarrow, whose newer releases refuse NumPy 1 only when they are imported.
+    clean_install python -r oldest.txt "pyarrow<21" "$(release_wheel)[test]"
     run_tests env/bin/python
     ;;
 clang)

@@ -87,8 +87,11 @@ class Column:
             whole = native.dictionary_encode().combine_chunks()
             codes = whole.indices.cast("int64").fill_null(-1).to_numpy()
             return codes, whole.dictionary.to_pylist()
-        values = series.cat.get_categories() if self._has_dictionary else series.unique()
-        listed = values.drop_nulls().to_list()
+        listed: list[object] = (
+            list(self._dtype.categories)
+            if isinstance(self._dtype, nw.Enum)
+            else series.unique().drop_nulls().to_list()
+        )
         if not listed:
             return np.full(len(series), -1), []
         places = series.replace_strict(listed, range(len(listed)), return_dtype=nw.Int32)
