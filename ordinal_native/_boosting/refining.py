@@ -57,8 +57,11 @@ def _fit_part(
     """A score for a view of the rows; None if that leaves too few of them, or one level."""
     train = view(problem.train)
     valid = [rows for rows in map(view, problem.held_out) if len(rows) >= _FEWEST_TO_STOP]
-    stopping = plan.settings.params["early_stopping_round"] or any(map(stops_early, plan.callbacks))
-    if len(train) < _FEWEST_TO_TRAIN or not np.ptp(train.rank) or (stopping and not valid):
+    if (
+        len(train) < _FEWEST_TO_TRAIN
+        or not np.ptp(train.rank)
+        or (plan.needs_validation and not valid)
+    ):
         return None
     return fit_score(
         dataclasses.replace(problem, levels=Levels(ranks), train=train, valid=valid),

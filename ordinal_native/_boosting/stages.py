@@ -14,7 +14,7 @@ from .fitting import fit_score
 from .guard import Trial
 from .models import ScoreModel
 from .records import STAGE_LEVELS
-from .training import Plan, is_schedule, stops_early
+from .training import Plan, is_schedule
 
 _FEWEST_TO_JUDGE = 2  # validation rows with each outcome
 
@@ -59,8 +59,7 @@ def _fit_stage(
     }
     settings = plan.settings.changed(boost_from_average=False)  # the threshold already does it
     params = settings.params
-    stopping = params["early_stopping_round"] or any(map(stops_early, plan.callbacks))
-    if stopping and all(rows is train for rows in valid.values()):
+    if plan.needs_validation and all(rows is train for rows in valid.values()):
         # Without the rare outcome the validation loss would fall for ever. Take about one full
         # Newton step instead.
         rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))

@@ -52,6 +52,12 @@ class Plan:
                     f"callbacks holds {callback!r}: give functions, and names in valid_names=."
                 )
 
+    @property
+    def needs_validation(self) -> bool:
+        """Whether it stops early, by a parameter or by a callback."""
+        patience = self.settings.params["early_stopping_round"]
+        return bool(patience) or any(map(stops_early, self.callbacks))
+
 
 def stops_early(callback: Callback) -> bool | None:
     """Whether an ``lgb.early_stopping`` has a patience, as 0 means none. None for other kinds."""

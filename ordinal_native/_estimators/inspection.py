@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._boosting.models import Model
+from .._core.decisions import expected_rank
 from .._core.distribution import Distributions
 from .._inputs.arrays import Array, Floats, check_length
 from .._inputs.bins import Bins, read_numbers
@@ -100,8 +101,7 @@ class Inspection:
         """A classifier's expected ranks, or a regressor's means."""
         if self.bins is not None:
             return Distributions(self.bins, proba).mean()
-        # A matrix product could round equal rows differently, and so break their tie.
-        return np.asarray((proba * np.arange(proba.shape[1])).sum(axis=1))
+        return expected_rank(proba)
 
     def tails(self, y: ArrayLike) -> Floats:
         """Shape (n, 2): the probability below and above each row's outcome."""
