@@ -60,7 +60,7 @@ workflows:
 	actionlint .github/workflows/*.yml
 
 clean:
-	rm -rf .venv build dist *.egg-info ordinal_native/_core/*.so
+	rm -rf .venv build dist *.egg-info ordinal_native/_native/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

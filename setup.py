@@ -118,7 +118,7 @@ class BuildKernels(build_ext):
 
 extensions = [
     Extension(
-        f"ordinal_native._core.{name}",
+        f"ordinal_native._native.{name}",
         [f"src/{name}.pyx"],
         include_dirs=["src"],
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],

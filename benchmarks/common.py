@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import norm
 
-from ordinal_native._core.likelihood import Labels, Likelihood
-from ordinal_native._core.links import LINKS
+from ordinal_native._loss.likelihood import Labels, Likelihood
+from ordinal_native._loss.links import LINKS
 
 Array = NDArray[Any]
 

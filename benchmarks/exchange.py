@@ -16,8 +16,8 @@ from distributed import Client, LocalCluster, get_worker
 from lightgbm.dask import DaskLGBMRegressor
 
 import ordinal_native as on
-from ordinal_native._boosting.fitting import Shard
 from ordinal_native._distributed import cluster as machinery
+from ordinal_native._training.fit_score import Shard
 from ordinal_native.dask import DaskLGBMOrdinalClassifier
 
 ROWS, TURNS = 1_000_000, 4

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 
 import ordinal_native as on
 from ordinal_native import reference
-from ordinal_native._core import runtime
-from ordinal_native._core.links import LINKS
+from ordinal_native._loss.links import LINKS
+from ordinal_native._native import runtime
 
 Jobs = dict[str, Callable[[], object]]
 MILLION = 1_000_000

@@ -16,7 +16,7 @@ import pandas as pd
 from common import Array, best_seconds, draw_features, print_table
 
 import ordinal_native as on
-from ordinal_native._core import runtime
+from ordinal_native._native import runtime
 
 Engines = dict[str, Callable[..., object]]
 Rows = Iterator[list[object]]

@@ -4,21 +4,21 @@ import importlib
 import types
 
 from . import diagnostics, metrics
-from ._boosting.booster import OrdinalBooster
-from ._boosting.engine import _Folds as _Folds  # pickles name it here
-from ._boosting.engine import cv, train
-from ._core.loss import OrdinalLoss
-from ._core.recipe import OrdinalProbitLoss, predict_proba
-from ._core.runtime import build_info
-from ._core.structures import ScaledEdges
-from ._core.thresholds import fit_thresholds
-from ._estimators import old_paths as _old_paths
-from ._estimators.blend import BlendedOrdinalClassifier
-from ._estimators.one_score import LGBMOrdinalClassifier
-from ._estimators.regressor import LGBMOrdinalRegressor
-from ._estimators.sequential import SequentialOrdinalClassifier
+from ._common.messages import DataWarning
+from ._frontends.blended_classifier import BlendedOrdinalClassifier
+from ._frontends.booster import OrdinalBooster
+from ._frontends.one_score_classifier import LGBMOrdinalClassifier
+from ._frontends.regressor import LGBMOrdinalRegressor
+from ._frontends.sequential_classifier import SequentialOrdinalClassifier
+from ._frontends.train_and_cv import _Folds as _Folds
+from ._frontends.train_and_cv import cv, train
 from ._inputs.ranges import Ranges
-from ._inputs.warn import DataWarning
+from ._loss.fit_thresholds import fit_thresholds
+from ._loss.ordinal_loss import OrdinalLoss
+from ._loss.scipy_recipe import OrdinalProbitLoss, predict_proba
+from ._loss.structures import ScaledEdges
+from ._native.runtime import build_info
+from ._saving import format_1_modules as _format_1_modules
 
 __all__ = [
     "BlendedOrdinalClassifier",
@@ -39,7 +39,7 @@ __all__ = [
     "predict_proba",
     "train",
 ]
-_old_paths.register(__name__, globals())
+_format_1_modules.register(__name__, globals())
 
 
 def __getattr__(name: str) -> types.ModuleType:

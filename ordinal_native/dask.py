@@ -9,14 +9,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._boosting.compat import main_names
-from ._boosting.models import warn_if_unsplit
-from ._boosting.params import Params, Settings
-from ._core.decisions import Rule
-from ._core.links import LinkName, get_link
-from ._core.structures import Structure, ThresholdSpec
-from ._estimators.base import RandomState
-from ._estimators.boosted import (
+from ._common.array_types import Record
+from ._frontends.boosting_parameters import (
     ROUNDS_WITHOUT_STOPPING,
     TakesLightGBMParams,
     lightgbm_params,
@@ -24,19 +18,25 @@ from ._estimators.boosted import (
     settings_of,
     with_columns,
 )
-from ._estimators.classifier import labels_for
-from ._estimators.one_score import LGBMOrdinalClassifier
-from ._estimators.options import ignoring_unset
-from ._estimators.scored import DEFAULTS
-from ._inputs.arrays import Record
-from ._inputs.weights import ClassWeight
+from ._frontends.classifier import labels_for
+from ._frontends.estimator import RandomState
+from ._frontends.fit_keywords import ignoring_unset
+from ._frontends.main_score import DEFAULTS
+from ._frontends.one_score_classifier import LGBMOrdinalClassifier
+from ._inputs.class_weights import ClassWeight
+from ._lightgbm.parameters import Params, Settings
+from ._lightgbm.private_api import main_names
+from ._loss.links import LinkName, get_link
+from ._loss.structures import Structure, ThresholdSpec
+from ._models.models import warn_if_unsplit
+from ._probabilities.decisions import Rule
 
 try:
     import dask.array as da
     import distributed
 
     from ._distributed import cluster
-    from ._distributed.partitions import Collection, aligned, map_rows
+    from ._distributed.row_blocks import Collection, aligned, map_rows
 except ModuleNotFoundError as error:
     raise ImportError(
         'ordinal_native.dask needs Dask: pip install "dask[dataframe,distributed]"'

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._boosting.composites import Chain, Mixture
-from ._core.departures import Cost, merged_cuts, one_score_costs
-from ._core.summaries import somers_d
-from ._estimators.base import Estimator
-from ._estimators.classifier import in_class_order
-from ._estimators.inspection import Inspection, some_rows
-from ._inputs.arrays import Array, Floats
+from ._common.array_types import Array, Floats
+from ._frontends.classifier import in_class_order
+from ._frontends.estimator import Estimator
 from ._inputs.tables import TableLike
+from ._inspection.inspection import Inspection, some_rows
+from ._inspection.one_score_cost import Cost, merged_cuts, one_score_costs
+from ._inspection.summaries import somers_d
+from ._models.composites import Chain, Mixture
 
 __all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
 

@@ -14,20 +14,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-defined]
 
-from ._boosting.composites import Refined
-from ._boosting.learner import Evaluation
-from ._core import metrics as _metrics
-from ._core.decisions import decide
-from ._core.kappa import kappa
-from ._core.likelihood import METRIC_NAME
-from ._core.loss import OrdinalLoss, label_and_weight
-from ._estimators.base import table_for
-from ._inputs.arrays import Array, Floats, Ranks, Record, as_weight, check_finite, check_length
+from ._common.array_types import Array, Floats, Ranks, Record
+from ._common.pickling import unversioned, versioned
+from ._frontends.estimator import table_for
+from ._inputs.arrays import as_weight, check_finite, check_length
 from ._inputs.bins import read_numbers
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
 from ._inputs.levels import Levels
-from ._inputs.public import unversioned, versioned
 from ._inputs.tables import TableLike
+from ._loss.likelihood import METRIC_NAME
+from ._loss.ordinal_loss import OrdinalLoss, label_and_weight
+from ._models.composites import Refined
+from ._probabilities import rank_metrics as _metrics
+from ._probabilities.decisions import decide
+from ._probabilities.kappa import kappa
+from ._training.objective import Evaluation
 
 __all__ = [
     "crps",

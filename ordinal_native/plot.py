@@ -10,21 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ._boosting.booster import OrdinalBooster
-from ._boosting.composites import Chain, Mixture
-from ._boosting.models import Model, ScoreModel
-from ._core.distribution import Distributions
-from ._core.links import get_link
-from ._core.loss import OrdinalLoss
-from ._core.summaries import equal_groups, group_means, mean_band, pit_shares, share_band
-from ._estimators.base import Estimator
-from ._estimators.inspection import Feature, Inspection, model_of, some_rows
-from ._estimators.one_score import LGBMOrdinalClassifier
-from ._estimators.regressor import LGBMOrdinalRegressor
-from ._inputs.arrays import Array, Floats, as_numbers
+from ._common.array_types import Array, Floats
+from ._frontends.booster import OrdinalBooster
+from ._frontends.estimator import Estimator
+from ._frontends.one_score_classifier import LGBMOrdinalClassifier
+from ._frontends.regressor import LGBMOrdinalRegressor
+from ._inputs.arrays import as_numbers
 from ._inputs.bins import Bins
 from ._inputs.levels import Levels
 from ._inputs.tables import TableLike
+from ._inspection.inspection import Feature, Inspection, model_of, some_rows
+from ._inspection.summaries import equal_groups, group_means, mean_band, pit_shares, share_band
+from ._loss.links import get_link
+from ._loss.ordinal_loss import OrdinalLoss
+from ._models.composites import Chain, Mixture
+from ._models.models import Model, Score
+from ._probabilities.distributions import Distributions
 
 try:
     import matplotlib.pyplot as plt
@@ -33,8 +34,8 @@ try:
     from matplotlib.container import Container
     from matplotlib.ticker import MaxNLocator
 
-    from ._estimators import drawing
-    from ._estimators.drawing import DOTTED, GREY, INK, MOST_ENTRIES, MOST_TICKS, Categories
+    from ._inspection import drawing
+    from ._inspection.drawing import DOTTED, GREY, INK, MOST_ENTRIES, MOST_TICKS, Categories
 except ModuleNotFoundError as error:
     raise ImportError("ordinal_native.plot needs matplotlib: pip install matplotlib") from error
 
@@ -468,14 +469,14 @@ def training_history(model: Estimator | OrdinalBooster, ax: Axes | None = None) 
     return ax
 
 
-def _best_place(score: ScoreModel, name: str) -> list[int]:
+def _best_place(score: Score, name: str) -> list[int]:
     """Where early stopping chose on a set's first curve, if it did."""
     metric, curve = next(iter(score.report.curves[name].items()))
     best = score.report.best_score.get(name, {}).get(metric)
     return [curve.index(best)] if score.report.best_iteration and best in curve else []
 
 
-def _paths(score: ScoreModel, ax: Axes | None) -> Axes:
+def _paths(score: Score, ax: Axes | None) -> Axes:
     ax, colours, report = drawing.axes(ax), drawing.colours(len(score.levels)), score.report
     for k in drawing.evenly(len(colours) - 1, MOST_ENTRIES):
         ax.plot(score.history[:, k], color=colours[k])
@@ -504,10 +505,10 @@ def _paths(score: ScoreModel, ax: Axes | None) -> Axes:
 
 
 def _losses(model: Chain | Mixture, ax: Axes | None) -> Axes:
-    kinds: Sequence[tuple[object, list[ScoreModel]]]
+    kinds: Sequence[tuple[object, list[Score]]]
     if isinstance(model, Chain):
         stages = zip(model.levels.values.tolist(), model.stages, strict=False)
-        kinds = [(level, [stage]) for level, stage in stages if isinstance(stage, ScoreModel)]
+        kinds = [(level, [stage]) for level, stage in stages if isinstance(stage, Score)]
     else:
         kinds = [(k, [s for p in v for s in p.model.scores]) for k, v in model.parts.items()][::-1]
     kinds = [(name, [score for score in scores if score.report.curves]) for name, scores in kinds]

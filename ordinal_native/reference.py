@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ._core.links import LinkName
-from ._inputs.arrays import Floats
+from ._common.array_types import Floats
+from ._loss.links import LinkName
 
 __all__ = ["grad_hess", "nll", "predict_proba"]
 

@@ -1,4 +1,4 @@
-# Features become columns of bytes, one tile of rows at a time. `_core/forest.py` lays them out.
+# Features become columns of bytes, one tile of rows at a time. `_models/native_predictor.py` lays them out.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import ordinal_native as on
-from ordinal_native._core import runtime
-from ordinal_native._core.links import LINKS
+from ordinal_native._loss.links import LINKS
+from ordinal_native._native import runtime
 
 # They open ports on every address: `make test-distributed` runs them in isolation.
 collect_ignore = ["distributed"]

@@ -28,7 +28,11 @@ EXAMPLES = {
 }
 PACKAGE = Path(on.__file__).parent
 
-LAYERS = ["_inputs", "_core", "_boosting", "_estimators", "_distributed", "top level"]
+# CONTRIBUTING.md's table lists the folders, lowest first.
+FOLDERS = re.findall(
+    r"^\| `(_\w+)/` \|", (ROOT / "CONTRIBUTING.md").read_text("utf-8"), re.MULTILINE
+)
+LAYERS = [*FOLDERS, "top level"]
 SOURCES = {
     path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text("utf-8"))
     for path in sorted(PACKAGE.rglob("*.py"))
@@ -159,8 +163,13 @@ def layer(name):
 
 
 def test_the_top_level_holds_the_layers_and_public_modules():
-    assert {source.split("/")[0] for source in SOURCES if "/" in source} == set(LAYERS[:-1])
+    assert {source.split("/")[0] for source in SOURCES if "/" in source} == set(FOLDERS)
     assert [s for s in SOURCES if s.startswith("_") and "/" not in s] == ["__init__.py"]
+
+
+def test_the_tests_mirror_the_folders():
+    mirrored = {f"_{path.parent.name}" for path in (ROOT / "tests").glob("*/test_*.py")}
+    assert mirrored == set(FOLDERS) - {"_common"}
 
 
 def test_imports_follow_the_layers():
@@ -170,7 +179,7 @@ def test_imports_follow_the_layers():
         for name in imports(source):
             package, folder, *_ = *name.split("."), ""
             upward = package == "ordinal_native" and layer(folder) > own
-            if upward or (package == "lightgbm" and own < layer("_boosting")):
+            if upward or (package == "lightgbm" and own < layer("_lightgbm")):
                 wrong.append((source, name))
     assert wrong == []
 
@@ -197,4 +206,4 @@ def private_names_of_lightgbm(source):
 
 
 def test_one_file_uses_lightgbm_s_private_names():
-    assert list(filter(private_names_of_lightgbm, SOURCES)) == ["_boosting/compat.py"]
+    assert list(filter(private_names_of_lightgbm, SOURCES)) == ["_lightgbm/private_api.py"]

@@ -95,7 +95,7 @@ release-wheel)
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
     for extension in kernels tree_kernels; do # those that have threads
-        ours=$(runtime env/lib/*/site-packages/ordinal_native/_core/$extension.*so)
+        ours=$(runtime env/lib/*/site-packages/ordinal_native/_native/$extension.*so)
         [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "$extension: not LightGBM's OpenMP" && false; }
     done
     ;;
@@ -123,12 +123,12 @@ no-openmp)
     variant 'not info["openmp"] and info["threads"] == 1'
     ;;
 sanitize)
-    # For only some tests: make sanitize TESTS="tests/core/test_forest.py tests/boosting"
+    # For only some tests: make sanitize TESTS="tests/models tests/loss/test_table.py"
     read -ra tests <<<"${TESTS:-tests}"
     export ORDINAL_NATIVE_DEBUG=1
     # Python keeps memory until it exits, so the tests look for leaks themselves.
     variant 'all(b"__asan_report" in open(extension.__file__, "rb").read()
-        for extension in (on._core.kernels, on._core.tree_kernels))' \
+        for extension in (on._native.kernels, on._native.tree_kernels))' \
         LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
         ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=4
     ;;
@@ -162,7 +162,7 @@ print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >
         ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
     python -m zipfile -e wheels/*.whl unpacked
     for extension in kernels tree_kernels; do
-        $mingw-nm unpacked/ordinal_native/_core/$extension.*so | grep ' T ordinal_.*_avx512'
+        $mingw-nm unpacked/ordinal_native/_native/$extension.*so | grep ' T ordinal_.*_avx512'
     done
     ;;
 *)

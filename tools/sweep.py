@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ordinal_native as on
-from ordinal_native._core import runtime
-from ordinal_native._core.links import LINKS
+from ordinal_native._loss.links import LINKS
+from ordinal_native._native import runtime
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import truth

@@ -14,21 +14,21 @@ from dask.delayed import delayed
 from scipy import sparse
 from tqdm.auto import tqdm
 
-from .._boosting import compat
-from .._boosting.fitting import Shard, fit_score, learn_kappa
-from .._boosting.guard import Trial
-from .._boosting.models import Model
-from .._boosting.params import Params, Settings
-from .._boosting.records import from_record, to_record
-from .._boosting.training import Plan
-from .._core.links import LinkName, get_link
-from .._core.structures import Structure
-from .._inputs.arrays import Array, Floats
+from .._common.array_types import Array, Floats
+from .._inputs.class_weights import ClassWeight, level_weights
 from .._inputs.problem import Problem
-from .._inputs.rows import Census, Rows
+from .._inputs.rows import LevelTotals, Rows
 from .._inputs.tables import Matrix
-from .._inputs.weights import ClassWeight, level_weights
-from . import shards
+from .._lightgbm import private_api
+from .._lightgbm.parameters import Params, Settings
+from .._loss.links import LinkName, get_link
+from .._loss.structures import Structure
+from .._models.models import Model
+from .._saving.records import from_record, to_record
+from .._training.baseline_check import BaselineCheck
+from .._training.boosting import Plan
+from .._training.fit_score import Shard, fit_score, learn_kappa
+from . import preparation
 
 NETWORK = "machines", "local_listen_port", "time_out", "tree_learner"  # lightgbm.dask settles these
 _POLL_SECONDS = 0.5
@@ -78,7 +78,7 @@ class Job(NamedTuple):
     settings: Settings
     link: LinkName
     structure: Structure
-    census: Census
+    census: LevelTotals
 
 
 class _Briefing:
@@ -115,14 +115,14 @@ class _WorkerModel:
         threads = job.settings.threads or network["num_threads"]
         own = {name: value for name, value in network.items() if name != "num_threads"}
         settings = Settings(own | job.settings.params, job.settings.metrics, threads)
-        trials: list[Trial] = []
+        trials: list[BaselineCheck] = []
         try:
             plan = Plan(
                 settings, get_link(job.link), job.structure, on_trial=trials.append, is_whole=False
             )
             model = fit_score(problem, plan, shard=shard)
         finally:
-            compat.leave_network()
+            private_api.leave_network()
         sample = Rows(shard.sample, np.zeros(shard.sample.shape[0], np.int32))
         learn_kappa(model, sample, job.census, threads)
         self.record, self.trial = to_record(model), trials[0]
@@ -186,7 +186,7 @@ class Prepared(NamedTuple):
     """Checked and encoded training data, which stay on the workers."""
 
     problem: Problem  # without rows
-    census: Census
+    census: LevelTotals
     blocks: list[Any]  # futures of `Rows`, none of them empty
     weighted: bool
 
@@ -205,17 +205,17 @@ def prepare(
     def each(function: Any, *blocks: Any, **shared: Any) -> Any:
         return client.map(functools.partial(function, **shared), range(count), *blocks, pure=False)
 
-    outlines = [part for part in client.gather(each(shards.outline, xs, ys)) if part]
-    found, features, unordered = shards.join(outlines, levels)
-    counts = np.array(client.gather(each(shards.count, ys, ws, levels=found)))
+    outlines = [part for part in client.gather(each(preparation.outline, xs, ys)) if part]
+    found, features, unordered = preparation.join(outlines, levels)
+    counts = np.array(client.gather(each(preparation.count, ys, ws, levels=found)))
     totals, rows = counts.sum(axis=0)
-    given = level_weights(class_weight, found, Census(totals, int(rows.sum())).check(found))
+    given = level_weights(class_weight, found, LevelTotals(totals, int(rows.sum())).check(found))
     weighted = len(columns) == 3 or given is not None
     factors = np.ones(len(found)) if given is None else given
     kept = counts[:, 1] @ (factors > 0)
     factors = factors * (kept.sum() / (totals @ factors))  # makes the mean weight 1
     blocks = each(
-        shards.encode,
+        preparation.encode,
         xs,
         ys,
         ws,
@@ -232,7 +232,7 @@ def prepare(
         Rows(np.zeros((0, features.count)), np.zeros(0, np.int32), None),
         [],
     )
-    return Prepared(problem, Census(totals * factors, int(kept.sum())), blocks, weighted)
+    return Prepared(problem, LevelTotals(totals * factors, int(kept.sum())), blocks, weighted)
 
 
 def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoReturn]") -> Model:
@@ -241,7 +241,7 @@ def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoRet
     blocks, seed = data.blocks, params["seed"]
     share = int(params.get("bin_construct_sample_cnt", 200_000)) / data.census.rows
     samples = [
-        client.submit(shards.sample, block, share, (seed, i)) for i, block in enumerate(blocks)
+        client.submit(preparation.sample, block, share, (seed, i)) for i, block in enumerate(blocks)
     ]
     lease = client.submit(Hub, samples, actor=True, pure=False)  # the actor lives as long as this
     with client.as_current():  # or its handle would talk through the default client
@@ -254,7 +254,7 @@ def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoRet
     network = {name: params.pop(name) for name in NETWORK if name in params}
     job = job._replace(settings=dataclasses.replace(job.settings, params=params))
     try:
-        fitted = compat.train_on_cluster(
+        fitted = private_api.train_on_cluster(
             client=_WatchedClient(client, show_progress),
             data=_Partitions(blocks, "source"),
             label=_Partitions(blocks, "rank"),

@@ -1,1 +1,1 @@
-"""Users' data becomes checked arrays here, once."""
+"""Users' data becomes checked arrays."""

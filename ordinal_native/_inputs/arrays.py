@@ -1,27 +1,10 @@
 """Turn what users pass into the plain arrays that the kernels read, or say what is wrong."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .._common.array_types import FLOAT_TYPES, Array, Floats, frozen
 from .frames import Column
-
-
-class HasArray(Protocol):
-    """An array, a series or the like."""
-
-    def __array__(self) -> NDArray[Any]: ...
-
-
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Ranks: TypeAlias = NDArray[np.int32]
-Numbers: TypeAlias = HasArray | Sequence[float]  # unlike ArrayLike, this leaves out text
-Record: TypeAlias = dict[str, Any]  # as JSON holds it
-
-FLOAT_TYPES = (np.float64, np.float32)
 
 
 def is_missing(value: object) -> bool:
@@ -137,10 +120,3 @@ def as_increasing(values: ArrayLike, name: str) -> Floats:
             "sort the values and remove ties."
         )
     return frozen(cuts)
-
-
-def frozen(array: Array) -> Array:
-    """A copy that cannot be written to."""
-    copy = array.copy()
-    copy.flags.writeable = False
-    return copy

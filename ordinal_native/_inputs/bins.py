@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, Floats, Ranks, Record, as_numbers, as_weight, check_finite, frozen
+from .._common.array_types import Array, Floats, Ranks, Record, frozen
+from .arrays import as_numbers, as_weight, check_finite
 from .labels import MAX_LEVELS
 from .levels import Levels
-from .ranges import Ranges, check_rising, open_ends, spread
+from .ranges import Ranges, check_rising, estimate_mass, open_ends
 
 _FEWEST_ROWS = 4  # in an average level; fewer would only add thresholds to learn
 _ALWAYS = 16  # so many levels are allowed, however few the rows
@@ -117,7 +118,11 @@ def _points(low: Floats, high: Floats, weight: Array | None) -> tuple[Floats, Fl
             "All ranges in y overlap, so there is nothing to order: give two that do not."
         )
     first, last = np.searchsorted(starts, start), np.searchsorted(ends, end, "right") - 1
-    return grid[starts // 2], grid[ends // 2], spread(first, last, weight, len(ends)).clip(1e-100)
+    return (
+        grid[starts // 2],
+        grid[ends // 2],
+        estimate_mass(first, last, weight, len(ends)).clip(1e-100),
+    )
 
 
 def _starts(mass: Floats, is_open: Array, most: int) -> Array:

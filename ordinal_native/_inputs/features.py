@@ -8,11 +8,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .arrays import Array, Ranks, Record, is_missing
-from .doubts import check_codes, check_text, check_unseen, spelling
+from .._common.array_types import Array, Ranks, Record
+from .arrays import is_missing
+from .doubtful_input import check_codes, check_text, check_unseen, spelling
 from .frames import Column, Frame
-from .levels import plain
-from .tables import Encoded, Table, Vectors, column_of
+from .levels import as_python
+from .tables import Encoded, NumericColumns, Table, column_of
 
 Key: TypeAlias = str | float  # a category, as JSON can hold it
 
@@ -22,7 +23,7 @@ _PLAIN = {float, int, bool, type(None)}
 
 def category_key(value: object) -> Key:
     """Numbers and text as they are, and anything else as text."""
-    value = plain(value)
+    value = as_python(value)
     return value if isinstance(value, str | int | float) else str(value)
 
 
@@ -130,7 +131,7 @@ class Features:
                 "give each column the dtype that it had then."
             )
         books = {place: book for book, place in enumerate(places)}
-        return Vectors(
+        return NumericColumns(
             [
                 self._codes(column, books[i]) if i in books else column.numbers()
                 for i, column in enumerate(columns)
@@ -188,7 +189,7 @@ class Features:
             )
 
 
-class Described(NamedTuple):
+class TrainingColumns(NamedTuple):
     """A training table's columns."""
 
     features: Features
@@ -196,7 +197,7 @@ class Described(NamedTuple):
     text: list[int]  # that are categories without a type that says so
 
     @classmethod
-    def of(cls, table: Table) -> "Described":
+    def of(cls, table: Table) -> "TrainingColumns":
         """Learn them."""
         if not isinstance(table, Frame):
             return cls(Features(table.shape[1], None, [], []), [], [])

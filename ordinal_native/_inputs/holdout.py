@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .arrays import Array
-from .copies import units
+from .._common.array_types import Array
+from .._common.messages import warn
+from .dependent_rows import dependent_units
 from .problem import Problem
-from .warn import warn
 
 Validation: TypeAlias = Literal["random", "last"]
 
@@ -58,7 +58,7 @@ def _places(problem: Problem, seed: int | None) -> Array:
     With a seed, units are sorted by rank and at random within it, so that every n-th place is a
     stratified sample. Without one, they are in the order of their first rows.
     """
-    rank, unit = problem.train.rank, units(problem.train, problem.groups)
+    rank, unit = problem.train.rank, dependent_units(problem.train, problem.groups)
     unit = np.arange(len(rank)) if unit is None else unit
     sizes = np.bincount(unit)
     if seed is None:

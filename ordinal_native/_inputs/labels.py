@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, as_vector, is_missing
-from .doubts import check_far_levels, check_intervals
+from .._common.array_types import Array
+from .._common.messages import warn
+from .arrays import as_vector, is_missing
+from .doubtful_input import check_far_levels, check_intervals
 from .frames import declared_order
-from .levels import Levels, as_numeral, missing_label, plain
+from .levels import Levels, as_numeral, as_python, missing_label
 from .ranges import Ranges, open_ends
-from .warn import warn
 
 MAX_LEVELS = 1000
 
@@ -41,7 +42,7 @@ def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
     if any(map(is_missing, found)):
         row = missing_row(labels) or 0
         raise missing_label(name, row, labels[row])
-    return [plain(label) for label in found]
+    return [as_python(label) for label in found]
 
 
 def _distinct_ends(y: Ranges, name: str) -> list[Any]:

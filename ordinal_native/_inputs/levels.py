@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, Ranks, as_vector, frozen, is_missing
+from .._common.array_types import Array, Ranks, frozen
+from .._common.messages import warn
+from .arrays import as_vector, is_missing
 from .ranges import Ranges, check_rising, open_ends
-from .warn import warn
 
 _KERNEL_INTEGERS = 2**22  # the vector kernels turn labels below this into ranks themselves
 _EXACT_IN_FLOAT64 = 2**53
 
 
-def plain(value: object) -> object:
+def as_python(value: object) -> object:
     """A NumPy number or string as Python's own."""
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
@@ -45,7 +46,7 @@ class Levels:
         if isinstance(levels, str | bytes | Set) or not isinstance(levels, Iterable):
             raise TypeError(f"levels={levels!r} has no order: give a list, lowest level first.")
         given = levels if most is None else itertools.islice(levels, most + 1)
-        values: list[Any] = [plain(value) for value in given]
+        values: list[Any] = [as_python(value) for value in given]
         self._rank_of: dict[object, int] = {}
         for rank, value in enumerate(values):
             if isinstance(value, Iterable) and not isinstance(value, str | bytes):
@@ -168,7 +169,7 @@ class Levels:
         if is_missing(label):
             return missing_label(name, row, label)
         return ValueError(
-            f"{name} is {plain(label)!r} at row {row}, but the levels are {self}. Correct the "
+            f"{name} is {as_python(label)!r} at row {row}, but the levels are {self}. Correct the "
             "label, or list every label, lowest first, in levels=."
         )
 

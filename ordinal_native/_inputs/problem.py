@@ -8,20 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
-from .arrays import Array, as_offset, as_weight, check_length
+from .._common.array_types import Array
+from .._common.messages import warn
+from .arrays import as_offset, as_weight, check_length
 from .bins import Binning
-from .columns import ColumnList, positions
-from .copies import read_groups
-from .doubts import check_aligned, check_spread
-from .features import Described, Features, check_category_codes
+from .class_weights import ClassWeight, level_weights, with_level_weights
+from .column_arguments import ColumnList, positions
+from .dependent_rows import read_subjects
+from .doubtful_input import check_aligned, check_uneven_weights
+from .features import Features, TrainingColumns, check_category_codes
 from .frames import Frame
 from .labels import find_levels
 from .levels import Levels
 from .ranges import Ranges
-from .rows import Census, Rows
+from .rows import LevelTotals, Rows
 from .tables import TableLike, as_table, dense, to_matrix
-from .warn import warn
-from .weights import ClassWeight, level_weights, with_level_weights
 
 Pair: TypeAlias = tuple[TableLike, ArrayLike]
 EvalSet: TypeAlias = Sequence[Pair] | Pair | None
@@ -29,7 +30,7 @@ EvalSet: TypeAlias = Sequence[Pair] | Pair | None
 MAX_GROUP_THRESHOLDS = 100_000  # training keeps those of every round
 
 
-class Given(NamedTuple):
+class GivenRows(NamedTuple):
     """Rows as the user gave them."""
 
     X: TableLike
@@ -56,8 +57,8 @@ class Problem:
     @classmethod
     def read(
         cls,
-        given: Given,
-        others: Sequence[Given],
+        given: GivenRows,
+        others: Sequence[GivenRows],
         levels: Iterable[object] | Binning | None,
         class_weight: ClassWeight,
         categorical_feature: ColumnList,
@@ -72,7 +73,7 @@ class Problem:
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
             )
         table = as_table(given.X)
-        described = Described.of(table)
+        described = TrainingColumns.of(table)
         described.check_text(table.shape[0])
         features = known or described.features
         binned = isinstance(levels, Binning)
@@ -84,14 +85,14 @@ class Problem:
         rank, top = found.spans(given.y)
         check_length(rank, "y", table.shape[0], "X")
         weight = as_weight(given.weight, "sample_weight", len(rank))
-        groups = None if given.groups is None else read_groups(given.groups, len(rank))
+        groups = None if given.groups is None else read_subjects(given.groups, len(rank))
         for name, other in zip(
             ("y", "sample_weight", "groups", "init_score"), given[1:5], strict=True
         ):
             check_aligned(given.X, other, name)
         if weight is not None:
-            check_spread(weight, "sample_weight")
-        census = Census.of(rank, weight, len(found), top)
+            check_uneven_weights(weight, "sample_weight")
+        census = LevelTotals.of(rank, weight, len(found), top)
         if not binned or top is not None:  # a constant is a number like any other
             census.check(found)
         factors = level_weights(class_weight, found, census)
@@ -99,7 +100,7 @@ class Problem:
         weight = with_level_weights(weight, rank, factors, top)
         train = Rows(features.encode(table), rank, offset=offset, top=top).weighted(weight)
 
-        def validation_rows(i: int, other: Given) -> Rows:
+        def validation_rows(i: int, other: GivenRows) -> Rows:
             same_weight = other.weight is None or other.weight is given.weight
             if (
                 other.X is given.X
@@ -206,7 +207,7 @@ def validation_sets(
     weights: Sequence[ArrayLike | None] | None,
     offsets: Sequence[ArrayLike | None] | None = None,
     class_weights: Sequence[ClassWeight] | None = None,
-) -> list[Given]:
+) -> list[GivenRows]:
     """The validation sets among the arguments of ``fit``."""
     if eval_X is not None or eval_y is not None:
         xs = eval_X if isinstance(eval_X, tuple) else (eval_X,)
@@ -233,6 +234,6 @@ def validation_sets(
                 "give a list with one entry, or None, for each pair."
             )
     return [
-        Given(X, y, weight, None, offset, by_level)
+        GivenRows(X, y, weight, None, offset, by_level)
         for (X, y), weight, offset, by_level in zip(pairs, *lists, strict=True)
     ]

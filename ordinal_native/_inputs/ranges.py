@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .arrays import Array, Floats, Record, as_vector, check_length, frozen, is_missing
+from .._common.array_types import Array, Floats, Record, frozen
+from .._common.pickling import exported, unversioned, versioned
+from .arrays import as_vector, check_length, is_missing
 from .frames import declared_order, pandas_index
-from .public import public, unversioned, versioned
 
 _SPREADINGS = 30  # the result only has to be a good start
 
@@ -24,7 +25,7 @@ class Range:
         raise ValueError("Ranges have no order, and this tool sorts the labels: loop over folds.")
 
 
-@public
+@exported
 class Ranges:
     """A ``y`` whose labels are only known to lie between two ends.
 
@@ -138,7 +139,7 @@ def check_rising(ranges: Ranges, is_reversed: Array, name: str) -> None:
         )
 
 
-def spread(first: Array, last: Array, weight: Array | None, count: int) -> Floats:
+def estimate_mass(first: Array, last: Array, weight: Array | None, count: int) -> Floats:
     """The weight at each of `count` places, from rows that each lie from `first` to `last`.
 
     Each row shares its weight out in proportion to the result: Turnbull's self-consistency.

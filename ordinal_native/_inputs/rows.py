@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .arrays import Array, Floats, Ranks
+from .._common.array_types import Array, Floats, Ranks
 from .levels import Levels
-from .ranges import spread
+from .ranges import estimate_mass
 from .tables import Encoded, Matrix, to_matrix
 
 
-class Census(NamedTuple):
+class LevelTotals(NamedTuple):
     """The total weight of each level, and the number of rows that have any weight."""
 
     totals: Floats
@@ -29,7 +29,7 @@ class Census(NamedTuple):
         weight = np.ones(len(rank)) if weight is None else weight
         exact = np.bincount(rank, weight * (rank == top), classes).astype(np.float64)
         reach = int(top[weight > 0].min()), int(rank[weight > 0].max())
-        return cls(spread(rank, top, weight, classes), rows, exact, reach)
+        return cls(estimate_mass(rank, top, weight, classes), rows, exact, reach)
 
     @property
     def half_a_row(self) -> float:
@@ -93,6 +93,6 @@ class Rows:
         chosen[np.random.default_rng(0).choice(len(self), most, replace=False)] = True
         return self.take(chosen)
 
-    def census(self, classes: int) -> Census:
+    def census(self, classes: int) -> LevelTotals:
         """The counts of these rows."""
-        return Census.of(self.rank, self.weight, classes, self.top)
+        return LevelTotals.of(self.rank, self.weight, classes, self.top)

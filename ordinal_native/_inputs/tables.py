@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .arrays import FLOAT_TYPES, Array
+from .._common.array_types import FLOAT_TYPES, Array
 from .frames import Column, Frame
 
 # An array, a nested list, a SciPy sparse matrix, a pandas or polars frame, or an Arrow table.
@@ -22,7 +22,7 @@ WIDEST_SPARSE = 2000
 
 
 @dataclass(frozen=True)
-class Vectors:
+class NumericColumns:
     """A frame's columns as numbers. They are copied into a matrix only for the rows in use."""
 
     columns: Sequence[Array]
@@ -32,11 +32,11 @@ class Vectors:
         """Rows and columns."""
         return len(self.columns[0]), len(self.columns)
 
-    def __getitem__(self, rows: slice) -> "Vectors":
-        return Vectors([column[rows] for column in self.columns])
+    def __getitem__(self, rows: slice) -> "NumericColumns":
+        return NumericColumns([column[rows] for column in self.columns])
 
 
-Encoded: TypeAlias = "Vectors | Array | Sparse"
+Encoded: TypeAlias = "NumericColumns | Array | Sparse"
 
 
 def as_table(X: TableLike) -> Table:
@@ -99,7 +99,7 @@ def _float_type(*dtypes: np.dtype[np.generic]) -> type[np.floating]:
 
 def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
     """The rows at these places, or all, as floats. An array that needs no change is not copied."""
-    if isinstance(data, Vectors):
+    if isinstance(data, NumericColumns):
         chosen = slice(None) if rows is None else rows
         shape = len(data.columns[0][chosen]), len(data.columns)
         dtype = _float_type(*{column.dtype for column in data.columns})
@@ -119,7 +119,7 @@ def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
 
 def column_of(data: Encoded, position: int) -> Array:
     """One feature's values."""
-    if isinstance(data, Vectors):
+    if isinstance(data, NumericColumns):
         return data.columns[position]
     return (
         data[:, position] if isinstance(data, np.ndarray) else data[:, [position]].toarray()[:, 0]
@@ -128,7 +128,7 @@ def column_of(data: Encoded, position: int) -> Array:
 
 def to_floats(data: Encoded) -> Array | list[Array]:
     """A dense matrix, or its columns, in float32 or float64. What is so already is not copied."""
-    if isinstance(data, Vectors):
+    if isinstance(data, NumericColumns):
         return [_floats(column) for column in data.columns]
     return _floats(dense(data))
 

@@ -8,7 +8,7 @@
 /* The unit of work. Large enough to hide a call, small enough for its scratch to fit a stack. */
 enum { BLOCK_ROWS = 4096 };
 
-/* In the order of LINKS in ordinal_native/_core/links.py. */
+/* In the order of LINKS in ordinal_native/_loss/links.py. */
 enum { PROBIT, LOGIT, CLOGLOG, LOGLOG, CAUCHIT };
 enum { NLL, PROBA, LOG_PROBA, DERIVATIVES64, DERIVATIVES32, FILL_TABLE, TABLE_SUMS };
 enum { AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64 };

@@ -12,9 +12,9 @@ from scipy import sparse
 from sklearn.model_selection import GroupKFold, cross_validate
 
 import ordinal_native as on
-from ordinal_native._inputs.copies import units
+from ordinal_native._inputs.dependent_rows import dependent_units
 from ordinal_native._inputs.holdout import folds, hold_out
-from ordinal_native._inputs.problem import Given, Problem
+from ordinal_native._inputs.problem import GivenRows, Problem
 
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)
 DRAWS = {
@@ -25,7 +25,7 @@ DRAWS = {
 
 
 def problem(x, y, groups=None, weight=None):
-    return Problem.read(Given(x, y, weight, groups), [], None, None, "auto")
+    return Problem.read(GivenRows(x, y, weight, groups), [], None, None, "auto")
 
 
 def grid(rng, rows, noise):
@@ -69,12 +69,12 @@ def test_no_copy_is_on_both_sides(form, rows):
 
 @pytest.mark.parametrize("noise", [0, 1])
 def test_twins_by_nature_are_independent(noise, rng):
-    assert units(problem(*grid(rng, 1000, noise)).train, None) is None
+    assert dependent_units(problem(*grid(rng, 1000, noise)).train, None) is None
 
 
 def test_a_table_with_natural_twins_can_be_repeated_too(rng):
     x, y = grid(rng, 400, 1)
-    found = units(problem(np.tile(x, (3, 1)), np.tile(y, 3)).train, None)
+    found = dependent_units(problem(np.tile(x, (3, 1)), np.tile(y, 3)).train, None)
     assert_array_equal(np.bincount(found), np.full(400, 3))
 
 

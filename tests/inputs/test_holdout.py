@@ -5,14 +5,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordinal_native._inputs.holdout import folds, hold_out
-from ordinal_native._inputs.problem import Given, Problem
+from ordinal_native._inputs.problem import GivenRows, Problem
 from ordinal_native._inputs.rows import Rows
 
 COUNTS = np.array([400, 1, 200, 2, 40])
 
 
 def problem(rows):
-    return Problem.read(Given(rows.source, rows.rank), [], None, None, "auto")
+    return Problem.read(GivenRows(rows.source, rows.rank), [], None, None, "auto")
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import ordinal_native as on
-from ordinal_native._core.likelihood import Labels, Likelihood
-from ordinal_native._core.links import LINKS
+from ordinal_native._loss.likelihood import Labels, Likelihood
+from ordinal_native._loss.links import LINKS
 
 HERE = Path(__file__).parent
 SIMD = HERE.parents[1] / "src" / "simd"

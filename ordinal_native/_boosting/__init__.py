@@ -1,1 +1,0 @@
-"""Training with LightGBM, and the models that it gives."""

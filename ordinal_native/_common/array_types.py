@@ -1,0 +1,28 @@
+"""The types of arrays and records that the whole package passes around."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class HasArray(Protocol):
+    """An array, a series or the like."""
+
+    def __array__(self) -> NDArray[Any]: ...
+
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Ranks: TypeAlias = NDArray[np.int32]
+Numbers: TypeAlias = HasArray | Sequence[float]  # unlike ArrayLike, this leaves out text
+Record: TypeAlias = dict[str, Any]  # as JSON holds it
+FLOAT_TYPES = (np.float64, np.float32)
+
+
+def frozen(array: Array) -> Array:
+    """A copy that cannot be written to."""
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy

@@ -1,1 +1,0 @@
-"""The maths: NumPy in, NumPy out."""

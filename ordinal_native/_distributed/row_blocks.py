@@ -1,0 +1,59 @@
+"""Dask collections as lists of delayed blocks of rows."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import dask.array as da
+import numpy as np
+from dask.base import is_dask_collection
+from dask.delayed import Delayed, delayed
+
+from .._common.array_types import Array
+
+Collection: TypeAlias = Any  # a Dask array, frame or series, which share no typed base
+
+
+def _row_blocks(collection: Collection, name: str) -> list[Delayed]:
+    if not (is_dask_collection(collection) and hasattr(collection, "to_delayed")):
+        raise TypeError(
+            f"{name} is a {type(collection).__name__}, not a Dask array or frame: convert it, or "
+            "use the ordinary estimator (to_local() after fitting)."
+        )
+    if isinstance(collection, da.Array):
+        whole_rows = collection.rechunk({1: -1}) if collection.ndim == 2 else collection
+        return list(whole_rows.to_delayed().ravel())
+    return list(collection.to_delayed())
+
+
+def aligned(X: Collection, y: Collection, weight: Collection | None) -> list[list[Delayed]]:
+    """The blocks of X, y and any weights. Arrays of one known length are cut like X."""
+    blocks = [_row_blocks(X, "X")]
+    for name, column in [("y", y)] + ([] if weight is None else [("sample_weight", weight)]):
+        arrays = isinstance(X, da.Array) and isinstance(column, da.Array)
+        if arrays and column.shape[0] == X.shape[0]:
+            column = column.rechunk({0: X.chunks[0]})
+        blocks.append(_row_blocks(column, name))
+        if len(blocks[-1]) != len(blocks[0]):
+            raise ValueError(
+                f"{name} has {len(blocks[-1])} partitions but X has {len(blocks[0])}: "
+                "partition them alike."
+            )
+    return blocks
+
+
+def map_rows(
+    function: Callable[[object], Array],
+    X: Collection,
+    shape: tuple[int, ...],
+    dtype: np.dtype[np.generic],
+) -> da.Array:
+    """Apply a function, which is sent once, to each block. `shape` is that of one row's result."""
+    blocks, shared = _row_blocks(X, "X"), delayed(function, traverse=False)
+    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
+    results = [
+        da.from_delayed(delayed(operator.call)(shared, block), (rows, *shape), dtype)
+        for block, rows in zip(blocks, lengths, strict=True)
+    ]
+    joined: da.Array = da.concatenate(results)
+    return joined

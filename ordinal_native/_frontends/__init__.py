@@ -1,0 +1,1 @@
+"""What users call: the estimators, `train`, `cv` and `OrdinalBooster`."""

@@ -1,0 +1,201 @@
+"""The classifier with one score."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from .._common.array_types import Array, Floats, Record, frozen
+from .._common.pickling import exported
+from .._inputs.class_weights import ClassWeight
+from .._inputs.features import Key
+from .._inputs.holdout import Validation
+from .._inputs.problem import Problem
+from .._inputs.tables import TableLike
+from .._loss.links import LinkName
+from .._loss.structures import ThresholdSpec
+from .._models.models import Model, Score
+from .._probabilities.decisions import Rule
+from .._training.fit_score import fit_score
+from .boosting_parameters import ImportanceType
+from .classifier import Classifier, in_class_order, labels_for
+from .estimator import RandomState, table_for
+from .fit_keywords import Watch
+from .main_score import Scored, prepared
+
+
+@exported
+class LGBMOrdinalClassifier(Classifier, Scored):
+    """Gradient-boosted cumulative-link model: one score, and thresholds learned with it.
+
+    Parameters
+    ----------
+    link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
+    levels : sequence of K labels, optional
+        Lowest first. By default, the order of the labels' type or values.
+    thresholds : {"flexible", "equidistant", "symmetric"}, ScaledEdges or array of shape (K - 1,)
+        The form of learned thresholds, or numbers that stay fixed.
+    n_estimators : int, optional
+        The most rounds. By default 2000 with early stopping, and 100 without.
+    random_state : int, RandomState or Generator, optional
+        As in LightGBM, None gives the same model each time.
+    n_jobs : int, optional
+        Threads. By default as many as the size of the job repays.
+    init : {None, "linear"}, default=None
+        "linear" starts the score from a ridge linear ordinal fit, given 40 rows or more.
+    learning_rate : float, default=0.05
+    early_stopping : bool or int, default=True
+        Stop after 50 rounds, or this many, without a better loss on the validation rows.
+    validation_fraction : float, default=0.15
+        Without an ``eval_set``, this share of the rows is held out, if that is 20 or more.
+    refit : bool, default=True
+        After stopping on held-out training rows, train again on all rows for as many rounds.
+    class_weight : "balanced" or dict from label to factor, optional
+    importance_type : {"split", "gain"}, default="split"
+    progress : bool, default=False
+        Show a progress bar.
+    validation : {"random", "last"}, default="random"
+        Which rows are held out. "last" is for rows in time order.
+    rule : {"mode", "median", "mean", "kappa"} or array of shape (K, K), default="mode"
+        How `predict` chooses a label.
+    thresholds_by : str or int, optional
+        A category column, which stays a feature. Each of its values gets thresholds of its own,
+        pulled toward the shared ones by as much as the data suggest.
+    **lightgbm_params
+        Any of LightGBM's parameters, under any alias.
+
+    Attributes
+    ----------
+    classes_, levels_ : ndarray of shape (K,)
+        The labels, sorted and in rank order.
+    thresholds_ : ndarray of shape (K - 1,)
+        With `thresholds_by`, the shared ones, which missing and unseen values get.
+    group_thresholds_ : dict
+        Only with `thresholds_by`: each value's thresholds.
+    booster_ : OrdinalBooster
+    best_iteration_, n_estimators_, n_classes_ : int
+    best_score_, evals_result_ : dict
+        By validation set and metric. After a refit, they describe the first training.
+    feature_importances_ : ndarray of shape (features,)
+    n_features_in_ : int
+    feature_name_ : list of str
+        As LightGBM stores them.
+    feature_names_in_ : ndarray of shape (features,)
+
+    Examples
+    --------
+    >>> model = on.LGBMOrdinalClassifier(link="logit", num_leaves=7).fit(X, y)
+    >>> model.thresholds_.shape
+    (2,)
+    """
+
+    _model: Score
+    _takes_ranges = True
+    group_thresholds_: dict[Key, Floats]
+
+    def __init__(
+        self,
+        link: LinkName = "probit",
+        levels: Iterable[object] | None = None,
+        thresholds: ThresholdSpec = "flexible",
+        n_estimators: int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        *,
+        init: Literal["linear"] | None = None,
+        learning_rate: float = 0.05,
+        early_stopping: bool | int | None = True,
+        validation_fraction: float = 0.15,
+        refit: bool = True,
+        class_weight: ClassWeight = None,
+        importance_type: ImportanceType = "split",
+        progress: bool = False,
+        validation: Validation = "random",
+        rule: Rule = "mode",
+        thresholds_by: str | int | None = None,
+        **lightgbm_params: object,
+    ) -> None:
+        self.link = link
+        self.levels = levels
+        self.thresholds = thresholds
+        self.n_estimators = n_estimators
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.init = init
+        self.learning_rate = learning_rate
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.refit = refit
+        self.class_weight = class_weight
+        self.importance_type = importance_type
+        self.progress = progress
+        self.validation = validation
+        self.rule = rule
+        self.thresholds_by = thresholds_by
+        self.set_params(**lightgbm_params)
+
+    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
+        return fit_one_score(self, problem, watch), {}
+
+    def _attributes(self, model: Model) -> Record:
+        shown, groups = super()._attributes(model), model.scores[0].groups
+        if groups is not None:
+            values = model.features.categories_of(groups.column)
+            shown["group_thresholds_"] = dict(zip(values, frozen(groups.table[1:]), strict=True))
+        return shown
+
+    def _model_of_format_1(self, state: Record) -> Model:
+        model: Score = state["booster_"].__ordinal_model__
+        model.report.curves.update(state["evals_result_"])
+        return model
+
+    def staged_predict_proba(self, X: TableLike) -> Iterator[Floats]:
+        """`predict_proba` after each tree, with the thresholds of that round.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+
+        Yields
+        ------
+        ndarray of shape (n, K)
+
+        Examples
+        --------
+        >>> model = on.LGBMOrdinalClassifier(n_estimators=4).fit(X, y)
+        >>> len(list(model.staged_predict_proba(X)))
+        4
+        """
+        table, model = table_for(self, X), self._model
+        return (in_class_order(p, model.levels) for p in model.staged_proba(table, self._threads()))
+
+    def staged_predict(self, X: TableLike, rule: Rule | None = None) -> Iterator[Array]:
+        """`predict` after each tree.
+
+        Parameters
+        ----------
+        X, rule
+            As in `predict`.
+
+        Yields
+        ------
+        ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> next(on.LGBMOrdinalClassifier().fit(X, y).staged_predict(X[:4])).shape
+        (4,)
+        """
+        table, model, rule = table_for(self, X), self._model, self.rule if rule is None else rule
+        return (labels_for(p, model, rule) for p in model.staged_proba(table, self._threads()))
+
+
+def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch) -> Score:
+    """The model that an estimator's parameters ask for."""
+    flexible = isinstance(estimator.thresholds, str) and estimator.thresholds == "flexible"
+    if estimator.thresholds_by is not None and (watch.init_model or not flexible):
+        raise ValueError(
+            "thresholds_by learns flexible thresholds from the start: remove it, or else "
+            "thresholds= and init_model."
+        )
+    given = given.grouped_by(estimator.thresholds_by)
+    with prepared(estimator, given, watch, estimator.thresholds) as job:
+        return fit_score(*job)

@@ -1,0 +1,381 @@
+"""The estimator for numeric outcomes."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from .._common.array_types import Array, Floats
+from .._common.messages import warn
+from .._common.pickling import exported
+from .._inputs.arrays import as_numbers, check_length
+from .._inputs.bins import Binning, Bins, read_numbers
+from .._inputs.column_arguments import ColumnList
+from .._inputs.doubtful_input import check_aligned
+from .._inputs.holdout import Validation, check_validation
+from .._inputs.problem import EvalSet, GivenRows, Problem, validation_sets
+from .._inputs.tables import Matrix, TableLike, in_layout
+from .._loss.links import LinkName
+from .._loss.structures import Structure
+from .._models.composites import Refined
+from .._models.contributions import of_score
+from .._models.models import warn_if_unsplit
+from .._probabilities.distributions import Distributions
+from .._probabilities.intervals import score_limits
+from .._training.boosting import Callback, Plan
+from .._training.fit_numeric import fit_refined
+from .boosting_parameters import ImportanceType
+from .estimator import RandomState, seed_from, table_for
+from .fit_keywords import Watch, ignoring_unset
+from .main_score import DEFAULTS, Scored, prepared
+
+_DEFAULTS = DEFAULTS | {"early_stopping_round": 20, "feature_fraction": 0.8}
+
+
+@exported
+class LGBMOrdinalRegressor(RegressorMixin, Scored):
+    """A whole distribution for a numeric outcome, with no family assumed.
+
+    The outcome is cut into levels at its own quantiles, and a value that many rows share is a
+    level of its own. One score is boosted for all levels. It is averaged with a model in two
+    steps: whether a row is in the spike at one end, or else in the upper half, and then where among
+    the other levels. Predictions stay within the range of the training values.
+
+    Parameters
+    ----------
+    link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="logit"
+    n_levels : int, default=128
+        The most levels, from 2 to 1000.
+    random_state, n_jobs, n_estimators, init, validation_fraction, refit
+        As in `LGBMOrdinalClassifier`.
+    importance_type, progress, validation
+        As in `LGBMOrdinalClassifier`.
+    learning_rate : float, default=0.1
+    early_stopping : bool or int, default=True
+        Stop after 20 rounds, or this many, without a better loss on the validation rows.
+    **lightgbm_params
+        Any of LightGBM's parameters, under any alias.
+
+    Attributes
+    ----------
+    booster_, thresholds_, best_iteration_, n_estimators_, best_score_, evals_result_
+        As in `LGBMOrdinalClassifier`, for the first score and the levels 0..K-1.
+    feature_importances_, n_features_in_, feature_name_, feature_names_in_
+        As in `LGBMOrdinalClassifier`.
+
+    Examples
+    --------
+    >>> model = on.LGBMOrdinalRegressor().fit(X, np.exp(X[:, 0] + y))
+    >>> model.predict_quantile(X[:5], [0.1, 0.5, 0.9]).shape
+    (5, 3)
+    """
+
+    _model: Refined
+
+    def __init__(
+        self,
+        link: LinkName = "logit",
+        n_levels: int = 128,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        *,
+        n_estimators: int | None = None,
+        init: Literal["linear"] | None = None,
+        learning_rate: float = 0.1,
+        early_stopping: bool | int | None = True,
+        validation_fraction: float = 0.15,
+        refit: bool = True,
+        importance_type: ImportanceType = "split",
+        progress: bool = False,
+        validation: Validation = "random",
+        **lightgbm_params: object,
+    ) -> None:
+        self.link = link
+        self.n_levels = n_levels
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.n_estimators = n_estimators
+        self.init = init
+        self.learning_rate = learning_rate
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.refit = refit
+        self.importance_type = importance_type
+        self.progress = progress
+        self.validation = validation
+        self.set_params(**lightgbm_params)
+
+    @ignoring_unset
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        eval_set: EvalSet = None,
+        *,
+        eval_sample_weight: Sequence[ArrayLike | None] | None = None,
+        categorical_feature: ColumnList = "auto",
+        eval_names: list[str] | None = None,
+        callbacks: Sequence[Callback] | None = None,
+        groups: ArrayLike | None = None,
+        eval_X: TableLike | tuple[TableLike, ...] | None = None,
+        eval_y: ArrayLike | tuple[ArrayLike, ...] | None = None,
+        feature_name: Sequence[str] | str = "auto",
+    ) -> Self:
+        """Fit the model. If that fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        y : array-like of shape (n,)
+            Finite numbers, or `Ranges`.
+        sample_weight, eval_set, eval_sample_weight, categorical_feature, eval_names
+            As in `LGBMOrdinalClassifier.fit`.
+        groups, eval_X, eval_y, feature_name
+            As in `LGBMOrdinalClassifier.fit`.
+        callbacks : list, optional
+            LightGBM's. Only schedules and early stopping also reach the other scores.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y, groups=np.arange(len(y)) // 2)
+        """
+        check_validation(self.validation)
+        given = Problem.read(
+            GivenRows(X, y, sample_weight, groups),
+            validation_sets(eval_set, eval_X, eval_y, eval_sample_weight),
+            Binning(self.n_levels),
+            None,
+            categorical_feature,
+            feature_name,
+        )
+        watch = Watch(eval_names, callbacks=callbacks)
+        with prepared(self, given, watch, "flexible", _DEFAULTS) as job:
+            constant = isinstance(given.levels, Bins) and given.levels.is_constant
+            model = fit_refined(
+                *job._replace(plan=_idle(job.plan), linear=False) if constant else job
+            )
+        if not constant:
+            warn_if_unsplit(model)
+        self.__ordinal_model__ = model
+        return self
+
+    def _each(self, X: TableLike, function: Callable[[Distributions, slice], Array]) -> Floats:
+        """Join the results of a function of some rows' distributions and places."""
+        table, model, threads = table_for(self, X), self._model, self._threads()
+        return model.predict(
+            table,
+            threads,
+            lambda scores, rows: function(model.distributions(scores, threads), rows),
+        )
+
+    def predict(self, X: TableLike) -> Floats:
+        """Each row's mean.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> on.LGBMOrdinalRegressor().fit(X, np.full(len(X), 2.5)).predict(X[:2])
+        array([2.5, 2.5])
+        """
+        return self._each(X, lambda each, _: each.mean())
+
+    def predict_quantile(self, X: TableLike, quantiles: ArrayLike) -> Floats:
+        """Each row's quantiles, which never cross.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        quantiles : float or array-like of shape (m,)
+            Shares from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (n, m), or (n,) for a float
+
+        Examples
+        --------
+        >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_quantile([[0, 0, 0]], [0, 0.5, 1])
+        array([[0. , 2.5, 5. ]])
+        """
+        shares = as_numbers(quantiles, "quantiles")
+        if len(wrong := shares[~((shares >= 0) & (shares <= 1))]):
+            raise ValueError(f"quantiles holds {wrong[0]}: give shares from 0 to 1, such as 0.9.")
+        found = self._each(X, lambda each, _: each.quantile(shares))
+        return found if np.ndim(quantiles) else found[:, 0]
+
+    def predict_cdf(self, X: TableLike, values: ArrayLike) -> Floats:
+        """Each row's ``P(y <= value)``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        values : float or array-like of shape (m,)
+
+        Returns
+        -------
+        ndarray of shape (n, m), or (n,) for a float
+
+        Examples
+        --------
+        >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_cdf(X[:1], [-1, 5])
+        array([[0., 1.]])
+        """
+        points = as_numbers(values, "values")
+        if np.isnan(points).any():
+            raise ValueError("values holds nan: give numbers in the units of y.")
+        found = self._each(X, lambda each, _: each.cdf(points))
+        return found if np.ndim(values) else found[:, 0]
+
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², the share of the variance that `predict` explains.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`, with exact values.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> on.LGBMOrdinalRegressor().fit(X, y).score(X, y) > 0.3
+        True
+        """
+        return float(r2_score(read_numbers(y, "y"), self.predict(X), sample_weight=sample_weight))
+
+    def sample(self, X: TableLike, n: int = 1, random_state: RandomState = None) -> Floats:
+        """Draws from each row's distribution.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (rows, features)
+        n : int, default=1
+            Draws for each row.
+        random_state : int, RandomState or Generator, optional
+            None gives other draws each time.
+
+        Returns
+        -------
+        ndarray of shape (rows, n)
+
+        Examples
+        --------
+        >>> on.LGBMOrdinalRegressor().fit(X, y).sample(X[:2], 100, random_state=0).shape
+        (2, 100)
+        """
+        if not (isinstance(n, int | np.integer) and n >= 0):
+            raise ValueError(f"n={n!r} is not valid: give the number of draws for each row.")
+        rng = np.random.default_rng(None if random_state is None else seed_from(random_state))
+        return self._each(X, lambda each, _: each.quantile(rng.random((len(each), n))))
+
+    def conformalize(self, X_cal: TableLike, y_cal: ArrayLike) -> Self:
+        """Calibrate `predict_interval`, until the next fit.
+
+        Parameters
+        ----------
+        X_cal : array, sparse matrix or frame of shape (n, features)
+            Rows that `fit` has not seen.
+        y_cal : array-like of shape (n,)
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model = on.LGBMOrdinalRegressor().fit(X[:200], y[:200]).conformalize(X[200:], y[200:])
+        """
+        table, values = table_for(self, X_cal), read_numbers(y_cal, "y_cal")
+        check_length(values, "y_cal", table.shape[0], "X_cal")
+        check_aligned(X_cal, y_cal, "y_cal")
+        scores = self._each(X_cal, lambda each, rows: each.coverage_to_hold(values[rows]))
+        self._calibration = [np.sort(scores)]
+        return self
+
+    def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
+        """An interval for each row, with equal tails.
+
+        After `conformalize`, a new row like the calibration rows falls in its interval with at
+        least this probability, even if the model is wrong. Where nothing within the training range
+        can promise that, the ends are infinite. Before, it is only the model's own belief.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        coverage : float in (0, 1], default=0.9
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            The lower and the upper end, both included.
+
+        Examples
+        --------
+        >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_interval(X[:1], coverage=0.999)
+        array([[0., 5.]])
+        """
+        limit = score_limits(coverage, self._calibration)[0]
+        if self._calibration is None:
+            limit = coverage
+        found = self._each(X, lambda each, _: each.interval(min(limit, 1)))
+        if limit > 1:
+            found[:] = -np.inf, np.inf
+            warn(
+                f"y_cal has too few rows within the training range for coverage={coverage}, so the "
+                "intervals are infinite. Calibrate on more rows, or ask for less coverage."
+            )
+        return found
+
+    def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
+        """SHAP values of the first score.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        sparse : bool, default=False
+            Give a CSR matrix.
+
+        Returns
+        -------
+        ndarray or CSR matrix of shape (n, features + 1)
+            With the base, which is last, each row sums to its `predict_latent`.
+
+        Examples
+        --------
+        >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y)
+        >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_latent(X))
+        True
+        """
+        table, model = table_for(self, X), self._model
+        return in_layout(
+            of_score(model.main, model.features.encode(table), self._threads()), sparse
+        )
+
+
+def _idle(plan: Plan) -> Plan:
+    """For a constant outcome, which leaves nothing to learn or to judge."""
+    return dataclasses.replace(
+        plan,
+        settings=plan.settings.changed(bagging_fraction=1),
+        structure=Structure([0.0], 2),
+        most_trees=1,
+        on_trial=lambda trial: None,
+    )

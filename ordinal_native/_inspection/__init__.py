@@ -1,0 +1,1 @@
+"""What `ordinal_native.plot` and `ordinal_native.diagnostics` are built from."""

@@ -1,0 +1,1 @@
+"""LightGBM's parameters, Datasets, threads, model text and private names."""

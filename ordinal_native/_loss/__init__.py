@@ -1,0 +1,1 @@
+"""The links, the likelihood, and Newton's method for the thresholds."""

@@ -1,0 +1,42 @@
+"""What Python needs to know about each link. The arithmetic is in the kernels."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from .._common.array_types import Floats
+
+LinkName: TypeAlias = Literal["probit", "logit", "cloglog", "loglog", "cauchit"]
+
+
+class Link(NamedTuple):
+    """A noise distribution."""
+
+    name: LinkName
+    code: int  # as in src/simd/block.h
+    quantile: Callable[[Floats], Floats]
+    # Resolution of the table in src/simd/table.h: a power of 2 that meets the float32 tolerance.
+    cells_per_unit: int
+    # The training curvature is at least this times |gradient|, which bounds a row's Newton step.
+    hess_per_grad: float = 0.0
+
+
+LINKS = {
+    link.name: link
+    for link in (
+        Link("probit", 0, special.ndtri, 32),
+        Link("logit", 1, special.logit, 16),
+        Link("cloglog", 2, lambda p: np.log(-np.log1p(-p)), 32, hess_per_grad=0.25),
+        Link("loglog", 3, lambda p: -np.log(-np.log(p)), 32, hess_per_grad=0.25),
+        Link("cauchit", 4, lambda p: np.tan(np.pi * (p - 0.5)), 64, hess_per_grad=1.0),
+    )
+}
+
+
+def get_link(name: LinkName) -> Link:
+    """The link of that name."""
+    if not isinstance(name, str) or name not in LINKS:
+        raise ValueError(f"link={name!r} is unknown: use one of {list(LINKS)}.")
+    return LINKS[name]

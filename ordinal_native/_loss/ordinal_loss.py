@@ -1,0 +1,380 @@
+"""The cumulative-link loss for given thresholds, on users' arrays."""
+
+import weakref
+from collections.abc import Iterable
+from typing import Protocol, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .._common.array_types import FLOAT_TYPES, Array, Floats, Record
+from .._common.pickling import exported, unversioned, versioned
+from .._inputs.arrays import as_increasing, as_numbers, as_vector, as_weight, check_length
+from .._inputs.levels import Levels
+from .._inputs.ranges import Ranges
+from .._native.runtime import check_n_threads
+from .likelihood import METRIC_NAME, Labels, Likelihood
+from .links import LinkName, get_link
+
+_READ: weakref.WeakKeyDictionary[Ranges, tuple[list[object], Labels]] = weakref.WeakKeyDictionary()
+
+
+class Labelled(Protocol):
+    """What the objective reads from a LightGBM Dataset or an XGBoost DMatrix."""
+
+    def get_label(self) -> object:
+        """The labels."""
+
+    def get_weight(self) -> object:
+        """The weights, or None."""
+
+
+@exported
+class OrdinalLoss:
+    """Negative log-likelihood of the model ``P(rank <= k) = F(thresholds[k] - score)``.
+
+    An instance is immutable, can be shared between threads, and is a LightGBM objective as it is.
+
+    Parameters
+    ----------
+    thresholds : array-like of shape (K - 1,)
+        Increasing values, with or without ``-inf`` and ``inf`` at the ends.
+    link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
+        The distribution F.
+    levels : sequence of K labels, optional
+        Lowest first; by default 0..K-1. A booster holds its labels as numbers, so there the ranks
+        stand for text levels, unless the text spells those numbers.
+    n_threads : int, optional
+        By default ``OMP_NUM_THREADS``, or all the CPUs that the process may use.
+
+    Attributes
+    ----------
+    thresholds, link, levels, n_threads
+        The parameters, read-only.
+
+    Examples
+    --------
+    >>> loss = on.OrdinalLoss([-1, 1])
+    >>> loss.nll(score=[0, 40], y=[1, 0]).round(3).tolist()
+    [0.382, 845.133]
+    >>> trees = lgb.train({"objective": loss, "verbose": -1}, lgb.Dataset(X, y), 10)
+    """
+
+    __slots__ = ("_levels", "_likelihood", "_thresholds")
+
+    def __init__(
+        self,
+        thresholds: ArrayLike,
+        link: LinkName = "probit",
+        levels: Iterable[object] | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self._likelihood = Likelihood(get_link(link), check_n_threads(n_threads))
+        self._thresholds = as_increasing(thresholds, "thresholds")
+        classes = len(self._thresholds) + 1
+        self._levels = Levels(range(classes) if levels is None else levels, most=classes)
+        if len(self._levels) != classes:
+            raise ValueError(
+                f"levels has {len(self._levels)} values{' or more' * (len(self._levels) > classes)}"
+                f", but {classes - 1} thresholds separate {classes}: give one threshold fewer "
+                "than levels."
+            )
+
+    @property
+    def thresholds(self) -> Floats:
+        """The K-1 finite thresholds."""
+        return self._thresholds
+
+    @property
+    def link(self) -> LinkName:
+        """The link's name."""
+        return self._likelihood.link.name
+
+    @property
+    def levels(self) -> Array:
+        """The K labels, lowest first."""
+        return self._levels.values
+
+    @property
+    def n_threads(self) -> int | None:
+        """The thread count that was asked for."""
+        return self._likelihood.threads
+
+    def __repr__(self) -> str:
+        return f"OrdinalLoss({self.thresholds.tolist()}, link={self.link!r}, levels={self._levels})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        arguments = self.thresholds, self.link, self.levels.tolist(), self.n_threads
+        return type(self), arguments, versioned(getattr(self, "__dict__", {}))
+
+    def __setstate__(self, state: Record) -> None:
+        for name, value in unversioned(state)[0].items():  # a subclass may have some
+            setattr(self, name, value)
+
+    def nll(self, score: ArrayLike, y: ArrayLike, weight: ArrayLike | None = None) -> Floats:
+        """Each row's negative log-likelihood, times its weight.
+
+        Parameters
+        ----------
+        score, y : array-like of shape (n,)
+            Scores, and labels from `levels` or `Ranges` of them.
+        weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> on.OrdinalLoss([0]).nll([0], [1]).round(3)
+        array([0.693])
+        """
+        return self._likelihood.nll(self._thresholds, *self._read(score, y, weight))
+
+    def grad_hess(
+        self,
+        score: ArrayLike,
+        y: ArrayLike,
+        weight: ArrayLike | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> tuple[Array, Array]:
+        """The true first and second derivatives of `nll` in the score.
+
+        Parameters
+        ----------
+        score, y, weight : array-like of shape (n,)
+            As in `nll`.
+        dtype : {np.float64, np.float32}, default=np.float64
+            float32 computes in the faster arithmetic that training uses.
+
+        Returns
+        -------
+        grad, hess : ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> on.OrdinalLoss([0], "logit").grad_hess([0], [1])
+        (array([-0.5]), array([0.25]))
+        """
+        if np.dtype(dtype) not in FLOAT_TYPES:
+            raise ValueError(f"dtype={dtype!r} is not supported: use np.float64 or np.float32.")
+        scores, labels = self._read(score, y, weight)
+        single = np.dtype(dtype) == np.float32
+        return self._likelihood.derivatives(
+            self._thresholds, scores, labels, "float32" if single else "float64"
+        )[:2]
+
+    def predict_proba(self, score: ArrayLike) -> Floats:
+        """Each level's probability.
+
+        Parameters
+        ----------
+        score : array-like of shape (n,)
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            Lowest level first.
+
+        Examples
+        --------
+        >>> on.OrdinalLoss([-1, 1]).predict_proba([0]).round(3)
+        array([[0.159, 0.683, 0.159]])
+        """
+        return self._likelihood.proba(self._thresholds, as_numbers(score, "score"))
+
+    def predict_log_proba(self, score: ArrayLike) -> Floats:
+        """Logarithms of `predict_proba`, exact also where the probabilities underflow.
+
+        Parameters
+        ----------
+        score : array-like of shape (n,)
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+
+        Examples
+        --------
+        >>> on.OrdinalLoss([0]).predict_log_proba([40])[:, 0].round(1)
+        array([-804.6])
+        """
+        return self._likelihood.proba(self._thresholds, as_numbers(score, "score"), logarithm=True)
+
+    def __call__(
+        self, preds: ArrayLike, dataset: Labelled | ArrayLike, weight: ArrayLike | None = None
+    ) -> tuple[Array, Array]:
+        """`lgb_obj`; or `sklearn_obj`, if LightGBM's estimators call with (y, score, weight)."""
+        if hasattr(dataset, "get_label"):
+            return self.lgb_obj(preds, cast(Labelled, dataset))
+        return self.sklearn_obj(preds, dataset, weight)
+
+    def lgb_obj(self, preds: ArrayLike, dataset: Labelled) -> tuple[Array, Array]:
+        """The objective for ``lgb.train`` and ``lgb.cv``.
+
+        Parameters
+        ----------
+        preds : array-like of shape (n,)
+            The scores.
+        dataset : lightgbm.Dataset
+            Its labels and weights are used.
+
+        Returns
+        -------
+        grad, hess : float32 ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> params = {"objective": on.OrdinalLoss([-1, 1]).lgb_obj, "verbose": -1}
+        >>> trees = lgb.train(params, lgb.Dataset(X, y), 10)
+        """
+        label, weight = label_and_weight(dataset)
+        return self.sklearn_obj(label, preds, weight)
+
+    def lgb_metric(self, preds: ArrayLike, dataset: Labelled) -> tuple[str, float, bool]:
+        """The weighted mean of `nll`, as ``feval`` for ``lgb.train`` and ``lgb.cv``.
+
+        Parameters
+        ----------
+        preds, dataset
+            As in `lgb_obj`.
+
+        Returns
+        -------
+        name, value, higher_is_better : str, float, bool
+
+        Examples
+        --------
+        >>> loss = on.OrdinalLoss([-1, 1])
+        >>> params = {"objective": loss, "verbose": -1}
+        >>> curves = lgb.cv(params, lgb.Dataset(X, y), 10, feval=loss.lgb_metric)
+        """
+        label, weight = label_and_weight(dataset)
+        return self.sklearn_metric(label, preds, weight)
+
+    def sklearn_obj(
+        self, y: ArrayLike, score: ArrayLike, weight: ArrayLike | None = None
+    ) -> tuple[Array, Array]:
+        """The objective for ``LGBMRegressor``: finite gradients and positive curvature.
+
+        Parameters
+        ----------
+        y, score : array-like of shape (n,)
+        weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        grad, hess : float32 ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> loss = on.OrdinalLoss([-1, 1])
+        >>> model = lgb.LGBMRegressor(objective=loss.sklearn_obj, verbose=-1).fit(X, y)
+        """
+        scores, labels = self._read(score, y, weight, in_booster=True)
+        return self._likelihood.objective(self._thresholds, scores, labels)[:2]
+
+    def sklearn_metric(
+        self, y: ArrayLike, score: ArrayLike, weight: ArrayLike | None = None
+    ) -> tuple[str, float, bool]:
+        """The weighted mean of `nll`, as ``eval_metric`` for ``LGBMRegressor``.
+
+        Parameters
+        ----------
+        y, score, weight
+            As in `sklearn_obj`.
+
+        Returns
+        -------
+        name, value, higher_is_better : str, float, bool
+
+        Examples
+        --------
+        >>> on.OrdinalLoss([0]).sklearn_metric([0, 1], [0, 0])
+        ('ordinal_log_loss', 0.693..., False)
+        """
+        scores, labels = self._read(score, y, weight, in_booster=True)
+        if len(scores) == 0:
+            raise ValueError("score is empty: a mean loss needs at least one row.")
+        as_weight(labels.weight, "weight", len(scores))
+        return METRIC_NAME, self._likelihood.mean_nll(self._thresholds, scores, labels), False
+
+    def xgb_obj(self, preds: ArrayLike, matrix: Labelled) -> tuple[Array, Array]:
+        """The objective, as ``obj`` for ``xgboost.train``. Set ``base_score`` to 0.
+
+        Parameters
+        ----------
+        preds : array-like of shape (n,)
+            The scores.
+        matrix : xgboost.DMatrix
+            Its labels and weights are used.
+
+        Returns
+        -------
+        grad, hess : float32 ndarray of shape (n,)
+
+        Examples
+        --------
+        >>> import xgboost as xgb
+        >>> loss = on.OrdinalLoss([-1, 1])
+        >>> trees = xgb.train({"base_score": 0}, xgb.DMatrix(X, y), 5, obj=loss.xgb_obj)
+        """
+        return self.lgb_obj(preds, matrix)
+
+    def xgb_metric(self, preds: ArrayLike, matrix: Labelled) -> tuple[str, float]:
+        """The weighted mean of `nll`, as ``custom_metric`` for ``xgboost.train``.
+
+        Parameters
+        ----------
+        preds, matrix
+            As in `xgb_obj`.
+
+        Returns
+        -------
+        name, value : str, float
+
+        Examples
+        --------
+        >>> import xgboost as xgb
+        >>> on.OrdinalLoss([0]).xgb_metric([0, 0], xgb.DMatrix(X[:2], [0, 1]))
+        ('ordinal_log_loss', 0.693...)
+        """
+        return self.lgb_metric(preds, matrix)[:2]
+
+    def _read(
+        self, score: ArrayLike, y: ArrayLike, weight: ArrayLike | None, in_booster: bool = False
+    ) -> tuple[Floats, Labels]:
+        scores = as_numbers(score, "score")
+        ranges = _classes_of(y, self._levels) if isinstance(y, Ranges) else None
+        labels = as_vector(y, "y") if ranges is None else ranges.values
+        check_length(labels, "y", len(scores), "score")
+        weights = None
+        if weight is not None:
+            weights = as_numbers(weight, "weight", FLOAT_TYPES)
+            check_length(weights, "weight", len(scores), "score")
+        if ranges is not None:
+            return scores, ranges._replace(weight=weights)
+        if in_booster and not self._levels.numeric:
+            return scores, Labels(self._levels.ranks_in_booster(labels, "y"), weights)
+        return scores, Labels.of(labels, weights, self._levels)
+
+
+def _classes_of(y: Ranges, levels: Levels) -> Labels:
+    """An objective is given the same ranges in every round, so they are read once."""
+    key = levels.values.tolist()
+    known = _READ.get(y)
+    if known is None or known[0] != key:
+        rank, top = levels.spans(y)
+        known = _READ[y] = key, Labels.of_ranks(rank, None, len(levels), top)
+    return known[1]
+
+
+def label_and_weight(dataset: Labelled) -> tuple[Array, Array | None]:
+    """The columns of a Dataset or a DMatrix."""
+    if not hasattr(dataset, "get_label"):
+        raise TypeError(
+            f"dataset is a {type(dataset).__name__}, not a Dataset. With LGBMRegressor use "
+            "objective=loss.sklearn_obj and eval_metric=loss.sklearn_metric."
+        )
+    weight = cast("Array | None", dataset.get_weight())  # unset is None, or empty from XGBoost
+    return cast(Array, dataset.get_label()), weight if weight is not None and len(weight) else None

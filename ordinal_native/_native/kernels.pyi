@@ -1,0 +1,25 @@
+from .._common.array_types import Array, Floats
+
+SIMD_LEVELS: tuple[str, ...]
+OPENMP: bool
+COMPILED_BY: str
+
+def simd_available() -> list[str]: ...
+def max_threads() -> int: ...
+def evaluate(
+    task: str,
+    link: int,
+    thresholds: Floats,
+    ends: Array | None,
+    out: tuple[Array, ...],
+    score: Floats,
+    label: Array | None,
+    weight: Array | None,
+    first_level: int,
+    search: tuple[Floats, Array] | None,
+    floors: tuple[float, float],
+    with_sums: bool,
+    cells_per_unit: int,
+    simd: str,
+    threads: int,
+) -> tuple[Floats, int]: ...

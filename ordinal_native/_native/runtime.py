@@ -1,0 +1,105 @@
+"""The compiled extension, and the two choices made for it: SIMD level and thread count."""
+
+import functools
+import numbers
+import os
+from pathlib import Path
+from typing import TypedDict
+
+import joblib
+
+from .._common.pickling import exported
+
+try:
+    import ordinal_native._native.kernels as kernels
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"ordinal_native was imported from {Path(__file__).parents[1]}, a source folder whose "
+        "kernels are not built. Start Python in another folder to use an installed copy, or build "
+        "this one with `pip install -e .`."
+    ) from error
+
+__all__ = ["SIMD", "build_info", "check_n_threads", "kernels", "thread_count"]
+
+
+def _choose_simd() -> str:
+    available = kernels.simd_available()
+    wanted = os.environ.get("ORDINAL_NATIVE_SIMD", "").strip().lower() or available[-1]
+    if wanted not in available:
+        known = wanted in kernels.SIMD_LEVELS
+        cause = "this processor or build lacks that level" if known else "there is no such level"
+        raise ValueError(
+            f"ORDINAL_NATIVE_SIMD={wanted}: {cause}. Unset it, or use one of {available}."
+        )
+    return wanted
+
+
+SIMD = _choose_simd()
+_IMPORTED_BY = os.getpid()
+
+
+@functools.cache
+def _cpu_quota() -> int:
+    """The CPUs that a container allows, which OpenMP does not see."""
+    # With these, OpenMP pins the main thread, whose affinity then shows one CPU.
+    pinned = os.environ.keys() & {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}
+    return kernels.max_threads() if pinned else int(joblib.cpu_count())
+
+
+def is_forked() -> bool:
+    """A forked child inherits OpenMP's record of threads that it does not have."""
+    return os.getpid() != _IMPORTED_BY
+
+
+def check_n_threads(n_threads: int | None) -> int | None:
+    """Accept None or a positive integer."""
+    if n_threads is None:
+        return None
+    if not isinstance(n_threads, numbers.Integral) or n_threads < 1:
+        raise ValueError(
+            f"n_threads={n_threads!r} is not valid: give a positive integer, or None for all CPUs."
+        )
+    return int(n_threads)
+
+
+def thread_count(n_threads: int | None) -> int:
+    """The most threads that a call may use."""
+    if is_forked():
+        return 1
+    if n_threads is None:
+        return min(kernels.max_threads(), _cpu_quota())
+    return min(n_threads, 1 << 16)  # fits a C int
+
+
+class BuildInfo(TypedDict):
+    """The result of `build_info`."""
+
+    openmp: bool
+    simd: str
+    simd_available: list[str]
+    threads: int
+    compiler: str
+
+
+@exported
+def build_info() -> BuildInfo:
+    """How the kernels were built, and how they run in this process.
+
+    Returns
+    -------
+    dict
+        "openmp": whether there are threads. "simd": the level in use, and "simd_available": those
+        that ``ORDINAL_NATIVE_SIMD`` can choose. "threads": the most by default. "compiler".
+
+    Examples
+    --------
+    >>> "scalar" in on.build_info()["simd_available"]
+    True
+    """
+    return {
+        "openmp": kernels.OPENMP,
+        "simd": SIMD,
+        "simd_available": kernels.simd_available(),
+        "threads": thread_count(None),
+        "compiler": kernels.COMPILED_BY,
+    }

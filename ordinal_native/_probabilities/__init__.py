@@ -1,0 +1,1 @@
+"""What follows from level probabilities: labels, intervals, quantiles and metrics."""

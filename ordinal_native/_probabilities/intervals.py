@@ -1,0 +1,53 @@
+"""Contiguous ranges of levels with a stated coverage.
+
+A range grows from the most likely level. A level's score is the probability that the range already
+holds when it is added, so the levels under any limit form a range, and a higher limit a wider one.
+"""
+
+import math
+import numbers
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._common.array_types import Array, Floats
+
+
+def level_scores(proba: Floats) -> Floats:
+    """Every level's score, for probabilities in rank order."""
+    # The side with the likelier level goes first, and brings the levels in between with it.
+    from_left = np.maximum.accumulate(proba, axis=1)
+    from_right = np.maximum.accumulate(proba[:, ::-1], axis=1)[:, ::-1]
+    distance = np.abs(np.arange(proba.shape[1]) - proba.argmax(axis=1)[:, None])
+    order = np.lexsort((distance, -np.minimum(from_left, from_right)))
+    held = np.take_along_axis(proba, order, axis=1).cumsum(axis=1)
+    scores = np.zeros_like(proba)
+    np.put_along_axis(scores, order[:, 1:], held[:, :-1], axis=1)
+    return scores
+
+
+def score_limits(coverage: float, calibration: Sequence[Floats] | None) -> Floats:
+    """The highest score inside a range, from the sorted scores of the calibration labels.
+
+    Those are one array for all levels, or one for each.
+    """
+    if not (isinstance(coverage, numbers.Real) and 0 < coverage <= 1):
+        raise ValueError(
+            f"coverage={coverage!r} is not valid: give a share in (0, 1], such as 0.9."
+        )
+    if calibration is None:
+        return np.array([np.inf if coverage == 1 else np.nextafter(coverage, 0)])
+    limits = []
+    for scores in calibration:
+        # The factor keeps a product that should be whole from being rounded up.
+        place = math.ceil((len(scores) + 1) * coverage * (1 - 1e-15))
+        limits.append(scores[place - 1] if place <= len(scores) else np.inf)
+    return np.array(limits)
+
+
+def rank_ranges(proba: Floats, limits: Floats) -> Array:
+    """Lowest and highest rank of each row."""
+    inside = level_scores(proba) <= limits
+    return np.column_stack(
+        [inside.argmax(axis=1), proba.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)]
+    )

@@ -1,0 +1,1 @@
+"""From a checked `Problem` to a fitted model."""

@@ -1,0 +1,243 @@
+"""What a release wrote still opens, and what it accepted is still accepted."""
+
+import copy
+import inspect
+import io
+import json
+import pickle
+import pkgutil
+from pathlib import Path
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from surface import HAS_DASK, MODULES, need_dask
+
+import ordinal_native as on
+from ordinal_native._common import pickling
+
+RELEASES = sorted((Path(__file__).parents[1] / "data").glob("format_*"))
+MODELS = [
+    "OrdinalBooster",
+    "LGBMOrdinalClassifier",
+    "SequentialOrdinalClassifier",
+    "BlendedOrdinalClassifier",
+]
+REGRESSOR = "LGBMOrdinalRegressor"  # from format 2 on
+KINDS = [
+    *MODELS,
+    REGRESSOR,
+    "OrdinalLoss",
+    "OrdinalProbitLoss",
+    "ScaledEdges",
+    "unfitted",
+    "folds",
+    "regressor",
+    "DaskLGBMOrdinalClassifier",
+]
+pytestmark = pytest.mark.filterwarnings("ignore:.*holds 'unseen'")
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def read_json(path):
+    return json.loads(path.read_text("utf-8"))
+
+
+def unpickled(release, name):
+    if "Dask" in name:
+        need_dask()
+    return pickle.loads((release / "pickles" / f"{name}.pkl").read_bytes())
+
+
+def check_predictions(model, expected, name):
+    x = pd.DataFrame(expected["X"])
+    assert_allclose(model.predict_proba(x), expected[name]["proba"], rtol=1e-10)
+    if "interval" in expected[name]:
+        assert model.predict_interval(x, 0.8).tolist() == expected[name]["interval"]
+
+
+@each_release
+@pytest.mark.parametrize("name", MODELS)
+def test_files_open(release, name, tmp_path):
+    model = getattr(on, name).load(release / f"{name}.txt")
+    saved_again = model.save_model(tmp_path / "again").load(tmp_path / "again")
+    for opened in (model, saved_again):
+        check_predictions(opened, read_json(release / "expected.json"), name)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_group_thresholds_open(release):
+    for model in (
+        on.LGBMOrdinalClassifier.load(release / "grouped.txt"),
+        unpickled(release, "grouped"),
+    ):
+        assert list(model.group_thresholds_) == ["a", "b", "c"]
+        check_predictions(model, read_json(release / "expected.json"), "grouped")
+    assert unpickled(release, "Ranges").highest.tolist() == [2, np.inf]
+
+
+@each_release
+@pytest.mark.parametrize("name", [*MODELS, "DaskLGBMOrdinalClassifier"])
+def test_pickled_models_open(release, name):
+    model = unpickled(release, name)
+    for opened in (model, pickle.loads(pickle.dumps(model))):
+        local = opened.to_local() if "Dask" in name else opened
+        check_predictions(local, read_json(release / "pickles/expected.json"), name)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_the_regressor_s_file_and_pickle_open(release):
+    expected = read_json(release / "expected.json")
+    x, then = pd.DataFrame(expected["X"]), expected[REGRESSOR]
+    saved = on.LGBMOrdinalRegressor.load(release / f"{REGRESSOR}.txt")
+    for model in (saved, unpickled(release, REGRESSOR)):
+        assert (model.n_levels, len(model.__ordinal_model__.scores)) == (8, 3)
+        assert_allclose(model.predict(x), then["mean"], rtol=1e-10)
+        assert_allclose(model.predict_quantile(x, [0.1, 0.5, 0.9]), then["quantiles"], rtol=1e-10)
+        assert_allclose(model.predict_interval(x, 0.8), then["interval"], rtol=1e-10)
+
+
+@each_release
+def test_pickled_models_are_whole(release):
+    one, blend = (unpickled(release, name) for name in MODELS[1::2])
+    x = pd.DataFrame(read_json(release / "pickles/expected.json")["X"])
+    assert (one.get_params()["num_leaves"], one.thresholds) == (3, on.ScaledEdges([1, 2]))
+    assert (one.best_iteration_, list(one.evals_result_)) == (3, ["valid_0"])
+    assert one.best_score_["valid_0"]["ordinal_log_loss"] > 0
+    assert one.feature_names_in_.tolist() == ["x", "kind"]
+    assert_allclose(one.predict_contrib(x).sum(axis=1), one.predict_latent(x))
+    assert sum(blend.weights_.values()) == pytest.approx(1)
+    part = blend.parts_["sequential"][0]
+    assert (part.get_params()["num_leaves"], len(part.stages_)) == (80, 2)
+    assert part.predict_proba(x).shape == (12, 3)
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot read NumPy 2's RandomState")
+@each_release
+def test_other_pickles_open(release):
+    expected = read_json(release / "pickles/expected.json")
+    x = pd.DataFrame(expected["X"])
+    loss = unpickled(release, "OrdinalLoss")
+    assert (repr(loss), loss.n_threads) == (repr(on.OrdinalLoss([-1, 1], "logit", [1, 2, 3])), 1)
+    assert unpickled(release, "OrdinalProbitLoss").eps == 1e-3
+    assert unpickled(release, "ScaledEdges") == on.ScaledEdges([10, 20, 50])
+    assert_allclose(unpickled(release, "folds")["cvbooster"].predict_proba(x), expected["folds"])
+    objective = unpickled(release, "regressor").objective
+    assert_array_equal(objective([1], [0.5]), loss.sklearn_obj([1], [0.5]))
+    assert set(unpickled(release, "intervals_as_levels").levels_) == set(pd.interval_range(0, 3))
+    scorer, model = (unpickled(release, name) for name in ("scorer", MODELS[1]))
+    assert -1 < scorer(model, x, ["low"] * 12) < 0
+    rng = np.random.default_rng(0)
+    unfitted = unpickled(release, "unfitted")
+    assert unfitted.fit(rng.random((99, 1)), rng.integers(2, size=99)).booster_.num_trees() == 3
+    assert all(getattr(on, name) is value for name, value in unpickled(release, "names").items())
+
+
+@each_release
+def test_released_calls_are_accepted(release):
+    for name, parameters in read_json(release / "signatures.json").items():
+        if ".dask." in name and not HAS_DASK:
+            continue
+        if any(n.startswith("_") for n, _, _ in parameters):  # only the package could call it
+            continue
+        now = inspect.signature(pkgutil.resolve_name(name))
+        in_order = [n for n, kind, _ in parameters if kind == "POSITIONAL_OR_KEYWORD"]
+        named = [n for n, kind, _ in parameters if not kind.startswith("VAR")]
+        required = [n for n, _, default in parameters if default is None and n in named]
+        assert now.bind(*in_order).arguments == dict(zip(in_order, in_order, strict=True)), name
+        now.bind(**dict.fromkeys(named))
+        now.bind(**dict.fromkeys(required))
+        for n, _, default in parameters:
+            if (n, default) == ("rule", "'mode'") and "predict" in name:  # now the constructor's
+                assert pkgutil.resolve_name(name.rpartition(".")[0])().rule == "mode"
+                default = "None"
+            assert default is None or repr(now.parameters[n].default) == default, (name, n)
+
+
+@pytest.fixture(scope="module")
+def new(xy):
+    """An object of every kind that can be pickled."""
+    x, y = pd.DataFrame({"x": xy[0][:300, 0], "kind": ["a", "b"] * 150}), xy[1][:300]
+    loss, edges, params = on.OrdinalLoss([-1, 0, 1]), on.ScaledEdges([1, 2, 4]), {"verbose": -1}
+    one = on.LGBMOrdinalClassifier(thresholds=edges, n_estimators=3, init="linear")
+    regressor = lgb.LGBMRegressor(n_estimators=2, objective=loss.sklearn_obj, **params)
+    return {
+        "OrdinalLoss": loss,
+        "OrdinalProbitLoss": on.OrdinalProbitLoss([0]),
+        "ScaledEdges": edges,
+        "OrdinalBooster": on.train(params, lgb.Dataset(x, y), 3),
+        "LGBMOrdinalClassifier": one.fit(x, y).conformalize(x, y),
+        "SequentialOrdinalClassifier": on.SequentialOrdinalClassifier(n_estimators=3).fit(x, y),
+        "BlendedOrdinalClassifier": on.BlendedOrdinalClassifier(n_jobs=1).fit(x, y),
+        REGRESSOR: unpickled(RELEASES[-1], REGRESSOR),
+        "DaskLGBMOrdinalClassifier": HAS_DASK and unpickled(RELEASES[0], KINDS[-1]),
+        "unfitted": on.LGBMOrdinalClassifier(num_leaves=3),
+        "folds": on.cv(params, lgb.Dataset(x, y), 2, nfold=2, return_cvbooster=True),
+        "regressor": regressor.fit(x[["x"]], y),
+        "scorer": on.metrics.scorer("rps"),
+        "names": list(filter(callable, (getattr(m, name) for m in MODULES for name in m.__all__))),
+    }
+
+
+def pickled(new, name):
+    if "Dask" in name:
+        need_dask()
+    return pickle.dumps(new[name])
+
+
+@pytest.mark.parametrize("name", [*KINDS, "scorer", "names"])
+def test_new_pickles_name_only_stable_paths(new, name):
+    modules = set()
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Reader(io.BytesIO(pickled(new, name))).load()
+    ours = {module for module in modules if module.startswith("ordinal_native")}
+    assert ours
+    assert ours <= {module.__name__ for module in MODULES}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_pickle_of_a_newer_version_is_refused(new, name, monkeypatch):
+    data, version = pickled(new, name), pickling.FORMAT_VERSION
+    monkeypatch.setattr(pickling, "FORMAT_VERSION", version - 1)  # as an earlier release sees it
+    with pytest.raises(ValueError, match=f"newer format version {version}.*upgrade"):
+        pickle.loads(data)
+
+
+class OwnLoss(on.OrdinalLoss):
+    pass
+
+
+class OwnRecipe(on.OrdinalProbitLoss):
+    pass
+
+
+class OwnClassifier(on.LGBMOrdinalClassifier):
+    def predict(self, X):
+        return super().predict(X, "median")
+
+
+def test_subclasses_survive_pickling(xy):
+    for loss in (OwnLoss([0], "logit"), OwnRecipe([0])):
+        loss.note = "mine"
+        again = pickle.loads(pickle.dumps(loss))
+        assert (type(again), again.link, again.note) == (type(loss), loss.link, "mine")
+    model = OwnClassifier(n_estimators=3, num_leaves=3).fit(*xy)
+    again = pickle.loads(pickle.dumps(model))
+    assert (type(again), again.get_params()) == (OwnClassifier, model.get_params())
+    assert_array_equal(again.predict(xy[0]), model.predict(xy[0]))
+
+
+@pytest.mark.parametrize("name", [*MODELS, REGRESSOR, "unfitted"])
+def test_a_user_s_attributes_survive_pickling(new, name):
+    model, own = copy.copy(new[name]), {"note": "mine", "_hidden": [1], "cutoff_": 0.5}
+    for key, value in own.items():
+        setattr(model, key, value)
+    again = pickle.loads(pickle.dumps(model))
+    assert {key: getattr(again, key) for key in own} == own
