@@ -1,4 +1,6 @@
-# Features become columns of bytes, one tile of rows at a time. `_models/native_predictor.py` lays them out.
+# Turns features into the columns of bytes that the tree kernel tests, one tile of rows at a time.
+# A feature's cuts are the sorted values at which any tree splits it. `_models/native_predictor.py`
+# lays out the columns.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
@@ -8,24 +10,26 @@ from tile cimport TREE_TILE
 
 cdef enum:
     SIGN_BIT = 128  # flipped in every byte, because vector units compare signed bytes
-    BLOCK_COLUMNS = 8  # that one load fetches from a table
-    CELLS_PER_CUT = 4  # most cells then hold no more than 2
+    BLOCK_COLUMNS = 8  # the columns whose bytes one load fetches from a category table
+    CELLS_PER_CUT = 4  # most cells of a Grid then hold no more than 2 cuts
 
 
-# A value's code is 1 + the number of its feature's cuts below it, and 0 for NaN. The features'
-# cuts, clamps, tables and columns each follow one another in this order.
+# How one feature becomes columns. A value's code is 1 + the number of the feature's cuts below it,
+# and 0 for NaN. All features' cuts, clamps, tables and columns are stored in the Codings' order.
 cdef struct Coding:
     int32_t feature, cuts
-    int32_t clamps  # one column each
-    int32_t blocks  # a table with BLOCK_COLUMNS bytes for each code, and as many columns
+    int32_t clamps  # for numeric splits: each Clamp makes one column
+    int32_t blocks  # for categories: each is a table from a code to its bytes in BLOCK_COLUMNS
 
 
-# The byte is code - offset, clamped to 0..255; or `missing`, for NaN and for zero_code.
+# One numeric column. Its byte is code - offset, clamped to 0..255; or `missing`, for NaN and for
+# zero_code.
 cdef struct Clamp:
     int32_t offset, zero_code, missing
 
 
-# Equal cells over a feature's cuts. A value's place is among `window` cuts from its cell's start.
+# Cells of equal width over a feature's cuts, which shorten the search: a value need only be
+# compared with the `window` cuts from starts[cell] on.
 cdef struct Grid:
     double low, scale, last_cell
     int32_t window
@@ -39,28 +43,31 @@ cdef struct Source:  # one feature's values
 
 
 cdef inline void read_values(Source source, int64_t start, int rows, double *values) noexcept nogil:
-    cdef const char *at = source.data + start * source.stride
+    cdef const char *first = source.data + start * source.stride
     cdef float single
     cdef int i
     if source.single:
         for i in range(rows):
-            memcpy(&single, at + i * source.stride, sizeof(single))  # it may be unaligned
+            memcpy(&single, first + i * source.stride, sizeof(single))  # it may be unaligned
             values[i] = single
     else:
         for i in range(rows):
-            memcpy(&values[i], at + i * source.stride, sizeof(double))
+            memcpy(&values[i], first + i * source.stride, sizeof(double))
 
 
 cdef inline int32_t cell_of(Grid grid, double value) noexcept nogil:
-    """It never falls as the value rises, which is all that the search relies on. NaN gives 0."""
+    """Return a value's cell, or 0 for NaN. The search needs only that this is monotone."""
     cdef double place = (value - grid.low) * grid.scale
     place = place if place > 0 else 0
     return <int32_t>(place if place < grid.last_cell else grid.last_cell)
 
 
 cdef inline Grid make_grid(const double *cuts, int32_t count, int32_t *starts) noexcept nogil:
-    """The outermost cuts may be infinite, so the cells span the others."""
-    cdef int32_t i, below = 0, inside, cells = CELLS_PER_CUT * count
+    """Build the grid for one feature's cuts, and fill `starts`, which must hold zeros.
+
+    The outermost cuts may be infinite, so the cells span the others.
+    """
+    cdef int32_t i, cuts_below = 0, cuts_inside, cells = CELLS_PER_CUT * count
     cdef Grid grid = Grid(cuts[min(1, count - 1)], 0, cells - 1, 1, starts)
     if count > 3:
         grid.scale = cells / (cuts[count - 2] - grid.low)
@@ -69,15 +76,15 @@ cdef inline Grid make_grid(const double *cuts, int32_t count, int32_t *starts) n
     for i in range(cells):
         grid.window = max(grid.window, starts[i])
     for i in range(cells):
-        inside, starts[i] = starts[i], min(below, count - grid.window)
-        below += inside
+        cuts_inside, starts[i] = starts[i], min(cuts_below, count - grid.window)
+        cuts_below += cuts_inside
     return grid
 
 
 cdef inline void find_codes(
     Grid grid, const double *cuts, const double *values, int rows, int32_t *codes
 ) noexcept nogil:
-    """A binary search without branches, in which all rows take each step together."""
+    """Find each value's code by a branch-free binary search, one step for all rows at a time."""
     cdef int32_t code, half, count = grid.window
     cdef int i
     for i in range(rows):
@@ -91,10 +98,11 @@ cdef inline void find_codes(
         count -= half
     for i in range(rows):
         code = codes[i] + 1 + (cuts[codes[i]] < values[i])
-        codes[i] = code & -<int32_t>(values[i] == values[i])
+        codes[i] = code & -<int32_t>(values[i] == values[i])  # 0 for NaN
 
 
 cdef inline bint any_nan(const int32_t *codes, int rows) noexcept nogil:
+    """Tell whether any code is 0, which stands for NaN."""
     cdef int32_t signs = 0
     cdef int i
     for i in range(rows):
@@ -102,31 +110,35 @@ cdef inline bint any_nan(const int32_t *codes, int rows) noexcept nogil:
     return signs < 0
 
 
-# These two write to arrays of their own, which a compiler knows to overlap nothing, so that it
-# vectorises their loops.
+# fill_clamped and fill_block write to local arrays first. The compiler knows that those overlap
+# nothing, so it vectorises the loops.
 cdef inline void fill_clamped(
     Clamp clamp, const int32_t *codes, int rows, int8_t *out
 ) noexcept nogil:
-    cdef uint8_t own[TREE_TILE]
+    """Write one numeric column from the rows' codes."""
+    cdef uint8_t local[TREE_TILE]
     cdef int32_t code, byte
+    cdef bint is_missing
     cdef int i
     for i in range(rows):
         code = codes[i]
         byte = max(0, min(code - clamp.offset, 255))
-        own[i] = (clamp.missing if (code == 0) | (code == clamp.zero_code) else byte) ^ SIGN_BIT
-    memcpy(out, own, rows)
+        is_missing = (code == 0) | (code == clamp.zero_code)
+        local[i] = (clamp.missing if is_missing else byte) ^ SIGN_BIT
+    memcpy(out, local, rows)
 
 
 cdef inline void fill_block(
     const uint8_t *table, const int32_t *codes, int rows, int8_t *out, int64_t stride
 ) noexcept nogil:
+    """Write BLOCK_COLUMNS category columns, `stride` apart, by looking up the rows' codes."""
     cdef uint8_t by_row[TREE_TILE][BLOCK_COLUMNS]
-    cdef uint8_t own[BLOCK_COLUMNS][TREE_TILE]
+    cdef uint8_t local[BLOCK_COLUMNS][TREE_TILE]
     cdef int64_t i, j
     for i in range(rows):
         memcpy(by_row[i], table + <int64_t>codes[i] * BLOCK_COLUMNS, BLOCK_COLUMNS)
     for i in range(rows):
         for j in range(BLOCK_COLUMNS):
-            own[j][i] = by_row[i][j] ^ SIGN_BIT
+            local[j][i] = by_row[i][j] ^ SIGN_BIT
     for j in range(BLOCK_COLUMNS):
-        memcpy(out + j * stride, own[j], rows)
+        memcpy(out + j * stride, local[j], rows)

@@ -1,4 +1,4 @@
-# Arrays' memory, without the cost of a memoryview. The caller keeps the array alive.
+# Pointers to arrays' memory, without the cost of a memoryview. The caller keeps the array alive.
 
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
@@ -6,7 +6,8 @@ from cpython.buffer cimport (
 from libc.stdint cimport int64_t
 
 
-cdef inline char *memory(array, int64_t size, int flags) except? NULL:
+cdef inline char *checked_data(array, int64_t size, int flags) except? NULL:
+    """Return the start of an array's data, which must be `size` contiguous, aligned bytes."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | flags)
     cdef char *start = <char *>view.buf
@@ -18,8 +19,8 @@ cdef inline char *memory(array, int64_t size, int flags) except? NULL:
 
 
 cdef inline const char *readable(array, int64_t size) except? NULL:
-    return memory(array, size, 0)
+    return checked_data(array, size, 0)
 
 
 cdef inline char *writable(array, int64_t size) except? NULL:
-    return memory(array, size, PyBUF_WRITABLE)
+    return checked_data(array, size, PyBUF_WRITABLE)

@@ -1,5 +1,5 @@
-# A class is the stretch between two thresholds. A level lies between neighbours, a range of levels
-# between any two, and a group's level between two of that group's.
+# A class is a pair of bounds. A level lies between neighbouring thresholds, a range of levels
+# between any two, and a group's level or range between two of that group's thresholds.
 
 from libc.stdint cimport int32_t
 
@@ -7,15 +7,18 @@ from buffers cimport readable
 
 
 cdef enum:
-    OPEN = -1
+    OPEN = -1  # the index of an infinite bound
 
 
 cdef struct Ends:
-    int32_t lower, upper  # places among the thresholds, or OPEN
+    int32_t lower, upper  # indices into the thresholds, or OPEN
 
 
 cdef inline const Ends *read_ends(ends, Py_ssize_t thresholds) except? NULL:
-    """Check an int32 array of shape (classes, 2). None stands for the levels, and gives null."""
+    """Check the classes' ends, an int32 array of shape (classes, 2), and return a pointer to them.
+
+    None means that the classes are the levels, and gives null.
+    """
     if ends is None:
         return NULL
     cdef const Ends *pairs = <const Ends *>readable(ends, sizeof(Ends) * len(ends))
@@ -30,6 +33,7 @@ cdef inline const Ends *read_ends(ends, Py_ssize_t thresholds) except? NULL:
 
 
 cdef inline Ends ends_of(const Ends *given, Py_ssize_t k, Py_ssize_t thresholds) noexcept nogil:
+    """Return the ends of class k, which is the level of rank k if `given` is null."""
     if given != NULL:
         return given[k]
     return Ends(<int32_t>k - 1, <int32_t>k if k < thresholds else OPEN)

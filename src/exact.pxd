@@ -7,24 +7,24 @@ from libc.math cimport M_PI, M_SQRT1_2, atan2, erfc, exp, expm1, fabs, isinf, lo
 from block cimport CLOGLOG, LOGIT, LOGLOG, PROBIT
 
 
-cdef struct Row:
+cdef struct Row:  # one row's loss and its derivatives
     double loss  # only set on request: it costs a logarithm that training does not need
     double grad, hess
     double u, v, hess_a, hess_b  # see SUM_U in simd/block.h
 
 
 cdef inline Row mirrored(Row r) noexcept nogil:
-    """The row of the class (-b, -a) under the mirrored density."""
+    """Convert the Row of the class (a, b) to that of (-b, -a) under the mirrored density."""
     return Row(r.loss, -r.grad, r.hess, r.v, r.u, r.hess_b, r.hess_a)
 
 
 cdef inline double times(double x, double y) noexcept nogil:
-    """x y, where an exact 0 beats a factor that overflowed or is an infinite bound."""
+    """Return x y, but 0 if either is 0, even where the other is infinite."""
     return 0 if x == 0 or y == 0 else x * y
 
 
 cdef inline double log1mexp(double x) noexcept nogil:
-    """log(1 - exp(-x)) for x > 0. Each form is exact on its side of log 2."""
+    """Return log(1 - exp(-x)) for x > 0. Each form is exact on its side of log 2."""
     return log(-expm1(-x)) if x < 0.6931471805599453 else log1p(-exp(-x))
 
 
@@ -33,7 +33,7 @@ cdef inline double normal_density(double x) noexcept nogil:
 
 
 cdef inline double normal_mean_excess(double x) noexcept nogil:
-    """E[X - x | X > x] for x >= 0. The hazard, pdf / sf, is x plus this."""
+    """Return E[X - x | X > x] for standard normal X and x >= 0. The hazard, pdf / sf, is x plus this."""
     cdef double z = x * M_SQRT1_2, fraction = 0
     cdef int n
     if x < 4:  # the subtraction cancels a factor x^2, so at most 4 bits
@@ -45,22 +45,26 @@ cdef inline double normal_mean_excess(double x) noexcept nogil:
 
 
 cdef inline Row probit_narrow(double mid, double w, bint with_loss) noexcept nogil:
-    """p / (w pdf(mid)) is the sum of H(2j) / (2j + 1)!, with H(n) = half^n He(n, mid)."""
+    """Evaluate probit for a narrow class, by a series around its midpoint.
+
+    `mass` = p / (w pdf(mid)) is the sum of H(2j) / (2j + 1)!, where H(n) = half^n He(n, mid) are
+    scaled Hermite polynomials. `slope` and `curvature` are its two derivatives in z.
+    """
     cdef Row r
     cdef double half = 0.5 * w, z = mid * half, y = half * half
-    cdef double mass = 1, slope = 0, bend = 0, even = 1, odd = z, weight = 1
+    cdef double mass = 1, slope = 0, curvature = 0, even = 1, odd = z, coefficient = 1
     cdef int n
     for n in range(2, 14, 2):  # with y <= 1/64 and z <= 1/8 the next term is below 1e-18
-        weight /= n * (n + 1)
-        bend += weight * n * (n - 1) * even
-        slope += weight * n * odd
+        coefficient /= n * (n + 1)
+        curvature += coefficient * n * (n - 1) * even
+        slope += coefficient * n * odd
         even = z * odd - (n - 1) * y * even
         odd = z * even - n * y * odd
-        mass += weight * even
+        mass += coefficient * even
     slope /= mass
     r.loss = 0.5 * mid * mid + 0.9189385332046728 - log(w) - log(mass) if with_loss else 0
     r.grad = half * slope - mid
-    r.hess = 1 - y * (bend / mass - slope * slope)
+    r.hess = 1 - y * (curvature / mass - slope * slope)
     r.u = exp(z - 0.5 * y) / mass
     r.v = exp(-z - 0.5 * y) / mass
     r.hess_a = 0.5 * r.u * (1 - slope)
@@ -71,9 +75,12 @@ cdef inline Row probit_narrow(double mid, double w, bint with_loss) noexcept nog
 
 
 cdef inline Row probit_right(double a, double b, double w, bint with_loss) noexcept nogil:
-    """A class whose midpoint is not negative. `excess` is the noise's mean within it, minus a."""
+    """Evaluate probit for a class whose midpoint is not negative.
+
+    `excess` is the noise's mean within the class, minus a.
+    """
     cdef Row r
-    cdef double mid = 0.5 * a + 0.5 * b, ratio, tails, excess, excess_b, hazard, beyond = 0
+    cdef double mid = 0.5 * a + 0.5 * b, ratio, tails, excess, excess_b, hazard, tail_ratio = 0
     if w * max(mid, 1) < 0.25:  # narrower, and the differences below cancel over 3 bits
         return probit_narrow(mid, w, with_loss)
     ratio = exp(-times(mid, w))  # pdf(b) / pdf(a)
@@ -88,10 +95,10 @@ cdef inline Row probit_right(double a, double b, double w, bint with_loss) noexc
         hazard = a + excess
         if ratio > 0:
             excess_b = normal_mean_excess(b)
-            beyond = ratio * (hazard / (b + excess_b))  # sf(b) / sf(a)
-            excess = (excess - beyond * (excess_b + w)) / (1 - beyond)
-        r.loss = 0.5 * a * a + 0.9189385332046728 + log(hazard / (1 - beyond)) if with_loss else 0
-        r.u = hazard / (1 - beyond)
+            tail_ratio = ratio * (hazard / (b + excess_b))  # sf(b) / sf(a)
+            excess = (excess - tail_ratio * (excess_b + w)) / (1 - tail_ratio)
+        r.loss = 0.5 * a * a + 0.9189385332046728 + log(hazard / (1 - tail_ratio)) if with_loss else 0
+        r.u = hazard / (1 - tail_ratio)
         r.grad = -a - excess
     r.v = times(ratio, r.u)
     r.hess = times(w, r.v) - r.grad * excess
@@ -109,9 +116,10 @@ cdef inline Row probit(double a, double b, double w, bint with_loss) noexcept no
 
 
 cdef inline Row logit(double a, double b, double w, bint with_loss) noexcept nogil:
-    """p = sigmoid(b) sigmoid(-a) (1 - exp(-w))."""
+    """Evaluate logit from p = sigmoid(b) sigmoid(-a) (1 - exp(-w))."""
     cdef Row r
-    cdef double e_a = exp(-fabs(a)), e_b = exp(-fabs(b)), pull = 1 / expm1(w)
+    cdef double e_a = exp(-fabs(a)), e_b = exp(-fabs(b))
+    cdef double width_term = 1 / expm1(w)  # the derivative of log(1 - exp(-w))
     cdef double below = (e_a if a < 0 else 1) / (1 + e_a)
     cdef double above = (1 if b < 0 else e_b) / (1 + e_b)
     r.loss = 0
@@ -121,47 +129,48 @@ cdef inline Row logit(double a, double b, double w, bint with_loss) noexcept nog
     r.hess_a = e_a / ((1 + e_a) * (1 + e_a))
     r.hess_b = e_b / ((1 + e_b) * (1 + e_b))
     r.hess = r.hess_a + r.hess_b
-    r.u = below + pull
-    r.v = above + pull
+    r.u = below + width_term
+    r.v = above + width_term
     return r
 
 
 cdef inline Row cloglog(double a, double b, double w, bint with_loss) noexcept nogil:
-    """With A = exp(a) and the gap D = exp(b) - A, p = exp(-A) (1 - exp(-D))."""
+    """Evaluate cloglog from p = exp(-A) (1 - exp(-G)), with A = exp(a), the gap G = exp(b) - A."""
     cdef Row r
-    cdef double start = exp(a), share = -expm1(-w)
-    cdef double gap = min(exp(b) * share, 1e3)  # exp(-1e3) is 0
-    cdef double q, rise, fall, even = 0  # q = D / expm1(D), rise = q - 1 + D, fall = 1 - q
+    cdef double exp_a = exp(a), gap_share = -expm1(-w)
+    cdef double gap = min(exp(b) * gap_share, 1e3)  # exp(-1e3) is 0
+    # q = G / expm1(G). factor_a = 1 - q and factor_b = q - 1 + G turn u and v into hess_a, hess_b.
+    cdef double q, factor_b, factor_a, even = 0
     cdef int n
     r.loss = 0
     if gap < 1:
-        for n in range(17, 1, -2):  # Lambert's fraction for (D / 2) coth(D / 2) - 1
+        for n in range(17, 1, -2):  # Lambert's fraction for (G / 2) coth(G / 2) - 1
             even = 0.25 * gap * gap / (n + even)
-        rise, fall = 0.5 * gap + even, 0.5 * gap - even
-        q = 1 - fall
+        factor_b, factor_a = 0.5 * gap + even, 0.5 * gap - even
+        q = 1 - factor_a
         if with_loss:  # holds also where the gap underflows
-            r.loss = start - b - log(share) + log1p(rise)
+            r.loss = exp_a - b - log(gap_share) + log1p(factor_b)
     else:
         q = gap * exp(-gap) / -expm1(-gap)
-        rise, fall = q - 1 + gap, 1 - q
+        factor_b, factor_a = q - 1 + gap, 1 - q
         if with_loss:
-            r.loss = start - log1mexp(gap)
-    r.grad = q - start
-    r.hess = start + q * rise
-    r.v = q / share
-    r.u = start + times(r.v, exp(-w))
-    r.hess_a = times(r.u, fall)
-    r.hess_b = times(r.v, rise)
+            r.loss = exp_a - log1mexp(gap)
+    r.grad = q - exp_a
+    r.hess = exp_a + q * factor_b
+    r.v = q / gap_share
+    r.u = exp_a + times(r.v, exp(-w))
+    r.hess_a = times(r.u, factor_a)
+    r.hess_b = times(r.v, factor_b)
     return r
 
 
 cdef inline double secant(double x) noexcept nogil:
-    """sqrt(1 + x^2). libm's hypot is slower, and would tie a wheel to the newest glibc."""
+    """Return sqrt(1 + x^2). libm's hypot is slower, and would tie a wheel to the newest glibc."""
     return sqrt(1 + x * x) if fabs(x) < 1e100 else fabs(x)
 
 
 cdef inline Row cauchit(double a, double b, double w, bint with_loss) noexcept nogil:
-    """A bound x is the angle atan(x), and pi p is the angle between the two."""
+    """Evaluate cauchit from pi p = atan(b) - atan(a), through those angles' sines and cosines."""
     cdef Row r
     cdef double cos_a = 1 / secant(a), sin_a = -1 if isinf(a) else a / secant(a)
     cdef double cos_b = 1 / secant(b), sin_b = 1 if isinf(b) else b / secant(b)

@@ -1,4 +1,6 @@
-# One call's rows, cut into blocks: each goes through a vector kernel, then the exact path.
+# A job is one call's rows, cut into blocks. Each block goes through a vector kernel, and the rows
+# that the kernel declines go through the exact path. A run is a series of consecutive blocks that
+# one thread does, with class sums of its own. simd/table.h describes the table and its cells.
 
 from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t
@@ -11,7 +13,8 @@ cdef enum:
     # A cell costs as much to fill as the table saves on about 14 rows.
     ROWS_PER_CELL = 16
     MAX_CELLS = 65536  # 1 MB, the size of a second-level cache
-    # One row in 256 lies outside the range of so many, and few of those outside its margins.
+    # The table covers a sample of the scores, plus margins. One row in 256 lies outside the range
+    # of a sample of this size, and few of those lie outside the margins.
     SAMPLED_SCORES = 512
 
 
@@ -27,13 +30,14 @@ cdef struct Job:
 
 
 cdef inline int plan_table(Job *job, double per_unit) noexcept nogil:
-    """Lay cells over the scores, and return their number for all classes: 0 if it would not pay."""
+    """Choose the table's cells. Return their number over all classes, or 0 if no table pays."""
     cdef double score, low = 1e6, high = -1e6, margin, cells
     cdef int64_t i
     if job.kernel == NULL or job.blocks < 4:
         return 0
     for i in range(SAMPLED_SCORES):
-        score = job.whole.score[i * <int64_t>2654435761 % job.rows]  # a prime: no period fools it
+        # The stride is a prime, so that periodic scores do not bias the sample.
+        score = job.whole.score[i * <int64_t>2654435761 % job.rows]
         if not -1e6 < score < 1e6:  # beyond, the nodes' positions would be rounded
             return 0
         low, high = min(low, score), max(high, score)
@@ -48,7 +52,7 @@ cdef inline int plan_table(Job *job, double per_unit) noexcept nogil:
 
 
 cdef inline void do_table_class(const Job *job, int task, int k) noexcept nogil:
-    """FILL_TABLE or TABLE_SUMS, which see one class as the first."""
+    """Run FILL_TABLE or TABLE_SUMS for class k, on a block in which that class comes first."""
     cdef Block block = job.whole
     block.task = task
     block.bounds += 2 * k
@@ -60,12 +64,14 @@ cdef inline void do_table_class(const Job *job, int task, int k) noexcept nogil:
 
 
 cdef inline Column from_row(Column column, int64_t row) noexcept nogil:
+    """Return the part of a column that starts at `row`."""
     if column.data != NULL:
         column.data += row * (4 if column.type == AS_FLOAT32 or column.type == AS_INT32 else 8)
     return column
 
 
 cdef inline int32_t search_rank(const Job *job, double label) noexcept nogil:
+    """Find a label's rank by binary search among the levels, or return -1 if it is no level."""
     cdef int low = 0, count = job.whole.classes, half
     while count > 1:
         half = count // 2
@@ -76,7 +82,7 @@ cdef inline int32_t search_rank(const Job *job, double label) noexcept nogil:
 
 cdef inline int64_t do_run(const Job *job, int run) noexcept nogil:
     """Do one run of consecutive blocks. Return its first invalid row, or -1."""
-    cdef int32_t left[BLOCK_ROWS]
+    cdef int32_t declined[BLOCK_ROWS]
     cdef int32_t ranks[BLOCK_ROWS]
     cdef Block block = job.whole
     cdef int64_t index, start, last = job.blocks * (run + 1) // job.runs
@@ -100,9 +106,9 @@ cdef inline int64_t do_run(const Job *job, int run) noexcept nogil:
                 ranks[i] = search_rank(job, value_at(block.label, i))
             block.label = Column(<const char *>ranks, AS_INT32)
             block.rows_after = 0
-        count = block.rows if job.kernel == NULL else job.kernel(&block, left)
+        count = block.rows if job.kernel == NULL else job.kernel(&block, declined)
         for i in range(count):
-            row = i if job.kernel == NULL else left[i]
+            row = i if job.kernel == NULL else declined[i]
             if not exact_row(&block, row):
                 return start + row
     return -1

@@ -1,4 +1,7 @@
-"""The kernels as Python sees them: arrays in, threads over runs of blocks, arrays out."""
+"""Python's entry to the loss kernels. It checks the arrays, and shares the rows among threads.
+
+job.pxd defines jobs, runs and blocks.
+"""
 
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, NAN
@@ -54,16 +57,16 @@ COLUMN_TYPES = {
 
 
 def simd_available():
-    """The levels that this build has and this processor can run, narrowest first."""
+    """List the SIMD levels that this build has and this processor can run, narrowest first."""
     return [name for i, name in enumerate(SIMD_LEVELS) if i == 0 or block_kernel(i) != NULL]
 
 
 def max_threads():
-    """OpenMP's thread limit, or the processors that this process may use if they are fewer."""
+    """Return OpenMP's thread limit, or the number of usable processors if that is smaller."""
     return openmp_threads()
 
 
-cdef Column column(array, int64_t rows) except *:
+cdef Column as_column(array, int64_t rows) except *:
     if array is None:
         return Column(NULL, AS_FLOAT64)
     cdef int kind = COLUMN_TYPES[array.dtype]
@@ -71,11 +74,12 @@ cdef Column column(array, int64_t rows) except *:
     return Column(readable(array, rows * size), kind)
 
 
-cdef char *owned(array) except? NULL:
+cdef char *data_of(array) except? NULL:
     return writable(array, array.nbytes)
 
 
 cdef void do_piece(const Job *job, int stage, int i, int64_t *invalid) noexcept nogil:
+    """Do piece i of a stage: one class in the table's stages, and otherwise one run of blocks."""
     if stage == FILL_TABLE or stage == TABLE_SUMS:
         do_table_class(job, stage, i)
     else:
@@ -113,6 +117,7 @@ cdef int64_t do_job(const Job *job, int threads) noexcept nogil:
 
 
 cdef void add_runs(double *totals, int64_t size, int runs) noexcept nogil:
+    """Add the later runs' `size` totals to those of the first run, in order."""
     cdef int64_t run, i
     for run in range(1, runs):
         for i in range(size):
@@ -120,20 +125,20 @@ cdef void add_runs(double *totals, int64_t size, int runs) noexcept nogil:
 
 
 cdef bounds_of(thresholds, ends, int classes):
-    """Block's bounds, from its class -1 on."""
+    """Return the array for `Block.bounds`: a pair of NaN, then each class's two bounds."""
     cdef Py_ssize_t k, count = len(thresholds)
-    cdef const double *at = <const double *>readable(thresholds, 8 * count)
-    cdef const Ends *given = read_ends(ends, count)
-    cdef Ends own
+    cdef const double *threshold = <const double *>readable(thresholds, 8 * count)
+    cdef const Ends *given_ends = read_ends(ends, count)
+    cdef Ends class_ends
     result = np.empty(2 * (classes + 1))
-    cdef double *pair = <double *>owned(result)
+    cdef double *pair = <double *>data_of(result)
     pair[0] = pair[1] = NAN
     for k in range(classes):
-        own = ends_of(given, k, count)
+        class_ends = ends_of(given_ends, k, count)
         pair += 2
-        pair[0] = -INFINITY if own.lower == OPEN else at[own.lower]
-        pair[1] = INFINITY if own.upper == OPEN else at[own.upper]
-        if own.lower == own.upper:
+        pair[0] = -INFINITY if class_ends.lower == OPEN else threshold[class_ends.lower]
+        pair[1] = INFINITY if class_ends.upper == OPEN else threshold[class_ends.upper]
+        if class_ends.lower == class_ends.upper:  # both OPEN: the class holds every level
             pair[0] = pair[1] = NAN
     return result
 
@@ -155,7 +160,7 @@ def evaluate(
     simd,
     int threads,
 ):
-    """Fill `out`. Return the class sums, and the first invalid row or -1.
+    """Fill `out` with each row's results. Return the class sums, and the first invalid row or -1.
 
     `out` holds gradient and Hessian for the tasks "float32" and "float64", and one array for the
     others. `ends` are as in classes.pxd. A label's class is its distance from `first_level`, unless
@@ -165,9 +170,9 @@ def evaluate(
     cdef Job job
     cdef int64_t rows = len(score), invalid
     cdef int classes = len(thresholds) + 1 if ends is None else len(ends)
-    cdef int code = TASKS[task], cells = 0
-    cdef bint per_class = code == PROBA or code == LOG_PROBA
-    cdef bint derivatives = code == DERIVATIVES32 or code == DERIVATIVES64
+    cdef int task_code = TASKS[task], cells = 0
+    cdef bint per_class = task_code == PROBA or task_code == LOG_PROBA
+    cdef bint derivatives = task_code == DERIVATIVES32 or task_code == DERIVATIVES64
     cdef const double[::1] levels
     cdef const int32_t[::1] level_ranks
 
@@ -178,41 +183,42 @@ def evaluate(
     memset(&job, 0, sizeof(job))
     job.kernel = block_kernel(SIMD_LEVELS.index(simd))
     job.rows, job.blocks = rows, (rows + BLOCK_ROWS - 1) // BLOCK_ROWS
-    job.runs = <int>min(job.blocks, 16 + job.blocks // 8, <int64_t>MAX_RUNS)  # longer stream better
-    job.value_bytes = 4 if code == DERIVATIVES32 else 8 * classes if per_class else 8
+    # A large input gets several blocks to a run, because longer runs stream better from memory.
+    job.runs = <int>min(job.blocks, 16 + job.blocks // 8, <int64_t>MAX_RUNS)
+    job.value_bytes = 4 if task_code == DERIVATIVES32 else 8 * classes if per_class else 8
     if search is not None:
         levels, level_ranks = search
         job.levels, job.level_ranks = &levels[0], &level_ranks[0]
-    job.whole.link, job.whole.task, job.whole.classes = link, code, classes
-    job.whole.bounds, job.whole.first_level = <double *>owned(bounds) + 2, first_level
+    job.whole.link, job.whole.task, job.whole.classes = link, task_code, classes
+    job.whole.bounds, job.whole.first_level = <double *>data_of(bounds) + 2, first_level
     job.whole.min_hess, job.whole.hess_per_grad = floors
     job.whole.score = <const double *>readable(score, 8 * rows)
     job.whole.value = writable(out[0], rows * job.value_bytes)
-    job.whole.label, job.whole.weight = column(label, rows), column(weight, rows)
+    job.whole.label, job.whole.weight = as_column(label, rows), as_column(weight, rows)
     if derivatives:
         job.whole.hess = writable(out[1], rows * job.value_bytes)
 
-    if code == DERIVATIVES32:
+    if task_code == DERIVATIVES32:
         cells = plan_table(&job, cells_per_unit)
     if cells:
         cubics = np.empty((cells + 1, 4), np.float32)
-        job.whole.table.cubics = <float *>owned(cubics)
+        job.whole.table.cubics = <float *>data_of(cubics)
         job.whole.table.cubics[4 * cells] = NAN  # for rows with a bad label
         job.whole.table.stream = (
             rows >= STREAMED_ROWS and (<size_t>job.whole.value | <size_t>job.whole.hess) % 64 == 0
         )
     if cells and with_sums:
-        # Each run has its own moments, which 32 rows for each cell pay for.
+        # Each run has its own moments, which pays only if it has 32 rows for each cell.
         job.runs = min(job.runs, 16)
         while job.runs > 2 and rows < <int64_t>32 * cells * job.runs:
             job.runs //= 2
         moments = np.zeros((job.runs, cells + 1, 4))
-        job.whole.table.moments, job.moments_per_run = <double *>owned(moments), moments[0].size
+        job.whole.table.moments, job.moments_per_run = <double *>data_of(moments), moments[0].size
     if with_sums:
         job.runs = <int>min(<int64_t>job.runs, 1 + rows // classes)  # so that the sums stay small
         # Two spare classes keep neighbouring runs off each other's cache lines.
         sums = np.zeros((job.runs, classes + 2, SUMS))
-        job.whole.sums, job.sums_per_run = <double *>owned(sums), sums[0].size
+        job.whole.sums, job.sums_per_run = <double *>data_of(sums), sums[0].size
 
     with nogil:
         invalid = do_job(&job, threads)

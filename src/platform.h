@@ -1,12 +1,12 @@
-/* What this build and this machine offer: vector kernels by level, and OpenMP. */
+/* What this build and this machine offer: vector kernels by SIMD level, and OpenMP. */
 #ifndef ORDINAL_PLATFORM_H
 #define ORDINAL_PLATFORM_H
 
 #include <stddef.h>
 
-/* Whether level 1 (baseline), 2 (AVX2) or 3 (AVX-512) can run here. __builtin_cpu_supports also
-   checks that the operating system saves the registers. The features are those of
-   INSTRUCTION_SETS in setup.py. */
+/* Tell whether SIMD level 1 (baseline), 2 (AVX2) or 3 (AVX-512) can run here.
+   __builtin_cpu_supports also checks that the operating system saves the registers. The features
+   are those of INSTRUCTION_SETS in setup.py. */
 static inline int can_run(int level) {
 #if defined(HAVE_AVX512)
     int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -18,7 +18,7 @@ static inline int can_run(int level) {
     return level == 1;
 }
 
-/* The entry point of that level for this extension's KERNEL_PREFIX; null if there is none. */
+/* VECTOR_KERNEL gives this extension's entry point for a SIMD level, or null if it cannot run. */
 #define PASTED(prefix, name) prefix##name
 #define ENTRY(prefix, name) PASTED(prefix, name)
 #if defined(HAVE_AVX512)

@@ -22,7 +22,7 @@ cdef inline double value_at(Column column, int i) noexcept nogil:
 
 
 cdef inline double distance(double bound, double score) noexcept nogil:
-    """bound - score, infinite only for the two open ends."""
+    """Return bound - score, kept finite unless the bound is infinite."""
     cdef double x = bound - score
     if isinf(x) and isfinite(bound):
         return DBL_MAX if x > 0 else -DBL_MAX
@@ -30,6 +30,7 @@ cdef inline double distance(double bound, double score) noexcept nogil:
 
 
 cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) noexcept nogil:
+    """Evaluate the link at row i's score, for the class with the index `rank`."""
     cdef double lower = block.bounds[2 * rank], upper = block.bounds[2 * rank + 1]
     cdef double score = block.score[i]
     if isnan(lower):  # open at both ends, so certain at any score
@@ -40,6 +41,7 @@ cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) n
 
 
 cdef inline void write_derivatives(const Block *block, int i, Row r, double weight) noexcept nogil:
+    """Write row i's weighted gradient and Hessian, with training's limits if `min_hess` > 0."""
     cdef double grad = times(weight, r.grad), hess = times(weight, r.hess)
     if block.min_hess > 0:
         hess = max(r.hess, block.min_hess, times(block.hess_per_grad, fabs(r.grad)))
@@ -62,7 +64,7 @@ cdef inline void add_to_sums(double *sums, Row r, double weight) noexcept nogil:
 
 
 cdef inline bint exact_row(const Block *block, int i) noexcept nogil:
-    """Do row i, or return False if its score, label or weight is invalid."""
+    """Compute and write row i's results, or return False if its score, label or weight is invalid."""
     cdef double *out = <double *>block.value
     cdef double label, loss, weight = 1
     cdef int rank

@@ -1,4 +1,4 @@
-# The plain way down a tree: for a few rows, for very large trees, and where there are no vectors.
+# Prediction by walking from root to leaf: for a few rows, for very large trees, and without SIMD.
 
 from libc.stdint cimport int8_t, int32_t
 
@@ -6,34 +6,39 @@ from tile cimport Split, Tile, Tree
 
 
 cdef enum:
-    ABREAST = 8  # trees that a row descends together, so that their loads overlap
+    BATCH_TREES = 8  # trees that a row descends together, so that their loads overlap
 
 
 cdef inline void walk(
     const Tile *tile, const int32_t *children, const Tree *trees, int count, double *sums
 ) noexcept nogil:
-    """As a `TreeKernel`. Each split has two `children`: a split's place, or ~place of a leaf."""
-    cdef int32_t at[ABREAST]
+    """Add the leaf values of `count` trees to each row's sum, in order, as a `TreeKernel` does.
+
+    Each split has two entries in `children`: the index of a split, or ~index of a leaf.
+    """
+    cdef int32_t position[BATCH_TREES]
     cdef const int8_t *row
     cdef const Split *split
-    cdef int32_t leaves, node, right, done
-    cdef int group, abreast, i, t
-    for group in range((count + ABREAST - 1) // ABREAST):
-        abreast = min(count - group * ABREAST, <int>ABREAST)
+    cdef int32_t all_done  # the AND of all positions: negative once every tree is at a leaf
+    cdef int32_t node, right, done
+    cdef int batch, batch_size, i, t
+    for batch in range((count + BATCH_TREES - 1) // BATCH_TREES):
+        batch_size = min(count - batch * BATCH_TREES, <int>BATCH_TREES)
         for i in range(tile.rows):
-            row, leaves = tile.bytes + i, -1
-            for t in range(abreast):
-                at[t] = trees[t].first_split if trees[t].splits else ~trees[t].first_leaf
-                leaves &= at[t]
-            while leaves >= 0:
-                leaves = -1
-                for t in range(abreast):
-                    done = -<int32_t>(at[t] < 0)  # then it repeats split 0, which saves a branch
-                    node = at[t] & ~done
+            row, all_done = tile.bytes + i, -1
+            for t in range(batch_size):
+                position[t] = trees[t].first_split if trees[t].splits else ~trees[t].first_leaf
+                all_done &= position[t]
+            while all_done >= 0:
+                all_done = -1
+                for t in range(batch_size):
+                    # All ones at a leaf. That tree then tests split 0 in vain, to save a branch.
+                    done = -<int32_t>(position[t] < 0)
+                    node = position[t] & ~done
                     split = tile.splits + node
                     right = (row[split.column * tile.stride] & split.mask) > split.threshold
-                    at[t] = (at[t] & done) | (children[2 * node + right] & ~done)
-                    leaves &= at[t]
-            for t in range(abreast):
-                sums[i] += tile.values[~at[t]]
-        trees += abreast
+                    position[t] = (position[t] & done) | (children[2 * node + right] & ~done)
+                    all_done &= position[t]
+            for t in range(batch_size):
+                sums[i] += tile.values[~position[t]]
+        trees += batch_size

@@ -1,4 +1,8 @@
-"""SciPy's L-BFGS wakes BLAS's threads for tiny matrices, and they spin on the cores of others."""
+"""A limit of one BLAS thread.
+
+SciPy's L-BFGS wakes BLAS's threads for tiny matrices, and they then spin on cores that other work
+needs.
+"""
 
 import contextlib
 import functools
@@ -9,26 +13,29 @@ from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _limit = contextlib.ExitStack()
-_inside = 0
+_open_blocks = 0  # the `one_blas_thread` blocks now open, in all Python threads
 
 
 @functools.cache
-def _libraries() -> ThreadpoolController:
+def _thread_controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The setting is the whole process's, so the last Python thread to leave restores it."""
-    global _inside
+    """Limit BLAS to one thread within a ``with`` block.
+
+    The limit applies to the whole process, so the last Python thread to leave lifts it.
+    """
+    global _open_blocks
     with _lock:
-        if not _inside:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-        _inside += 1
+        if not _open_blocks:
+            _limit.enter_context(_thread_controller().limit(limits=1, user_api="blas"))
+        _open_blocks += 1
     try:
         yield
     finally:
         with _lock:
-            _inside -= 1
-            if not _inside:
+            _open_blocks -= 1
+            if not _open_blocks:
                 _limit.close()

@@ -1,4 +1,4 @@
-"""Memory for the kernels' derivatives."""
+"""Memory for the gradients and Hessians that the kernels write."""
 
 import collections
 import weakref
@@ -7,11 +7,11 @@ import numpy as np
 
 from .._common.array_types import Array
 
-_LINE = 64  # streaming stores write whole cache lines
+_CACHE_LINE = 64  # bytes; streaming stores write whole cache lines
 # malloc recycles smaller blocks itself. Larger ones go back to the system, and getting their
 # pages again, zeroed, costs half as much as computing the derivatives.
 _RECYCLED_BYTES = 1 << 24
-_FEW_ROWS = 1 << 14  # aligning these would cost more than it saves
+_FEW_ROWS = 1 << 14  # below this, aligning the arrays costs more than it saves
 
 
 class PairPool:
@@ -21,17 +21,18 @@ class PairPool:
         self._spare: collections.deque[Array] = collections.deque(maxlen=1)
 
     def take(self, rows: int, dtype: str) -> tuple[Array, Array]:
-        """Two uninitialised, contiguous vectors that start on cache lines, unless short."""
+        """Return two uninitialised, contiguous vectors. Long ones start on cache lines."""
         if rows < _FEW_ROWS:
             return np.empty(rows, dtype), np.empty(rows, dtype)
         size = rows * np.dtype(dtype).itemsize
-        stride = -(-size // _LINE) * _LINE
-        memory = self._memory(2 * stride + _LINE)
-        first = -memory.ctypes.data % _LINE
-        second = first + stride
+        padded_size = size + -size % _CACHE_LINE
+        memory = self._allocate(2 * padded_size + _CACHE_LINE)
+        first = -memory.ctypes.data % _CACHE_LINE
+        second = first + padded_size
         return memory[first : first + size].view(dtype), memory[second : second + size].view(dtype)
 
-    def _memory(self, size: int) -> Array:
+    def _allocate(self, size: int) -> Array:
+        """Return `size` bytes. A large block returns to the pool when its last view is freed."""
         if size < _RECYCLED_BYTES:
             return np.empty(size, np.uint8)
         try:

@@ -23,6 +23,7 @@ __all__ = ["SIMD", "build_info", "check_n_threads", "kernels", "thread_count"]
 
 
 def _choose_simd() -> str:
+    """Return the SIMD level that ORDINAL_NATIVE_SIMD names, or else the widest available."""
     available = kernels.simd_available()
     wanted = os.environ.get("ORDINAL_NATIVE_SIMD", "").strip().lower() or available[-1]
     if wanted not in available:
@@ -35,24 +36,27 @@ def _choose_simd() -> str:
 
 
 SIMD = _choose_simd()
-_IMPORTED_BY = os.getpid()
+_PID_AT_IMPORT = os.getpid()
 
 
 @functools.cache
 def _cpu_quota() -> int:
-    """The CPUs that a container allows, which OpenMP does not see."""
+    """Count the CPUs that this process may use, under a container's quota that OpenMP ignores."""
     # With these, OpenMP pins the main thread, whose affinity then shows one CPU.
     pinned = os.environ.keys() & {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}
     return kernels.max_threads() if pinned else int(joblib.cpu_count())
 
 
 def is_forked() -> bool:
-    """A forked child inherits OpenMP's record of threads that it does not have."""
-    return os.getpid() != _IMPORTED_BY
+    """Tell whether this process was forked after the import, and so must not use OpenMP.
+
+    A forked child inherits OpenMP's record of threads that it does not have.
+    """
+    return os.getpid() != _PID_AT_IMPORT
 
 
 def check_n_threads(n_threads: int | None) -> int | None:
-    """Accept None or a positive integer."""
+    """Return `n_threads` as a positive int or None, and raise for anything else."""
     if n_threads is None:
         return None
     if not isinstance(n_threads, numbers.Integral) or n_threads < 1:
@@ -63,7 +67,7 @@ def check_n_threads(n_threads: int | None) -> int | None:
 
 
 def thread_count(n_threads: int | None) -> int:
-    """The most threads that a call may use."""
+    """Return the most threads that a call may use. None asks for all available CPUs."""
     if is_forked():
         return 1
     if n_threads is None:
@@ -83,7 +87,7 @@ class BuildInfo(TypedDict):
 
 @exported
 def build_info() -> BuildInfo:
-    """How the kernels were built, and how they run in this process.
+    """Report how the kernels were built, and how they run in this process.
 
     Returns
     -------

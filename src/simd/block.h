@@ -39,13 +39,14 @@ typedef struct {
 typedef struct {
     int link, task, classes;
     /* A class is any pair of bounds, lower and upper. Before the first stands a pair of NaN, so
-       that rank -1 poisons its row. A class that holds everything is NaN too: see class_row in
-       rows.pxd. For probabilities, each class starts where the one before it ends. */
+       that a bad label, of rank -1, gives NaN. A class that holds every level is NaN too: see
+       class_row in rows.pxd. For probabilities, each class starts where the one before it ends. */
     const double *bounds;
-    /* The curvature is max(hess, min_hess, hess_per_grad |grad|): with -inf and 0, the truth. */
+    /* The Hessian that is written is max(hess, min_hess, hess_per_grad |grad|). Set these two to
+       -inf and 0 for the true one. */
     double min_hess, hess_per_grad;
     int rows;
-    int64_t rows_after; /* that this thread does next, and may prefetch */
+    int64_t rows_after; /* the rows that this thread does after the block, and may prefetch */
     const double *score;
     Column label, weight;
     int first_level; /* rank = label - first_level */
@@ -55,16 +56,16 @@ typedef struct {
     Table table;
 } Block;
 
-/* Does every row that it can within tolerance. Lists the others, invalid ones included, in `left`
-   and returns their number; they have added nothing to the sums. */
-typedef int (*BlockKernel)(const Block *block, int32_t *left);
+/* Compute every row that the vector path can within tolerance. List the others, invalid ones
+   included, in `declined` and return their number; they have added nothing to the sums. */
+typedef int (*BlockKernel)(const Block *block, int32_t *declined);
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-int ordinal_block_baseline(const Block *block, int32_t *left);
-int ordinal_block_avx2(const Block *block, int32_t *left);
-int ordinal_block_avx512(const Block *block, int32_t *left);
+int ordinal_block_baseline(const Block *block, int32_t *declined);
+int ordinal_block_avx2(const Block *block, int32_t *declined);
+int ordinal_block_avx512(const Block *block, int32_t *declined);
 #ifdef __cplusplus
 }
 #endif

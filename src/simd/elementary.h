@@ -15,7 +15,7 @@ template <class V> struct Exp {
     V value, minus_one;
 };
 
-// exp(x) and expm1(x) for x <= (bias - 1) log 2; 0 and -1 below the normal numbers.
+// Return exp(x) and expm1(x) for x <= (bias - 1) log 2; 0 and -1 below the normal numbers.
 // x = n log 2 + r with |r| <= log(2) / 2, so exp(x) = 2^n (1 + r + r^2 rest(r)).
 template <class V> INLINE Exp<V> exp(V x) {
     using F = typename V::Format;
@@ -33,7 +33,7 @@ template <class V> INLINE Exp<V> exp(V x) {
     return {scale * rest + scale, scale * rest + (scale - 1)};
 }
 
-// log(x) for normal x > 0. Near 1 the result comes from `minus_one`, the caller's accurate x - 1.
+// Return log(x) for normal x > 0. Near 1 it comes from `minus_one`, the caller's accurate x - 1.
 // x = 2^n (1 + f) with 1 + f within a factor sqrt(2) of 1, and log(1 + f) = 2 atanh(f / (2 + f)).
 INLINE F64 log(F64 x, F64 minus_one) {
     constexpr uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
@@ -52,7 +52,7 @@ template <class V> struct Angle {
     V value, minus_pi;
 };
 
-// The angle in [0, pi] of the point (x, y), for y >= 0.
+// Return the angle in [0, pi] of the point (x, y), for y >= 0, and that angle minus pi.
 template <class V> INLINE Angle<V> atan2(V y, V x) {
     V s = min(y, abs(x)) / max(y, abs(x));
     V acute = s * polynomial(s * s, Fit<V>::atan_ratio_top) /

@@ -21,30 +21,32 @@ namespace {
 
 INLINE F64 loss_of(const Row<F64> &r) { return r.shift - log(r.mass, r.mass_minus_one); }
 
-template <class Link> void nll(const Block &block, LeftRows &left) {
+// Write each row's weighted loss.
+template <class Link> void nll(const Block &block, DeclinedRows &declined) {
     for (Tile<F64> tile(block); tile.next();) {
         const Bounds<F64> bounds(tile);
-        const LaterTile<F64> later(tile);
+        const Prefetcher<F64> prefetcher(tile);
         for (int i = 0; i < tile.rows; i += F64::lanes) {
-            later.prefetch(i);
+            prefetcher.prefetch(i);
             Row<F64> r = bounds.template row<Link>(i);
             F64 loss = F64::load(tile.weight + i) * loss_of(r);
             store_rows((double *)block.value + tile.start + i, loss, tile.rows - i);
-            left.add<F64>(r.ok & (loss < INF), tile.start + i);
+            declined.add<F64>(r.ok & (loss < INF), tile.start + i);
         }
     }
 }
 
+// Write each row's gradient and Hessian by the direct path, and add to the class sums if asked.
 template <class Link, class V, bool with_sums>
-void derivatives(const Block &block, LeftRows &left) {
+void derivatives(const Block &block, DeclinedRows &declined) {
     alignas(64) Real<V> summands[SUMS][TILE_ROWS];
     typename DerivativeWriter<V>::Spare spare;
     for (Tile<V> tile(block); tile.next();) {
         const Bounds<V> bounds(tile);
         DerivativeWriter<V> out(tile, spare);
-        const LaterTile<V> later(tile);
+        const Prefetcher<V> prefetcher(tile);
         for (int i = 0, count = tile.rows; i < count; i += V::lanes) {
-            later.prefetch(i);
+            prefetcher.prefetch(i);
             Row<V> r = bounds.template row<Link>(i);
             Mask<V> done =
                 out.write(i, nan_unless(r.ok & (abs(r.grad) < OBJECTIVE_LIMIT), r.grad), r.hess);
@@ -55,7 +57,7 @@ void derivatives(const Block &block, LeftRows &left) {
                 }
             }
         }
-        out.finish(left);
+        out.finish(declined);
         for (int i = 0; with_sums && i < tile.rows; i++) {
             if (tile.rank[i] < 0) continue;
             double *sums = block.sums + int64_t(tile.rank[i]) * SUMS;
@@ -64,9 +66,10 @@ void derivatives(const Block &block, LeftRows &left) {
     }
 }
 
-// Neighbouring classes share a tail, so most probabilities are one subtraction. Where that would
-// cancel more than 4 bits (1 bit far out, where the tails' own errors are larger) use the row.
-template <class Link, bool logarithm> void probabilities(const Block &block, LeftRows &left) {
+// Write each row's probability of each class, or its logarithm. Neighbouring classes share a tail,
+// so most probabilities are one subtraction. Where that would cancel more than 4 bits (1 bit far
+// out, where the tails' own errors are larger), and for logarithms, Link::row gives the result.
+template <class Link, bool logarithm> void probabilities(const Block &block, DeclinedRows &declined) {
     const int classes = block.classes;
     const double *bounds = block.bounds;
     for (int i = 0; i < block.rows; i += F64::lanes) {
@@ -76,43 +79,44 @@ template <class Link, bool logarithm> void probabilities(const Block &block, Lef
         Mask<F64> ok = abs(score) < 1e150;
         for (int k = 0; k < classes; k++) {
             F64 a = bounds[2 * k] - score, b = bounds[2 * k + 1] - score, p = 0;
-            Mask<F64> hard = ~Mask<F64>{};
+            Mask<F64> needs_row = ~Mask<F64>{};
             if (!logarithm) {
                 F64 tail_b = k + 1 < classes ? Link::tail(b) : 0;
                 F64 whole = where(a >= 0, tail_a, where(b < 0, tail_b, 1));
                 p = whole - where(a >= 0, tail_b, where(b < 0, tail_a, tail_a + tail_b));
-                hard = where(whole > 1e-5, 16, 2) * p < whole;
+                needs_row = where(whole > 1e-5, 16, 2) * p < whole;
                 tail_a = tail_b;
             }
-            if (any(hard)) {
+            if (any(needs_row)) {
                 Row<F64> r = class_row<Link>(bounds, k, score);
-                p = logarithm ? -loss_of(r) : where(hard, r.mass * exp(-r.shift).value, p);
-                ok = ok & (r.ok | ~hard);
+                p = logarithm ? -loss_of(r) : where(needs_row, r.mass * exp(-r.shift).value, p);
+                ok = ok & (r.ok | ~needs_row);
             }
             p.store(column);
             for (int lane = 0; lane < rows; lane++) out[int64_t(lane) * classes + k] = column[lane];
         }
-        left.add<F64>(ok, i);
+        declined.add<F64>(ok, i);
     }
 }
 
-template <class Link, class V> void derivatives(const Block &block, LeftRows &left) {
-    if (block.sums) return derivatives<Link, V, true>(block, left);
-    derivatives<Link, V, false>(block, left);
+template <class Link, class V> void derivatives(const Block &block, DeclinedRows &declined) {
+    if (block.sums) return derivatives<Link, V, true>(block, declined);
+    derivatives<Link, V, false>(block, declined);
 }
 
-template <class Link> void run(const Block &block, LeftRows &left) {
+template <class Link> void run(const Block &block, DeclinedRows &declined) {
     switch (block.task) {
     case NLL:
-        return nll<Link>(block, left);
+        return nll<Link>(block, declined);
     case PROBA:
-        return probabilities<Link, false>(block, left);
+        return probabilities<Link, false>(block, declined);
     case LOG_PROBA:
-        return probabilities<Link, true>(block, left);
+        return probabilities<Link, true>(block, declined);
     case DERIVATIVES64:
-        return derivatives<Link, F64>(block, left);
+        return derivatives<Link, F64>(block, declined);
     case DERIVATIVES32:
-        return block.table.cubics ? interpolate(block, left) : derivatives<Link, F32>(block, left);
+        return block.table.cubics ? interpolate(block, declined)
+                                  : derivatives<Link, F32>(block, declined);
     case FILL_TABLE:
         return fill_table<Link>(block);
     case TABLE_SUMS:
@@ -122,10 +126,10 @@ template <class Link> void run(const Block &block, LeftRows &left) {
 
 } // namespace
 
-int KERNEL(const Block *block, int32_t *rows_left) {
-    constexpr void (*links[])(const Block &, LeftRows &) = {run<Probit>, run<Logit>, run<Cloglog>,
-                                                            run<Loglog>, run<Cauchit>};
-    LeftRows left = {rows_left, 0, block->rows};
-    links[block->link](*block, left);
-    return left.count;
+int KERNEL(const Block *block, int32_t *declined_rows) {
+    constexpr void (*links[])(const Block &, DeclinedRows &) = {
+        run<Probit>, run<Logit>, run<Cloglog>, run<Loglog>, run<Cauchit>};
+    DeclinedRows declined = {declined_rows, 0, block->rows};
+    links[block->link](*block, declined);
+    return declined.count;
 }

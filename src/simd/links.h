@@ -1,9 +1,9 @@
 // The links in vector arithmetic. docs/maths.md derives each formula and gives the worst measured
-// errors with their inputs; src/exact.pxd is the one-row twin that takes the lanes refused here.
+// errors with their inputs; src/exact.pxd computes, one at a time, the rows that are declined here.
 //
 // A link has two functions:
-//   row(a, b, w)  everything about the class a < noise <= b, of width w; the compiler drops what
-//                 a caller does not read;
+//   row(a, b, w)  the probability and derivatives of the class a < noise <= b, of width w; the
+//                 compiler drops what a caller does not read;
 //   tail(x)       F(x) for x < 0, otherwise 1 - F(x), at any x.
 
 template <class V> struct Row {
@@ -12,6 +12,7 @@ template <class V> struct Row {
     V shift, mass, mass_minus_one; // p = mass exp(-shift)
     Mask<V> ok;                    // lanes within this link's range
 
+    // Return the row's term of class sum j (SUM_U and so on), before its weight.
     INLINE V summand(int j) const {
         return j == SUM_U        ? u
                : j == SUM_V      ? v
@@ -21,36 +22,36 @@ template <class V> struct Row {
     }
 };
 
-// Also refuses what no link can do: bad labels and scores, which make b - a NaN, and widths near
-// the rounding of the bounds. In float32 the width is b - a, which gives the exact gradient and
-// Hessian of a class whose bounds moved by half a unit in the last place.
+// Evaluate Link::row, and decline the lanes that no link can do: bad labels and scores, which make
+// b - a NaN, and widths near the rounding of the bounds. In float32 the width is b - a, which gives
+// the exact gradient and Hessian of a class whose bounds moved by half a unit in the last place.
 template <class Link, class V> INLINE Row<V> checked_row(V a, V b, V w) {
     Row<V> r = Link::row(a, b, w);
     r.ok = r.ok & (b - a > (V::single ? 1e-4 : 1e-12));
     return r;
 }
 
-// Class k at each of these scores.
+// Evaluate the link for class k at each of these scores.
 template <class Link> INLINE Row<F64> class_row(const double *bounds, int k, F64 score) {
     const double lower = bounds[2 * k], upper = bounds[2 * k + 1];
     return checked_row<Link, F64>(lower - score, upper - score, upper - lower);
 }
 
 struct Probit {
-    static constexpr double PEAK = 0.3989422804014327; // the density at 0
+    static constexpr double PEAK_DENSITY = 0.3989422804014327; // the density at 0
 
-    // E[X - x | X > x] for 0 <= x <= 128. The hazard is x plus this.
+    // Return E[X - x | X > x] for standard normal X and 0 <= x <= 128. The hazard is x plus this.
     template <class V> static INLINE V mean_excess(V x) {
         return polynomial(x, Fit<V>::mean_excess_top) / polynomial(x, Fit<V>::mean_excess_bottom);
     }
 
     static INLINE F64 tail(F64 x) {
         x = min(abs(x), 128);
-        return PEAK * exp(-0.5 * x * x).value / (x + mean_excess(x));
+        return PEAK_DENSITY * exp(-0.5 * x * x).value / (x + mean_excess(x));
     }
 
-    // Reflected so that the midpoint is not negative. `mean` is that of the noise within the
-    // class, `excess` is mean - a, and hess = mean excess + w v adds only positive terms.
+    // Evaluate the class, reflected so that its midpoint is not negative. `excess` is the noise's
+    // mean within the class, minus a. Both terms of hess = w v - grad excess are then positive.
     template <class V> static INLINE Row<V> row(V lower, V upper, V w) {
         Row<V> r;
         V side = lower + upper, a = max(lower, -upper), b = max(upper, -lower);
@@ -65,10 +66,10 @@ struct Probit {
         V excess_x = mean_excess(x), excess_b = mean_excess(b);
         V hazard_x = x + excess_x, hazard_b = b + excess_b, hazards = hazard_x * hazard_b;
         Exp<V> ratio = exp(minus_mid * w); // pdf(b) / pdf(a)
-        V density = PEAK * exp(log_density).value;
+        V density = PEAK_DENSITY * exp(log_density).value;
 
-        // Across 0, p is 1 minus two tails. Beyond it, p / pdf(a) is a difference of Mills
-        // ratios. Both are multiplied by `hazards`, which leaves one division.
+        // For a class across 0, p is 1 minus two tails. For one above 0, p / pdf(a) is a difference
+        // of Mills ratios. Both are multiplied by `hazards`, which leaves one division.
         Mask<V> across = a < 0;
         V far = ratio.value * hazard_x, tails = density * (hazard_b + far);
         V scaled = where(across, hazards - tails, hazard_b - far), inverse = 1 / scaled;
@@ -77,7 +78,7 @@ struct Probit {
         V excess = where(across, x - grad, (excess_x * hazard_b - far * (excess_b + w)) * inverse);
         r.hess = w * v - grad * excess;
         r.shift = where(across, 0, -log_density);
-        r.mass = where(across, scaled, PEAK * scaled) / hazards;
+        r.mass = where(across, scaled, PEAK_DENSITY * scaled) / hazards;
         r.mass_minus_one = where(across, -tails / hazards, r.mass - 1);
 
         if (any(narrow)) { // there, the differences above cancel more than 3 bits
@@ -88,9 +89,9 @@ struct Probit {
             excess = where(narrow, half - half * slope, excess);
             u = where(narrow, exp(z - 0.5 * y).value * per_mass / w, u);
             v = ratio.value * u;
-            r.hess = where(narrow, 1 - y * (s.bend * per_mass - slope * slope), r.hess);
+            r.hess = where(narrow, 1 - y * (s.curvature * per_mass - slope * slope), r.hess);
             r.shift = where(narrow, 0.5 * mid * mid, r.shift);
-            r.mass = where(narrow, PEAK * w * s.mass, r.mass);
+            r.mass = where(narrow, PEAK_DENSITY * w * s.mass, r.mass);
             r.mass_minus_one = where(narrow, r.mass - 1, r.mass_minus_one);
         }
 
@@ -104,24 +105,25 @@ struct Probit {
         return r;
     }
 
-    // p / (w pdf(mid)) = sum of H(2j) / (2j + 1)!, where H(n) = half^n He(n, mid) are scaled
-    // Hermite polynomials, and its two derivatives in z = mid half. Here y = half^2 <= 1/64.
+    // The series for a narrow class. `mass` = p / (w pdf(mid)) is the sum of H(2j) / (2j + 1)!,
+    // where H(n) = half^n He(n, mid) are scaled Hermite polynomials. `slope` and `curvature` are
+    // its two derivatives in z = mid half. Here y = half^2 <= 1/64.
     template <class V> struct Series {
-        V mass, slope, bend;
+        V mass, slope, curvature;
     };
 
     template <class V> static INLINE Series<V> series(V z, V y) {
         constexpr int terms = V::single ? 2 : 5; // the next would add 7e-8 and 3e-16
         Series<V> s = {1, 0, 0};
         V even = 1, odd = z;
-        double weight = 1;
+        double coefficient = 1;
         UNROLLED for (int n = 2; n <= 2 * terms; n += 2) {
-            weight /= n * (n + 1);
-            s.bend = s.bend + weight * n * (n - 1) * even;
-            s.slope = s.slope + weight * n * odd;
+            coefficient /= n * (n + 1);
+            s.curvature = s.curvature + coefficient * n * (n - 1) * even;
+            s.slope = s.slope + coefficient * n * odd;
             even = z * odd - (n - 1) * y * even;
             odd = z * even - n * y * odd;
-            s.mass = s.mass + weight * even;
+            s.mass = s.mass + coefficient * even;
         }
         return s;
     }
@@ -141,13 +143,13 @@ struct Logit {
         V small_a = e_a * big_a, small_b = e_b * big_b;
         V below = where(a < 0, small_a, big_a), above = where(b < 0, big_b, small_b);
         Exp<V> gap = exp(-w);
-        V pull = -gap.value / gap.minus_one;
+        V width_term = -gap.value / gap.minus_one; // the derivative of log(1 - exp(-w))
         r.grad = above - below;
         r.hess_a = small_a * big_a;
         r.hess_b = small_b * big_b;
         r.hess = r.hess_a + r.hess_b;
-        r.u = below + pull;
-        r.v = above + pull;
+        r.u = below + width_term;
+        r.v = above + width_term;
         r.shift = max(a, 0) - min(b, 0);
         r.mass = -gap.minus_one * big_a * big_b;
         r.mass_minus_one = -(gap.value + e_a + e_b + e_a * e_b) * big_a * big_b;
@@ -156,7 +158,7 @@ struct Logit {
     }
 };
 
-// With A = exp(a) and the gap D = exp(b) - A, p = exp(-A) (1 - exp(-D)).
+// With A = exp(a) and the gap G = exp(b) - A, p = exp(-A) (1 - exp(-G)).
 struct Cloglog {
     static INLINE F64 tail(F64 x) {
         Exp<F64> survival = exp(-exp(min(x, 700)).value);
@@ -168,20 +170,20 @@ struct Cloglog {
         Row<V> r;
         r.ok = (a < range) & (b > -range);
         Exp<V> width = exp(-w);
-        V start = exp(min(a, range)).value;
+        V exp_a = exp(min(a, range)).value;
         V gap = min(exp(min(b, 2 * range)).value * -width.minus_one, 1e3); // exp(-1e3) is 0
         Exp<V> beyond = exp(-gap);
         V q = gap * beyond.value / -beyond.minus_one;
         // q - 1 + gap / 2, by its series where that sum cancels
         V even = where(gap < 1, gap * gap * polynomial(gap * gap, Fit<V>::bernoulli_rest),
                        q - 1 + 0.5 * gap);
-        r.grad = q - start;
-        r.hess = start + q * (0.5 * gap + even);
+        r.grad = q - exp_a;
+        r.hess = exp_a + q * (0.5 * gap + even);
         r.v = q / -width.minus_one;
-        r.u = start + r.v * width.value;
+        r.u = exp_a + r.v * width.value;
         r.hess_a = r.u * where(gap < 1, 0.5 * gap - even, 1 - q);
         r.hess_b = r.v * (0.5 * gap + even);
-        r.shift = start;
+        r.shift = exp_a;
         r.mass = -beyond.minus_one;
         r.mass_minus_one = -beyond.value;
         return r;

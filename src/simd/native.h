@@ -57,7 +57,7 @@ INLINE U32 at_most(U32 x, uint32_t limit) {
     return x < limits ? x : limits;
 }
 
-// Stores to an aligned address without first reading its cache line. `end_streams` must follow.
+// Store to an aligned address without first reading its cache line. `end_streams` must follow.
 template <class V> INLINE void stream(void *to, V x) {
 #ifdef X86
     X86(stream_ps)((float *)to, (F32)x);
@@ -102,7 +102,8 @@ template <class U> INLINE unsigned signs(U x) {
 }
 #endif
 
-// Pair index[i] of the table in each lane. One load fetches both, and the table may have any size.
+// Put the table's pair number index[i] in lane i of `first` and `second`. One load fetches both,
+// and the table may have any size.
 INLINE void gather_pairs(const double *table, const int32_t *index, F64 &first, F64 &second) {
 #ifdef X86
     auto pairs = [table](const int32_t *at) -> F64 {
@@ -129,7 +130,7 @@ INLINE void gather_pairs(const double *table, const int32_t *index, F64 &first, 
 #endif
 }
 
-// Transposes the 4 x 4 matrix in each 128-bit section of four registers.
+// Transpose the 4 x 4 matrix in each 128-bit section of four registers.
 INLINE void transpose(F32 x[4]) {
 #ifdef X86
     F32 low01 = X86(unpacklo_ps)(x[0], x[1]), high01 = X86(unpackhi_ps)(x[0], x[1]);
@@ -145,7 +146,7 @@ INLINE void transpose(F32 x[4]) {
 #endif
 }
 
-// column[j] gets table[index[i] + j] in lane i, with one load for each lane.
+// Put table[index[i] + j] in lane i of column[j], with one load for each lane.
 INLINE void gather_quads(const float *table, const uint32_t *index, F32 column[4]) {
     UNROLLED for (int i = 0; i < 4; i++) {
         auto quad = [=](int section) { return load<Quad>(table + index[i + 4 * section]); };
@@ -161,7 +162,7 @@ INLINE void gather_quads(const float *table, const uint32_t *index, F32 column[4
     transpose(column);
 }
 
-// to[j] += from[j] for j < 4.
+// Add from[j] to to[j] for j < 4.
 INLINE void add_quad(double *to, const float *from) {
 #ifdef __AVX2__
     _mm256_storeu_pd(to, _mm256_loadu_pd(to) + _mm256_cvtps_pd(_mm_loadu_ps(from)));
@@ -171,7 +172,7 @@ INLINE void add_quad(double *to, const float *from) {
 #endif
 }
 
-// The low and the high 32 bits of each lane of x, then of y.
+// Split each lane of x, then of y, into its low and its high 32 bits.
 INLINE void split_words(F64 x, F64 y, U32 &low, U32 &high) {
 #if defined(__AVX512F__)
     const U32 even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
@@ -188,7 +189,7 @@ INLINE void split_words(F64 x, F64 y, U32 &low, U32 &high) {
 #endif
 }
 
-// `to` where node == from and x > threshold, and otherwise node.
+// Return `to` where node == from and x > threshold, and otherwise node.
 INLINE I8 move_where_above(I8 node, I8 from, I8 to, I8 x, I8 threshold) {
 #if defined(__AVX512F__)
     I8 step = (I8)_mm512_sub_epi8((__m512i)to, (__m512i)from); // a move would fetch `to` anew
@@ -203,14 +204,14 @@ INLINE I8 move_where_above(I8 node, I8 from, I8 to, I8 x, I8 threshold) {
 #endif
 }
 
-// table[index[i]] in lane i.
+// Return table[index[i]] in lane i.
 INLINE F64 look_up(const double *table, const uint8_t *index) {
     F64 x;
     UNROLLED for (unsigned i = 0; i < sizeof x / sizeof x[0]; i++) x[i] = table[index[i]];
     return x;
 }
 
-// The same for indices below SHORT_TABLE, all of which it may read.
+// Return table[index[i]] in lane i, for indices below SHORT_TABLE. It may read that many entries.
 #ifdef __AVX512F__
 constexpr int SHORT_TABLE = 32;
 INLINE F64 look_up_short(const double *table, const uint8_t *index) {

@@ -6,10 +6,10 @@
 // The gradient is its integral from the centre. For the threshold sums a row only adds its weight
 // times 1, s and s^2 to its cell; these moments become weights on the nodes.
 
-// The s of the upper node.
+// Return the distance from a cell's centre, which is its middle node, to each outer node.
 INLINE double node_step(const Table &table) { return 0.4330127018922193 / table.per_unit; }
 
-// The block's first class at node 0, 1 or 2 of the cells from c on.
+// Evaluate the link for the block's first class at node 0, 1 or 2 of the cells from c on.
 template <class Link> INLINE Row<F64> at_node(const Block &block, int c, int node) {
     const Table &table = block.table;
     double lanes[F64::lanes];
@@ -19,7 +19,7 @@ template <class Link> INLINE Row<F64> at_node(const Block &block, int c, int nod
     return class_row<Link>(block.bounds, 0, centre + (node - 1) * node_step(table));
 }
 
-// A NaN in a cell sends its rows to the exact path.
+// Compute each cell's cubic for the block's first class. A NaN sends a cell's rows to the exact path.
 template <class Link> void fill_table(const Block &block) {
     const Table &table = block.table;
     const double step = node_step(table);
@@ -48,19 +48,20 @@ template <class Link> void fill_table(const Block &block) {
 
 constexpr int F32_LANES = F32::part_lanes;
 
-// Where a tile's rows are in the table.
+// Where a tile's rows are in the table: the index of each row's cubic, and its s in that cell.
 struct Places {
     alignas(64) uint32_t index[TILE_ROWS];
     alignas(64) float s[TILE_ROWS];
-    uint32_t nowhere;
+    uint32_t spare_cell; // the index of the spare cell, for rows that are in no other
 
     __attribute__((noinline)) explicit Places(const Tile<F32> &tile) {
         const Table &table = tile.block.table;
-        // Between 2^20 and 2^21, a float64's low word is its fraction and its high word counts.
+        // Between 2^20 and 2^21, a float64's low word is its fraction, and its high word is
+        // 0x41300000 plus its integer distance from 2^20.
         const double per_unit = table.per_unit, offset = 0x1p20 + 0.5 - table.first;
         const double *score = tile.score;
         const float unit = float(0x1p-32 / per_unit);
-        const uint32_t cells = table.cells, outside = nowhere = 4 * cells * tile.block.classes;
+        const uint32_t cells = table.cells, outside = spare_cell = 4 * cells * tile.block.classes;
 #pragma GCC unroll 2
         for (size_t i = 0, count = tile.padded; i < count; i += F32_LANES) {
             using namespace native;
@@ -77,6 +78,7 @@ struct Places {
     }
 };
 
+// Add each row's weight times 1, s and s^2 to its cell's moments.
 __attribute__((noinline)) void add_moments(const Tile<F32> &tile, const Places &places) {
     constexpr int lanes = F32::part_lanes;
     double *moments = tile.block.table.moments;
@@ -94,13 +96,14 @@ __attribute__((noinline)) void add_moments(const Tile<F32> &tile, const Places &
     }
 }
 
+// Write a tile's gradients and Hessians: the value and the derivative of each row's cubic.
 template <bool plain>
 INLINE void interpolate_tile(const Tile<F32> &tile, const Places &places,
                              DerivativeWriter<F32> &out) {
     const float *cubics = tile.block.table.cubics;
-    const LaterTile<F32> later(tile);
+    const Prefetcher<F32> prefetcher(tile);
     for (size_t i = 0, count = tile.rows; i < count; i += F32::lanes) {
-        later.prefetch(i);
+        prefetcher.prefetch(i);
         F32 term[4], s = F32::load(places.s + i);
         UNROLLED for (int p = 0; p < PARTS; p++) {
             native::F32 column[4];
@@ -113,7 +116,8 @@ INLINE void interpolate_tile(const Tile<F32> &tile, const Places &places,
     }
 }
 
-void interpolate(const Block &block, LeftRows &left) {
+// Write a block's gradients and Hessians from the table, and add to its moments if it has any.
+void interpolate(const Block &block, DeclinedRows &declined) {
     DerivativeWriter<F32>::Spare spare;
     for (Tile<F32> tile(block); tile.next();) {
         Places places(tile);
@@ -123,11 +127,11 @@ void interpolate(const Block &block, LeftRows &left) {
         } else {
             interpolate_tile<false>(tile, places, out);
         }
-        const int done = left.count;
-        out.finish(left);
+        const int declined_before = declined.count;
+        out.finish(declined);
         if (block.table.moments) {
-            for (int i = done; i < left.count; i++) {
-                places.index[left.index[i] - tile.start] = places.nowhere;
+            for (int i = declined_before; i < declined.count; i++) {
+                places.index[declined.index[i] - tile.start] = places.spare_cell;
             }
             add_moments(tile, places);
         }
@@ -135,6 +139,7 @@ void interpolate(const Block &block, LeftRows &left) {
     native::end_streams();
 }
 
+// Turn the moments of the block's first class into its class sums.
 template <class Link> void table_sums(const Block &block) {
     const Table &table = block.table;
     const double step = node_step(table);

@@ -4,7 +4,7 @@
 // long loop does.
 constexpr int TILE_ROWS = 256;
 
-// A last, partial vector is padded, so that a row's result never depends on where it stands.
+// Load one vector of rows. A partial one is padded, so that no result depends on a row's position.
 template <class V> INLINE V load_rows(const Real<V> *from, int rows) {
     if (__builtin_expect(rows >= V::lanes, 1)) return V::load(from);
     Real<V> padded[V::lanes] = {};
@@ -19,11 +19,12 @@ template <class V> INLINE void store_rows(Real<V> *to, V x, int rows) {
     __builtin_memcpy(to, padded, rows * sizeof *to);
 }
 
-// The rows of a block that are left to the exact path.
-struct LeftRows {
+// The rows of a block that the vector path declines, and so leaves to the exact path.
+struct DeclinedRows {
     int32_t *index;
     int count, rows;
 
+    // List the lanes that are not `ok`, in the vector whose first row is `first`.
     template <class V> INLINE void add(Mask<V> ok, int first) {
         if (__builtin_expect(all(ok), 1)) return;
         for (uint64_t lanes = bits(~ok); lanes; lanes &= lanes - 1) {
@@ -46,7 +47,7 @@ template <class V> struct Tile {
         for (T &x : weight) x = 1;
     }
 
-    // Moves on to the next rows, if there are any.
+    // Move on to the block's next rows, or return false if there are none.
     __attribute__((noinline)) bool next() {
         start += TILE_ROWS;
         rows = block.rows - start < TILE_ROWS ? block.rows - start : TILE_ROWS;
@@ -63,6 +64,7 @@ template <class V> struct Tile {
     alignas(64) double spare_scores[TILE_ROWS];
     alignas(64) float spare_labels[TILE_ROWS];
 
+    // Return `from` if the rows fill whole vectors, and otherwise a copy padded with NaN.
     template <class U> INLINE const U *whole_vectors(const U *from, U *spare) {
         if (rows == padded) return from;
         for (int i = 0; i < padded; i++) spare[i] = i < rows ? from[i] : U(NOT_A_NUMBER);
@@ -78,7 +80,8 @@ template <class V> struct Tile {
                              spare_labels);
     }
 
-    // No bad label may become a good one: 0.5 stands for those that narrowing would change.
+    // Convert the labels to float32. One that would change becomes 0.5, which is no level, so that
+    // a bad label cannot round to a good one.
     template <class Label> INLINE void narrow_labels() {
         const Label *__restrict label = (const Label *)block.label.data + start;
         for (int i = 0, count = rows; i < count; i++) {
@@ -92,6 +95,7 @@ template <class V> struct Tile {
         }
     }
 
+    // Convert the labels to ranks, with -1 for a label that is no level.
     // Adding 1.5 * 2^23 rounds a label below 2^22 to an integer, and leaves it in the low bits.
     INLINE void read_ranks(const float *label) {
         const uint32_t lowest = 0x4b400000 + block.first_level, classes = block.classes;
@@ -112,14 +116,14 @@ template <class V> struct Tile {
     }
 };
 
-// Has memory deliver a later tile while this one is worked on.
-template <class V> class LaterTile {
+// Prefetches the scores and labels two tiles ahead, while the current tile is computed.
+template <class V> class Prefetcher {
     const double *score;
     const char *label;
     int label_bytes;
 
   public:
-    INLINE explicit LaterTile(const Tile<V> &tile) {
+    INLINE explicit Prefetcher(const Tile<V> &tile) {
         const Block &block = tile.block;
         const bool more = tile.start + 3 * TILE_ROWS <= block.rows + block.rows_after;
         const int start = more ? tile.start + 2 * TILE_ROWS : tile.start;
@@ -128,7 +132,7 @@ template <class V> class LaterTile {
         label = block.label.data + start * label_bytes;
     }
 
-    // One vector of rows, from row i. Training's labels fill a cache line every 16 rows.
+    // Prefetch one vector of rows, from row i. Training's labels fill a cache line every 16 rows.
     INLINE void prefetch(size_t i) const {
         UNROLLED for (int j = 0; j < V::lanes; j += 8) {
             __builtin_prefetch(score + i + j);
@@ -164,8 +168,9 @@ template <class V> struct Bounds {
     }
 };
 
-// Applies the training rule and the weights to a tile's derivatives, and writes them. `plain`
-// promises what is usual in training, and removes the tests for it from the caller's loop.
+// Applies Block's floors on the Hessian and the weights to a tile's derivatives, and writes them.
+// `plain` promises the usual case in training (streamed output, no weights, hess_per_grad of 0),
+// and removes the tests for it from the caller's loop.
 template <class V> class DerivativeWriter {
     using T = Real<V>;
     const Tile<V> &tile;
@@ -187,7 +192,7 @@ template <class V> class DerivativeWriter {
 
     INLINE bool is_plain() const { return stream && !weighted && hess_per_grad == 0; }
 
-    // Returns the lanes that are done. The others get a NaN gradient.
+    // Write one vector from row i, and return the lanes that are done. The rest get a NaN gradient.
     template <bool plain = false> INLINE Mask<V> write(size_t i, V grad, V hess) {
         hess = max(hess, min_hess);
         if (!plain && hess_per_grad > 0) hess = max(hess, hess_per_grad * abs(grad));
@@ -207,14 +212,15 @@ template <class V> class DerivativeWriter {
         return grad == grad;
     }
 
-    INLINE void finish(LeftRows &left) const {
+    // Copy a partial tile to the output, and list the rows with a NaN gradient as declined.
+    INLINE void finish(DeclinedRows &declined) const {
         if (partial) {
             __builtin_memcpy((T *)tile.block.value + tile.start, grad_out, tile.rows * sizeof(T));
             __builtin_memcpy((T *)tile.block.hess + tile.start, hess_out, tile.rows * sizeof(T));
         }
         for (int i = 0; !all(all_done) && i < tile.rows; i += V::lanes) {
             V grad = V::load(grad_out + i);
-            left.add<V>(grad == grad, tile.start + i);
+            declined.add<V>(grad == grad, tile.start + i);
         }
     }
 };

@@ -18,10 +18,11 @@ using native::I8;
 // Enough rows to hide the latency of a split, and to share the cost of fetching it.
 constexpr int REGISTERS = 8;
 // A pass over the sums adds this many trees, which saves loading and storing them in between.
-constexpr int PASS = 8;
+constexpr int PASS_TREES = 8;
 
 using Leaves = uint8_t[REGISTERS * BYTES];
 
+// Find each row's leaf in one tree, by applying every split to all the rows.
 template <int registers, bool masked>
 INLINE void replay(const Tile &tile, const int8_t *bytes, const Tree &tree, Leaves leaves) {
     I8 node[registers] = {};
@@ -37,17 +38,19 @@ INLINE void replay(const Tile &tile, const int8_t *bytes, const Tree &tree, Leav
     UNROLLED for (int r = 0; r < registers; r++) native::store(leaves + r * BYTES, node[r]);
 }
 
+// Add to each row's sum the values of its leaves in `count` trees.
 template <int count>
 INLINE void add_leaves(const Tile &tile, const Tree *trees, const Leaves *leaves, int rows,
                        double *sums) {
     const double *values[count];
-    int most = 0;
+    int most_leaves = 0;
     UNROLLED for (int t = 0; t < count; t++) {
         values[t] = tile.values + trees[t].first_leaf;
-        most = trees[t].splits + 1 > most ? trees[t].splits + 1 : most;
+        const int leaf_count = trees[t].splits + 1;
+        most_leaves = leaf_count > most_leaves ? leaf_count : most_leaves;
     }
     constexpr int lanes = BYTES / sizeof(double);
-    const bool in_registers = most <= native::SHORT_TABLE;
+    const bool in_registers = most_leaves <= native::SHORT_TABLE;
     for (int i = 0; i < rows; i += lanes) {
         native::F64 sum = native::load<native::F64>(sums + i);
         if (in_registers) {
@@ -61,6 +64,7 @@ INLINE void add_leaves(const Tile &tile, const Tree *trees, const Leaves *leaves
     }
 }
 
+// Add `count` trees to the sums of the rows from `start` on that fit in `registers` registers.
 template <int registers, int count>
 INLINE void do_pass(const Tile &tile, int start, const Tree *trees, double *sums) {
     alignas(64) Leaves leaves[count];
@@ -71,14 +75,15 @@ INLINE void do_pass(const Tile &tile, int start, const Tree *trees, double *sums
             replay<registers, false>(tile, tile.bytes + start, trees[t], leaves[t]);
         }
     }
-    const int left = tile.rows - start, rows = left < registers * BYTES ? left : registers * BYTES;
+    const int remaining = tile.rows - start;
+    const int rows = remaining < registers * BYTES ? remaining : registers * BYTES;
     add_leaves<count>(tile, trees, leaves, rows, sums + start);
 }
 
 template <int registers>
 void do_rows(const Tile &tile, int start, const Tree *trees, int count, double *sums) {
     int t = 0;
-    for (; t + PASS <= count; t += PASS) do_pass<registers, PASS>(tile, start, trees + t, sums);
+    for (; t + PASS_TREES <= count; t += PASS_TREES) do_pass<registers, PASS_TREES>(tile, start, trees + t, sums);
     for (; t < count; t++) do_pass<registers, 1>(tile, start, trees + t, sums);
 }
 

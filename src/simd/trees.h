@@ -11,10 +11,11 @@ enum {
     TREE_TILE = 512,       /* rows: 8 of the widest registers */
     WIDEST_REGISTER = 64,  /* bytes; a kernel may compute up to the next multiple of rows */
     REPLAYED_LEAVES = 256, /* the most that a byte can number */
-    SPARE_VALUES = 32      /* that follow the last leaf's, and may be read */
+    SPARE_VALUES = 32      /* padding after the last leaf's value, which a kernel may read */
 };
 
-/* A node is known by its leftmost leaf, so a row that goes left keeps its number. */
+/* A node has the number of its leftmost leaf, so a row that goes left keeps its node number, and
+   one that goes right changes it from `node` to `right`. */
 typedef struct {
     int32_t column;
     int8_t mask, threshold;
@@ -35,7 +36,7 @@ typedef struct {
     int rows;
 } Tile;
 
-/* Adds the leaf values of trees[0..count) to sums, in order, as LightGBM does. */
+/* Add the leaf values of trees[0..count) to sums, in order, as LightGBM does. */
 typedef void (*TreeKernel)(const Tile *tile, const Tree *trees, int count, double *sums);
 
 #ifdef __cplusplus

@@ -4,7 +4,7 @@
 // waiting. Independent chains side by side fill the gaps.
 constexpr int PARTS = 2;
 
-// Returns a Type whose part[p] is `expression`.
+// Return a Type whose part[p] is `expression`.
 #define EACH_PART(Type, expression)                                                                \
     {                                                                                              \
         Type result;                                                                               \
@@ -37,7 +37,7 @@ template <class T> struct Vector {
             return native::signs((Bits)x.part[0]) == (1u << part_lanes) - 1;
         }
 
-        // One bit for each lane.
+        // Pack the mask into an integer, one bit for each lane.
         friend INLINE uint64_t bits(Mask x) {
             uint64_t set = 0;
             UNROLLED for (int p = 0; p < PARTS; p++) {
@@ -83,11 +83,11 @@ template <class T> struct Vector {
     friend INLINE V zero_unless(Mask m, V x) EACH_PART(V, (Part)((Bits)m.part[p] & (Bits)x.part[p]))
     friend INLINE V nan_unless(Mask m, V x) EACH_PART(V, (Part)(~(Bits)m.part[p] | (Bits)x.part[p]))
 
-    // x, negated where `by` has its sign bit set.
+    // Return x, negated where `by` has its sign bit set.
     friend INLINE V times_sign(V x, V by)
         EACH_PART(V, (Part)((Bits)x.part[p] ^ ((Bits)by.part[p] & sign_bit())))
 
-    // The number whose exponent field is the low bits of x.
+    // Return the number whose exponent field is the low bits of x.
     friend INLINE V low_bits_to_exponent(V x)
         EACH_PART(V, (Part)((Bits)x.part[p] << Format::mantissa))
 };
