@@ -17,7 +17,7 @@ from lightgbm.dask import DaskLGBMRegressor
 
 import ordinal_native as on
 from ordinal_native._distributed import cluster as machinery
-from ordinal_native._training.fit_score import Shard
+from ordinal_native._training.fit_score import Cluster
 from ordinal_native.dask import DaskLGBMOrdinalClassifier
 
 ROWS, TURNS = 1_000_000, 4
@@ -59,8 +59,8 @@ def add_timers(dask_worker: Any) -> None:
     """Time a worker's rounds, and the exchanges within them."""
     dask_worker.durations = {}
     lgb.Booster.update = timed("round", lgb.Booster.update)
-    machinery.Shard = lambda census, exchange, sample: Shard(
-        census, timed("exchange", exchange), sample
+    machinery.Cluster = lambda frequencies, exchange, sample: Cluster(
+        frequencies, timed("exchange", exchange), sample
     )
 
 

@@ -3,6 +3,11 @@
 import importlib
 import types
 
+# This comes first. With OMP_PROC_BIND, the first OpenMP runtime to load pins the thread to one
+# CPU, and a later one, such as ours after scikit-learn's, sees only that CPU.
+from ._native.runtime import build_info
+
+# isort: split
 from . import diagnostics, metrics
 from ._common.messages import DataWarning
 from ._frontends.blended_classifier import BlendedOrdinalClassifier
@@ -17,7 +22,6 @@ from ._loss.fit_thresholds import fit_thresholds
 from ._loss.ordinal_loss import OrdinalLoss
 from ._loss.scipy_recipe import OrdinalProbitLoss, predict_proba
 from ._loss.structures import ScaledEdges
-from ._native.runtime import build_info
 from ._saving import format_1_modules as _format_1_modules
 
 __all__ = [

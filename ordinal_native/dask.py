@@ -10,25 +10,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ._common.array_types import Record
-from ._frontends.boosting_parameters import (
-    ROUNDS_WITHOUT_STOPPING,
-    TakesLightGBMParams,
-    lightgbm_params,
-    progress_bar,
-    settings_of,
-    with_columns,
-)
-from ._frontends.classifier import labels_for
-from ._frontends.estimator import RandomState
+from ._frontends.boosting_parameters import ONE_SCORE_DEFAULTS, settings_of
+from ._frontends.classifier import check_rule
+from ._frontends.estimator import RandomState, VersionedEstimator
 from ._frontends.fit_keywords import ignoring_unset
-from ._frontends.main_score import DEFAULTS
+from ._frontends.mixins import TakesLightGBMParams, lightgbm_params
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
+from ._frontends.planning import ROUNDS_WITHOUT_STOPPING, progress_bar, with_checked_columns
 from ._inputs.class_weights import ClassWeight
 from ._lightgbm.parameters import Params, Settings
 from ._lightgbm.private_api import main_names
 from ._loss.links import LinkName, get_link
 from ._loss.structures import Structure, ThresholdSpec
-from ._models.models import warn_if_unsplit
+from ._models.model import warn_if_unsplit
 from ._probabilities.decisions import Rule
 
 try:
@@ -36,6 +30,7 @@ try:
     import distributed
 
     from ._distributed import cluster
+    from ._distributed.preparation import prepare
     from ._distributed.row_blocks import Collection, aligned, map_rows
 except ModuleNotFoundError as error:
     raise ImportError(
@@ -56,7 +51,7 @@ _LIMITS: dict[str, tuple[object, ...]] = {
 }
 
 
-class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
+class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedEstimator):
     """`LGBMOrdinalClassifier` for Dask arrays and frames, with a fixed number of rounds.
 
     While it trains, LightGBM listens on every network address of each worker, with no
@@ -125,7 +120,7 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         return type(self)(client=params.pop("client"), **copy.deepcopy(params))
 
     def _local_and_settings(self) -> tuple[LGBMOrdinalClassifier, Settings]:
-        """The unfitted estimator for one machine, and its parameters for the workers."""
+        """Return the unfitted estimator for one machine, and the settings for the workers."""
         given = lightgbm_params(self)
         main = {name: main_names().get(name, name) for name in given}
         for name, value in given.items():
@@ -136,7 +131,7 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         arguments: Params = self.get_params() | {"early_stopping": False}
         del arguments["client"]
         get_link(self.link)
-        settings = settings_of(LGBMOrdinalClassifier(**arguments), DEFAULTS)
+        settings = settings_of(LGBMOrdinalClassifier(**arguments), ONE_SCORE_DEFAULTS)
         rounds = settings.params.get("num_iterations", ROUNDS_WITHOUT_STOPPING)
         # An ordinary estimator would try to reach the other machines on its next fit.
         kept = {k: v for k, v in arguments.items() if main.get(k) not in cluster.NETWORK}
@@ -163,10 +158,10 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         """
         local, settings = self._local_and_settings()
         client = self.client or distributed.default_client()
-        data = cluster.prepare(client, aligned(X, y, sample_weight), self.levels, self.class_weight)
+        data = prepare(client, aligned(X, y, sample_weight), self.levels, self.class_weight)
         structure = Structure(self.thresholds, len(data.problem.levels))
-        problem, settings = with_columns(data.problem, settings)
-        job = cluster.Job(problem, settings, self.link, structure, data.census)
+        problem, settings = with_checked_columns(data.problem, settings)
+        job = cluster.Job(problem, settings, self.link, structure, data.frequencies)
         with progress_bar(self.progress, settings.params["num_iterations"], "round") as bar:
             model = cluster.train(client, job, data, bar)
             bar.update(settings.params["num_iterations"] - bar.n)
@@ -239,7 +234,5 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, TakesLightGBMParams):
         model = self.to_local()
         levels = model.__ordinal_model__.levels
         rule = self.rule if rule is None else rule
-        labels_for(
-            np.zeros((0, len(levels))), model.__ordinal_model__, rule
-        )  # refuses a bad rule now
+        check_rule(rule, levels)  # now, and not when the result is computed
         return map_rows(functools.partial(model.predict, rule=rule), X, (), levels.values.dtype)

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._common.array_types import Array, Floats
-from ._frontends.classifier import in_class_order
+from ._frontends.classifier import in_sorted_order
 from ._frontends.estimator import Estimator
+from ._inputs.rows import sample_positions
 from ._inputs.tables import TableLike
-from ._inspection.inspection import Inspection, some_rows
+from ._inspection.inspection import Inspection
 from ._inspection.one_score_cost import Cost, merged_cuts, one_score_costs
 from ._inspection.summaries import somers_d
-from ._models.composites import Chain, Mixture
+from ._models.batches import Batch
 
 __all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
 
@@ -82,7 +83,7 @@ def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
     outcome = seen.outcomes(y)
     if outcome.min() == outcome.max():
         raise ValueError("y is the same in every row, so no pair has an order: give more rows.")
-    return somers_d(seen.each(lambda proba, _: seen.expected(proba)), outcome)
+    return somers_d(seen.batches.collect(Batch.means), outcome)
 
 
 def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreCost:
@@ -123,7 +124,7 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     """
     seen = Inspection(model, X)
     rank, features = seen.ranks(y), seen.model.features
-    rows = some_rows(len(seen), _CHECKED_ROWS)
+    rows = sample_positions(len(seen), _CHECKED_ROWS)
     total, costs = 0.0, dict.fromkeys(range(features.count), Cost(0.0, 0.0))
 
     def column(position: int) -> tuple[Floats, bool]:
@@ -133,9 +134,10 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     if len(seen.model.levels) > 2:
         if len(cuts := merged_cuts(rank[rows])) < 2:
             raise ValueError("y has too few rows for this check: give 5 or more of three levels.")
-        level, (score, gaps) = np.searchsorted(cuts, rank[rows]), _as_one_score(seen, cuts, rows)
+        merged_rank = np.searchsorted(cuts, rank[rows])
+        score, gaps = _as_one_score(seen, cuts, rows)
         link = seen.model.scores[0].link.name if seen.model.scores else "logit"
-        total, costs = one_score_costs(level, score, gaps, link, column, features.count)
+        total, costs = one_score_costs(merged_rank, score, gaps, link, column, features.count)
     is_named = len({*(features.names or ())}) == features.count and not features.numbered
     named = {features.name_of(i) if is_named else i: cost for i, cost in costs.items()}
     return OneScoreCost(
@@ -146,22 +148,25 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
 
 
 def _as_one_score(seen: Inspection, cuts: Array, rows: Array) -> tuple[Floats, Floats | None]:
-    """The rows' scores, and the gaps between these thresholds if they may differ by row."""
+    """Return some rows' scores, and their gaps between the thresholds `cuts` if those can differ.
 
-    def cumulative(proba: Floats) -> Floats:
-        return np.asarray(proba.cumsum(axis=1)[:, cuts].clip(_TINY, 1 - _TINY))
+    A model without a main score is reduced to the mean of its cumulative logits.
+    """
 
-    if isinstance(seen.model, Chain | Mixture):
-        below = seen.each(lambda proba, _: cumulative(proba))[rows]
+    def cumulative(batch: Batch) -> Floats:
+        return np.asarray(batch.proba().cumsum(axis=1)[:, cuts].clip(_TINY, 1 - _TINY))
+
+    main = seen.model.main
+    if main is None:
+        below = seen.batches.collect(cumulative)[rows]
         return np.log(1 / below - 1).mean(axis=1), None
-    first = seen.model.scores[0]
 
-    def piece(latents: Floats, _: slice) -> Floats:
-        at_zero = np.vstack([np.zeros_like(latents[0]), latents[1:]])
-        thresholds = first.link.quantile(cumulative(first.combine(at_zero, seen.threads)))
-        return np.column_stack([latents[0] - thresholds.mean(axis=1), np.diff(thresholds)])
+    def score_and_gaps(batch: Batch) -> Floats:
+        at_score_zero = batch.with_scores(np.zeros_like(batch.scores()))
+        thresholds = main.link.quantile(cumulative(at_score_zero))
+        return np.column_stack([batch.main_score() - thresholds.mean(axis=1), np.diff(thresholds)])
 
-    table = first.predict(seen.table, seen.threads, piece)[rows]
+    table = seen.batches.of_main_score().collect(score_and_gaps)[rows]
     return table[:, 0], table[:, 1:]
 
 
@@ -199,30 +204,30 @@ def marginal_effects(model: Estimator, X: TableLike, feature: str | int) -> Floa
     seen = Inspection(model, X)
     column = seen.feature(feature)
 
-    def predicted(proba: Floats, _: object = None) -> Floats:
-        if seen.bins is None:
-            return in_class_order(proba, seen.model.levels)
-        return seen.expected(proba)
+    def predicted(batch: Batch) -> Floats:
+        return (
+            batch.means() if seen.is_numeric else in_sorted_order(batch.proba(), seen.model.levels)
+        )
 
     if column.categories is not None:
         settings: list[float | Floats] = [column.values, *column.categories]
-        means = seen.varied(column, settings, np.arange(len(seen)), predicted)
+        means = seen.mean_when_varied(column, settings, np.arange(len(seen)), predicted)
         return np.asarray(means[1:] - means[0])
     if np.ptp(column.present) == 0:
         raise ValueError(f"feature={feature!r} has one value in X: give rows that differ in it.")
     low, high = _neighbours(column.values, column.present)
-    start, end = seen.varied(
+    start, end = seen.mean_when_varied(
         column,
         [low, high],
         np.flatnonzero(np.isfinite(column.values)),
-        lambda proba, rows: (predicted(proba).T / (high[rows] - low[rows])).T,
+        lambda batch: (predicted(batch).T / (high[batch.rows] - low[batch.rows])).T,
     )
     effect: Floats = end - start
     return effect
 
 
 def _neighbours(values: Floats, present: Floats) -> tuple[Floats, Floats]:
-    """The values that occur a step below and above each one, or else the ends."""
+    """Return the values that occur a step below and above each value, or else the extremes."""
     found, unit = np.unique(present), np.abs(present).max()
     spread = unit * np.std(present / unit)  # so that no square overflows
     quartiles = np.ptp(np.quantile(present, [0.25, 0.75])) / 1.349  # outliers do not widen this

@@ -16,19 +16,20 @@ from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-
 
 from ._common.array_types import Array, Floats, Ranks, Record
 from ._common.pickling import unversioned, versioned
-from ._frontends.estimator import table_for
+from ._frontends.estimator import batches_for
 from ._inputs.arrays import as_weight, check_finite, check_length
-from ._inputs.bins import read_numbers
+from ._inputs.bins import Bins, read_numbers
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
 from ._inputs.levels import Levels
 from ._inputs.tables import TableLike
+from ._inputs.target import Target
 from ._loss.likelihood import METRIC_NAME
 from ._loss.ordinal_loss import OrdinalLoss, label_and_weight
-from ._models.composites import Refined
+from ._models.batches import Batch
 from ._probabilities import rank_metrics as _metrics
 from ._probabilities.decisions import decide
 from ._probabilities.kappa import kappa
-from ._training.objective import Evaluation
+from ._training.plan import MetricResult
 
 __all__ = [
     "crps",
@@ -43,9 +44,10 @@ __all__ = [
 _Labels = Iterable[object] | None
 
 
-def _beside(
+def _checked_together(
     rank: Ranks, predicted: Array, name: str, weight: ArrayLike | None
 ) -> tuple[Ranks, Array, Array | None]:
+    """Return the true ranks, the predictions and the weights, once their lengths agree."""
     if len(rank) == 0:
         raise ValueError("y_true is empty: a metric needs at least one row.")
     check_length(predicted, name, len(rank), "y_true")
@@ -53,7 +55,7 @@ def _beside(
 
 
 def _with_new_numbers(order: Levels, y_true: ArrayLike) -> Levels:
-    """A number that the model never saw, such as a rare count, still has its place."""
+    """Add to numeric levels any true numbers that the model never saw, such as a rare count."""
     if not (order.numeric and order.is_sorted):
         return order
     found = distinct_labels(y_true, "y_true")
@@ -65,6 +67,7 @@ def _with_new_numbers(order: Levels, y_true: ArrayLike) -> Levels:
 def _in_rank_order(
     y_true: ArrayLike, y_proba: ArrayLike, levels: _Labels, classes: _Labels
 ) -> tuple[Levels, Floats]:
+    """Return the levels, and the checked probabilities with a column for each, lowest first."""
     columns = None if classes is None else Levels(classes).values
     order = stated_levels(y_true, levels)
     if order is None:
@@ -95,17 +98,22 @@ def _in_rank_order(
 
 
 def _log_loss(y_true: ArrayLike, order: Levels, proba: Floats, weight: ArrayLike | None) -> float:
-    rank, top = order.spans(y_true, "y_true")
-    return _metrics.range_log_loss(rank, top, *_beside(rank, proba, "y_proba", weight)[1:])
+    """Return the log loss of labels or ranges, given probabilities in rank order."""
+    target = Target.read(order, y_true, "y_true")
+    _, proba, weights = _checked_together(target.lowest, proba, "y_proba", weight)
+    return _metrics.mean_negative_log(target.probability(proba), weights)
 
 
-def _with_labels(
+def _as_ranks(
     y_true: ArrayLike, y_pred: ArrayLike, levels: _Labels, weight: ArrayLike | None
 ) -> tuple[Ranks, Array, Array | None]:
+    """Return the true and the predicted ranks, and the weights."""
     order = stated_levels(y_true, levels) or order_labels(
         list({*distinct_labels(y_true, "y_true"), *distinct_labels(y_pred, "y_pred")}), "y_true"
     )
-    return _beside(order.ranks(y_true, "y_true"), order.ranks(y_pred, "y_pred"), "y_pred", weight)
+    return _checked_together(
+        order.ranks(y_true, "y_true"), order.ranks(y_pred, "y_pred"), "y_pred", weight
+    )
 
 
 def ranked_probability_score(
@@ -138,7 +146,9 @@ def ranked_probability_score(
     0.125
     """
     order, proba = _in_rank_order(y_true, y_proba, levels, classes)
-    return _metrics.rps(*_beside(order.ranks(y_true, "y_true"), proba, "y_proba", sample_weight))
+    return _metrics.rps(
+        *_checked_together(order.ranks(y_true, "y_true"), proba, "y_proba", sample_weight)
+    )
 
 
 def log_loss(
@@ -198,7 +208,7 @@ def rank_mae(
     >>> on.metrics.rank_mae(["S", "L"], ["S", "S"], levels=["S", "M", "L"])
     1.0
     """
-    return _metrics.mae(*_with_labels(y_true, y_pred, levels, sample_weight))
+    return _metrics.mae(*_as_ranks(y_true, y_pred, levels, sample_weight))
 
 
 def quadratic_kappa(
@@ -226,7 +236,7 @@ def quadratic_kappa(
     >>> on.metrics.quadratic_kappa([0, 1, 2], [0, 1, 2])
     1.0
     """
-    return kappa(*_with_labels(y_true, y_pred, levels, sample_weight))
+    return kappa(*_as_ranks(y_true, y_pred, levels, sample_weight))
 
 
 def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
@@ -270,7 +280,7 @@ def _numbers(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Floats
 def _crps_of(
     estimator: object, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> float:
-    (final, X), (values, weight) = _final(estimator, X), _numbers(y, sample_weight)
+    (final, X), (values, weight) = _unwrapped(estimator, X), _numbers(y, sample_weight)
     if not hasattr(final, "predict_quantile"):
         raise TypeError(
             f"The CRPS needs predict_quantile, which {type(final).__name__} lacks: use "
@@ -284,17 +294,17 @@ def _crps_of(
     return 2 * float(np.mean(losses))
 
 
-def _final(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
-    """The estimator itself, also inside a pipeline or a search, and what it is given for X."""
+def _unwrapped(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
+    """Unwrap any pipeline or search. Return the estimator inside, and X as it gets there."""
     if hasattr(estimator, "best_estimator_"):
-        return _final(estimator.best_estimator_, X)
+        return _unwrapped(estimator.best_estimator_, X)
     if not hasattr(estimator, "steps"):
         return estimator, X
     transforms = X is not None and len(estimator) > 1
-    return _final(estimator[-1], estimator[:-1].transform(X) if transforms else X)
+    return _unwrapped(estimator[-1], estimator[:-1].transform(X) if transforms else X)
 
 
-class _Versioned:
+class _VersionedPickle:
     def __getstate__(self) -> Record:
         return versioned(vars(self))
 
@@ -303,7 +313,7 @@ class _Versioned:
 
 
 @dataclasses.dataclass(unsafe_hash=True)
-class _Scorer(_Versioned):
+class _Scorer(_VersionedPickle):
     name: str
     levels: _Labels
     request: bool | str | None = True  # for sample_weight, in metadata routing
@@ -314,18 +324,19 @@ class _Scorer(_Versioned):
         if self.name == "crps":
             return -_crps_of(estimator, X, y, sample_weight)
         function, higher_is_better = _metrics.METRICS[self.name]
-        final, order = _final(estimator, None)[0], self.levels
+        final, order = _unwrapped(estimator, None)[0], self.levels
         model = getattr(final, "__ordinal_model__", None)
-        if self.name == METRIC_NAME and isinstance(model, Refined):
-            table = table_for(*_final(estimator, X))
-            proba = model.predict(table, None, lambda latents, _: model.combine(latents, None))
+        if self.name == METRIC_NAME and model is not None and isinstance(model.levels, Bins):
+            proba = batches_for(*_unwrapped(estimator, X)).collect(Batch.proba)
             return -_log_loss(y, model.levels, proba, sample_weight)
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values
         levels, proba = _in_rank_order(y, estimator.predict_proba(X), order, estimator.classes_)
         if self.name == METRIC_NAME:
             return -_log_loss(y, levels, proba, sample_weight)
-        rank, _, weight = _beside(levels.ranks(y, "y_true"), proba, "y_proba", sample_weight)
+        rank, _, weight = _checked_together(
+            levels.ranks(y, "y_true"), proba, "y_proba", sample_weight
+        )
         if self.name != "quadratic_kappa":
             return (1 if higher_is_better else -1) * function(rank, proba, weight)
         if model is None or model.kappa is None or order is None:
@@ -339,13 +350,13 @@ class _Scorer(_Versioned):
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """For scikit-learn."""
+        """Tell scikit-learn whether to pass on the weights."""
         request = MetadataRequest(owner="scorer")
         request.score.add_request(param="sample_weight", alias=self.request)
         return request
 
     def _accept_sample_weight(self) -> bool:
-        """A weighted search with several metrics asks each scorer this."""
+        """Say yes to a weighted search with several metrics, which asks each scorer."""
         return True
 
 
@@ -375,11 +386,11 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
 
 
 @dataclasses.dataclass(eq=False)
-class _Feval(_Versioned):
+class _Feval(_VersionedPickle):
     name: str
     loss: OrdinalLoss | None
 
-    def __call__(self, score: Floats, dataset: lgb.Dataset) -> Evaluation:
+    def __call__(self, score: Floats, dataset: lgb.Dataset) -> MetricResult:
         name, loss = self.name, self.loss or getattr(dataset, "ordinal_loss", None)
         if loss is None:
             raise ValueError(f"lgb_metric({name!r}) has no thresholds here: pass loss= as well.")
@@ -393,7 +404,7 @@ class _Feval(_Versioned):
 
 def lgb_metric(
     name: str, loss: OrdinalLoss | None = None
-) -> Callable[[Floats, lgb.Dataset], Evaluation]:
+) -> Callable[[Floats, lgb.Dataset], MetricResult]:
     """A ``feval`` for LightGBM.
 
     Parameters

@@ -18,14 +18,16 @@ from ._frontends.regressor import LGBMOrdinalRegressor
 from ._inputs.arrays import as_numbers
 from ._inputs.bins import Bins
 from ._inputs.levels import Levels
+from ._inputs.rows import sample_positions
 from ._inputs.tables import TableLike
-from ._inspection.inspection import Feature, Inspection, model_of, some_rows
-from ._inspection.summaries import equal_groups, group_means, mean_band, pit_shares, share_band
+from ._inspection.inspection import Feature, Inspection, model_of
+from ._inspection.summaries import bucket_means, equal_buckets, mean_band, pit_shares, share_band
 from ._loss.links import get_link
 from ._loss.ordinal_loss import OrdinalLoss
-from ._models.composites import Chain, Mixture
-from ._models.models import Model, Score
-from ._probabilities.distributions import Distributions
+from ._models.batches import Batch
+from ._models.chain import Chain
+from ._models.model import Model
+from ._models.score import Score
 
 try:
     import matplotlib.pyplot as plt
@@ -51,7 +53,7 @@ __all__ = [
 
 _GRID_POINTS = 50
 _AVERAGED_ROWS = 500
-_CURVES = 6  # that stand for more than a legend can list
+_CURVES = 6  # are drawn where there would be more than a legend can list
 
 
 class _Grid(NamedTuple):
@@ -63,6 +65,7 @@ class _Grid(NamedTuple):
 
 
 def _grid(feature: Feature) -> _Grid:
+    """Choose the values to draw a feature at: its commonest categories, or its quantiles."""
     title = feature.name if isinstance(feature.name, str) else f"feature {feature.name}"
     values, sizes = np.unique(feature.present, return_counts=True)
     if feature.categories is not None:
@@ -78,7 +81,7 @@ def _grid(feature: Feature) -> _Grid:
 
 
 def _runs(levels: Levels) -> tuple[Array, list[object]]:
-    """The first rank and the name of each level or, of many, of a few runs of neighbours."""
+    """Return the first rank and the name of each level or, of many, of a few runs of them."""
     count = len(levels)
     starts = np.arange(count) if count <= MOST_ENTRIES else np.arange(_CURVES) * count // _CURVES
     lows = highs = levels.values.tolist()
@@ -125,24 +128,25 @@ def level_probabilities(
     if X is not None:
         seen = Inspection(model, X)  # type: ignore[arg-type]
         starts, labels = _runs(seen.model.levels)
-        table = seen.each(
-            lambda p, _: np.column_stack([seen.expected(p), np.add.reduceat(p, starts, axis=1)])
-        )
-        group = equal_groups(table[:, 0], 20)
-        along, *curves = (group_means(group, column) for column in table.T)
+
+        def mean_and_runs(batch: Batch) -> Floats:
+            return np.column_stack([batch.means(), np.add.reduceat(batch.proba(), starts, axis=1)])
+
+        table = seen.batches.collect(mean_and_runs)
+        bucket = equal_buckets(table[:, 0], 20)
+        along, *curves = (bucket_means(bucket, column) for column in table.T)
         ax = drawing.axes(ax, labels)
-        ax.set_xlabel("expected rank" if seen.bins is None else "predicted mean")
+        ax.set_xlabel("predicted mean" if seen.is_numeric else "expected rank")
     else:
         if isinstance(model, OrdinalLoss):
             levels, thresholds, link = Levels(model.levels), model.thresholds, get_link(model.link)
-        elif isinstance(fitted := _fitted(model), Chain | Mixture):
+        elif (main := _fitted(model).main) is None:
             raise TypeError(
                 f"model is a {type(model).__name__}, which has no single score: give some rows as "
                 "X=, to draw their probabilities along the expected rank."
             )
         else:
-            first = fitted.scores[0]
-            levels, thresholds, link = fitted.levels, first.history[-1], first.link
+            levels, thresholds, link = main.levels, main.thresholds, main.link
         starts, labels = _runs(levels)
         thresholds, ax = thresholds[starts[1:] - 1], drawing.axes(ax, labels)
         low, high = link.quantile(np.array([0.03, 0.97]))
@@ -192,20 +196,20 @@ def calibration(
     """
     seen = Inspection(model, X)
     _check_bins(bins, len(seen))
-    if seen.bins is not None:
+    if seen.is_numeric:
         return _pit_histogram(seen.tails(y), bins, ax)
     rank, levels = seen.ranks(y), seen.model.levels.values
     cuts = np.arange(len(levels) - 1)
     if len(cuts) > MOST_ENTRIES:
         cuts = np.arange(1, _CURVES + 1) * len(cuts) // (_CURVES + 1)
-    cumulative = seen.each(lambda proba, _: proba.cumsum(axis=1)[:, cuts])
+    cumulative = seen.batches.collect(lambda batch: batch.proba().cumsum(axis=1)[:, cuts])
     ax, lines = drawing.axes(ax, labels := levels[cuts].tolist()), []
     ax.plot([0, 1], [0, 1], color="black", zorder=3, **DOTTED)
     for k, predicted in zip(cuts, cumulative.T, strict=True):
-        group, colour = equal_groups(predicted, bins), drawing.colours(len(levels))[k]
-        observed = group_means(group, rank <= k)
-        low, high = share_band(observed, np.bincount(group))
-        along = group_means(group, predicted)
+        bucket, colour = equal_buckets(predicted, bins), drawing.colours(len(levels))[k]
+        observed = bucket_means(bucket, rank <= k)
+        low, high = share_band(observed, np.bincount(bucket))
+        along = bucket_means(bucket, predicted)
         lines.append(drawing.curve_with_band(ax, along, observed, low, high, colour))
     ax.set(xlabel="predicted probability", ylabel="observed share (95% band)")
     drawing.legend(ax, lines, labels, "at most")
@@ -255,8 +259,9 @@ def feature_effect(
     """
     seen = Inspection(model, X)
     grid = _grid(column := seen.feature(feature))
-    rows, (starts, labels) = some_rows(len(seen), _AVERAGED_ROWS), _runs(seen.model.levels)
-    shares = seen.varied(column, grid.values, rows, lambda proba, _: proba).T
+    rows = sample_positions(len(seen), _AVERAGED_ROWS)
+    starts, labels = _runs(seen.model.levels)
+    shares = seen.mean_when_varied(column, grid.values, rows, Batch.proba).T
     shares = np.add.reduceat(shares, starts)
     ax, colours = drawing.axes(ax, labels, grid.ticks), drawing.colours(len(shares))
     artists: Sequence[Artist | Container]
@@ -271,7 +276,7 @@ def feature_effect(
         artists = ax.stackplot(grid.values, shares, colors=colours)
         ax.set(xlabel=drawing.literal(grid.title), ylabel="probability")
         ax.set(xlim=grid.values[[0, -1]], ylim=(0, 1))
-    drawing.legend(ax, artists, labels, "level" if seen.bins is None else "y")
+    drawing.legend(ax, artists, labels, "y" if seen.is_numeric else "level")
     return ax
 
 
@@ -305,7 +310,7 @@ def quantile_fan(
     >>> ax = on.plot.quantile_fan(on.LGBMOrdinalRegressor().fit(X, np.exp(X[:, 0] + y)), X, 0)
     """
     seen = Inspection(model, X)
-    if (bins := seen.bins) is None:
+    if not seen.is_numeric:
         raise TypeError(
             f"model is a {type(model).__name__}, whose levels have no units: use feature_effect, "
             "or give an LGBMOrdinalRegressor."
@@ -314,9 +319,9 @@ def quantile_fan(
     if not ((widths > 0) & (widths <= 1)).all():
         raise ValueError(f"coverage={coverage!r} is not valid: give shares in (0, 1], such as 0.9.")
     grid = _grid(column := seen.feature(feature))
-    shares, rows = np.r_[1, 1 - widths, 1 + widths] / 2, some_rows(len(seen), _AVERAGED_ROWS)
-    median, *ends = seen.varied(
-        column, grid.values, rows, lambda proba, _: Distributions(bins, proba).quantile(shares)
+    shares, rows = np.r_[1, 1 - widths, 1 + widths] / 2, sample_positions(len(seen), _AVERAGED_ROWS)
+    median, *ends = seen.mean_when_varied(
+        column, grid.values, rows, lambda batch: batch.distributions().quantile(shares)
     ).T
     shades = plt.colormaps["Blues"](np.linspace(0.2, 0.6, len(widths)))
     bands = list(zip(ends[: len(widths)], ends[len(widths) :], shades, strict=True))
@@ -373,8 +378,8 @@ def residuals(
     residual, quantity = seen.residuals(y), "mean residual (95% band)"
     if grid.ticks:
         kept = np.isin(column.values, grid.values)
-        group = np.searchsorted(grid.values, column.values[kept])
-        mean, low, high = mean_band(group, residual[kept])
+        bucket = np.searchsorted(grid.values, column.values[kept])
+        mean, low, high = mean_band(bucket, residual[kept])
         ax = drawing.axes(ax, ticks=grid.ticks)
         ax.use_sticky_edges = False
         axis = Categories.on(ax, grid.ticks, grid.title, quantity)
@@ -383,9 +388,9 @@ def residuals(
         axis.guide(0)
         return ax
     _check_bins(bins, len(seen))
-    group, ax = equal_groups(column.present, bins), drawing.axes(ax)
-    mean, low, high = mean_band(group, residual[np.isfinite(column.values)])
-    drawing.curve_with_band(ax, group_means(group, column.present), mean, low, high, INK)
+    bucket, ax = equal_buckets(column.present, bins), drawing.axes(ax)
+    mean, low, high = mean_band(bucket, residual[np.isfinite(column.values)])
+    drawing.curve_with_band(ax, bucket_means(bucket, column.present), mean, low, high, INK)
     ax.axhline(0, color=GREY, **DOTTED)
     ax.set(xlabel=drawing.literal(grid.title), ylabel=quantity)
     return ax
@@ -461,22 +466,21 @@ def training_history(model: Estimator | OrdinalBooster, ax: Axes | None = None) 
     >>> ax = on.plot.training_history(on.LGBMOrdinalClassifier().fit(X, y))
     """
     fitted = _fitted(model)
-    ax = (
-        _losses(fitted, ax) if isinstance(fitted, Chain | Mixture) else _paths(fitted.scores[0], ax)
-    )
+    ax = _losses_by_part(fitted, ax) if fitted.main is None else _threshold_paths(fitted.main, ax)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set_xlabel("round")
     return ax
 
 
 def _best_place(score: Score, name: str) -> list[int]:
-    """Where early stopping chose on a set's first curve, if it did."""
+    """List the position that early stopping chose on a set's first curve, if it chose one."""
     metric, curve = next(iter(score.report.curves[name].items()))
     best = score.report.best_score.get(name, {}).get(metric)
     return [curve.index(best)] if score.report.best_iteration and best in curve else []
 
 
-def _paths(score: Score, ax: Axes | None) -> Axes:
+def _threshold_paths(score: Score, ax: Axes | None) -> Axes:
+    """Draw a score's thresholds by round, and its validation curves on a second axis."""
     ax, colours, report = drawing.axes(ax), drawing.colours(len(score.levels)), score.report
     for k in drawing.evenly(len(colours) - 1, MOST_ENTRIES):
         ax.plot(score.history[:, k], color=colours[k])
@@ -504,28 +508,30 @@ def _paths(score: Score, ax: Axes | None) -> Axes:
     return ax
 
 
-def _losses(model: Chain | Mixture, ax: Axes | None) -> Axes:
-    kinds: Sequence[tuple[object, list[Score]]]
-    if isinstance(model, Chain):
-        stages = zip(model.levels.values.tolist(), model.stages, strict=False)
-        kinds = [(level, [stage]) for level, stage in stages if isinstance(stage, Score)]
-    else:
-        kinds = [(k, [s for p in v for s in p.model.scores]) for k, v in model.parts.items()][::-1]
-    kinds = [(name, [score for score in scores if score.report.curves]) for name, scores in kinds]
-    if not (kinds := [kind for kind in kinds if kind[1]]):
+def _losses_by_part(model: Model, ax: Axes | None) -> Axes:
+    """Draw the validation loss of each of a model's scores, in a colour for each part."""
+    validated: dict[object, list[Score]] = {}
+    for name, part in model.named_parts():
+        validated.setdefault(name, []).extend(one for one in part.scores if one.report.curves)
+    parts = [(name, scores) for name, scores in validated.items() if scores]
+    if not parts:
         raise ValueError(
             "model had no validation rows, so it has no losses by round: fit it with early "
             "stopping on more rows, or with an eval_set."
         )
-    kinds = [kinds[i] for i in drawing.evenly(len(kinds), MOST_ENTRIES)]
-    ax, lines = drawing.axes(ax, labels := [name for name, _ in kinds]), []
-    for (_, scores), colour in zip(kinds, drawing.colours(len(kinds) + 1), strict=False):
+    is_chain = isinstance(model, Chain)
+    if not is_chain:  # the legend lists the last on top, which suits only levels
+        parts.reverse()
+    parts = [parts[i] for i in drawing.evenly(len(parts), MOST_ENTRIES)]
+    labels = [name for name, _ in parts]
+    ax, lines = drawing.axes(ax, labels), []
+    for (_, scores), colour in zip(parts, drawing.colours(len(parts) + 1), strict=False):
         for score in scores:
-            name = [*score.report.curves][-1]
+            name = [*score.report.curves][-1]  # the set that it stopped on
             curve, best = next(iter(score.report.curves[name].values())), _best_place(score, name)
             rounds, share = np.arange(1, len(curve) + 1), np.array(curve) / (curve[0] or 1)
             (line,) = ax.plot(rounds, share, "o-", color=colour, markevery=best, ms=5, linewidth=1)
         lines.append(line)
     ax.set_ylabel("relative validation loss (dot: best round)")
-    drawing.legend(ax, lines, labels, "stopping at" if isinstance(model, Chain) else "part")
+    drawing.legend(ax, lines, labels, "stopping at" if is_chain else "part")
     return ax

@@ -1,9 +1,9 @@
-"""The model in plain SciPy: the specification of the kernels, and their benchmark partner.
+"""The model in plain SciPy: the specification of the kernels, and their benchmark baseline.
 
 A row of rank k has probability ``p = F(b) - F(a)``, where ``a = thresholds[k-1] - score`` and
 ``b = thresholds[k] - score``. Everything here works on logarithms and on the nearer tail, so
-nothing is clipped. Unlike the kernels, it loses digits to cancellation in very narrow classes
-and, in the derivatives, where the loss is huge. It does not check its inputs.
+nothing is clipped. Unlike the kernels, it loses digits to cancellation where a and b are very
+close and, in the derivatives, where the loss is huge. It does not check its inputs.
 """
 
 from collections.abc import Callable
@@ -20,6 +20,8 @@ __all__ = ["grad_hess", "nll", "predict_proba"]
 
 
 class _Noise(NamedTuple):
+    """A link's noise distribution: log F, log(1 - F), log F', and the derivative of log F'."""
+
     log_cdf: Callable[[Floats], Floats]
     log_sf: Callable[[Floats], Floats]
     log_pdf: Callable[[Floats], Floats]
@@ -27,7 +29,7 @@ class _Noise(NamedTuple):
 
 
 def _log1mexp(x: Floats) -> Floats:
-    """log(1 - exp(x)) for x <= 0."""
+    """Return log(1 - exp(x)) for x <= 0, without cancellation."""
     return np.where(x > -np.log(2), np.log(-np.expm1(x)), np.log1p(-np.exp(x)))
 
 
@@ -66,13 +68,15 @@ _NOISE = {
 
 
 def _bounds(thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike) -> tuple[Floats, Floats]:
-    bounds = np.r_[-np.inf, thresholds, np.inf]
-    k, f = np.asarray(rank), np.asarray(score)
-    return bounds[k] - f, bounds[k + 1] - f
+    """Return each row's a and b: the thresholds below and above its level, minus its score."""
+    padded = np.r_[-np.inf, thresholds, np.inf]
+    ranks, scores = np.asarray(rank), np.asarray(score)
+    return padded[ranks] - scores, padded[ranks + 1] - scores
 
 
 @np.errstate(divide="ignore")  # the open ends have log(0) = -inf
 def _log_p(noise: _Noise, a: Floats, b: Floats) -> Floats:
+    """Return log(F(b) - F(a)), computed in the nearer tail."""
     right = a + b > 0  # there, sf(a) - sf(b) keeps the digits that F(b) - F(a) would lose
     larger, smaller = np.empty_like(a), np.empty_like(a)
     larger[right], smaller[right] = noise.log_sf(a[right]), noise.log_sf(b[right])
@@ -83,7 +87,7 @@ def _log_p(noise: _Noise, a: Floats, b: Floats) -> Floats:
 def nll(
     thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike, link: LinkName = "probit"
 ) -> Floats:
-    """Each row's loss, ``-log p``.
+    """Return each row's loss, ``-log p``.
 
     Parameters
     ----------
@@ -108,7 +112,7 @@ def nll(
 def grad_hess(
     thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike, link: LinkName = "probit"
 ) -> tuple[Floats, Floats]:
-    """The loss's first and second derivatives in the score.
+    """Return the loss's first and second derivatives in the score.
 
     Parameters
     ----------
@@ -129,19 +133,21 @@ def grad_hess(
     a, b = _bounds(thresholds, score, rank)
     log_p = _log_p(noise, a, b)
 
-    def over_p(bound: Floats) -> tuple[Floats, Floats]:
-        """F' / p and F'' / p, which vanish at an infinite bound."""
+    def derivatives_over_p(bound: Floats) -> tuple[Floats, Floats]:
+        """Return F' / p and F'' / p, which vanish at an infinite bound."""
         finite = np.isfinite(bound)
         x = np.where(finite, bound, 0)
         first = np.exp(np.where(finite, noise.log_pdf(x) - log_p, -np.inf))
         return first, first * noise.log_pdf_slope(x)
 
-    (u, bend_a), (v, bend_b) = over_p(a), over_p(b)
-    return v - u, (v - u) ** 2 - (bend_b - bend_a)
+    first_a, second_a = derivatives_over_p(a)
+    first_b, second_b = derivatives_over_p(b)
+    grad = first_b - first_a
+    return grad, grad**2 - (second_b - second_a)
 
 
 def predict_proba(thresholds: ArrayLike, score: ArrayLike, link: LinkName = "probit") -> Floats:
-    """Each level's probability.
+    """Return each row's probability of each level.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 """Every way to train, behind one signature: ``door(x, y, **params)`` gives a model."""
 
 import lightgbm as lgb
+import numpy as np
 import pytest
 
 import ordinal_native as on
@@ -33,9 +34,23 @@ def blend(x, y, **params):
     return on.BlendedOrdinalClassifier(n_jobs=1, **params).fit(x, y)
 
 
+def regressor(x, y, **params):
+    return on.LGBMOrdinalRegressor(**{"n_estimators": 5, "n_jobs": 1} | params).fit(x, y)
+
+
+def distribution(model, x):
+    """Any model's probabilities. The regressor's are for y rounded up to 0, 1, 2 and so on."""
+    if not isinstance(model, on.LGBMOrdinalRegressor):
+        return model.predict_proba(x)
+    count = min(len(model.thresholds_) + 1, 5)  # the tests' labels are 0..3 or 0..4
+    return np.diff(model.predict_cdf(x, range(count)), prepend=0)
+
+
 def through(*doors):
     return pytest.mark.parametrize("door", doors)
 
 
-each_door = through(train, cv, one_score, sequential, blend)
-each_lightgbm_door = through(train, cv, one_score, sequential)  # the blend takes no such parameters
+each_door = through(train, cv, one_score, sequential, blend, regressor)
+each_door_with_levels = through(train, cv, one_score, sequential, blend)
+# The blend takes none of LightGBM's parameters.
+each_lightgbm_door = through(train, cv, one_score, sequential, regressor)

@@ -1,6 +1,7 @@
 """Three normal features and five equally common levels."""
 
 import numpy as np
+from doors import distribution
 from scipy.stats import norm
 
 import ordinal_native as on
@@ -17,7 +18,9 @@ def draw(rows, seed):
 
 X, Y = draw(600, 0)
 NEW = draw(3000, 1)
+# For the regressor: numbers without ties, which round up to Y.
+AMOUNTS = Y - np.random.default_rng(2).random(600)
 
 
 def loss(model, x=NEW[0], y=NEW[1]):
-    return on.metrics.log_loss(y, model.predict_proba(x))
+    return on.metrics.log_loss(y, distribution(model, x))

@@ -11,8 +11,9 @@ RTOL32, ATOL32 = 1e-5, 1e-6
 
 
 def _probit(x):
-    density = mp.npdf(x)
-    return mp.ncdf(x), mp.ncdf(-x), density, -x * density
+    density, tail = mp.npdf(x), mp.ncdf(-abs(x))  # slow, so the larger side is taken from it
+    below, above = (tail, 1 - tail) if x < 0 else (1 - tail, tail)
+    return below, above, density, -x * density
 
 
 def _logit(x):

@@ -1,1 +1,1 @@
-"""What every other folder uses: array types, warnings, and stable names for pickles."""
+"""Basics for every other folder: array types, warnings, and stable names for pickles."""

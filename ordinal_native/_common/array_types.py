@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 class HasArray(Protocol):
-    """An array, a series or the like."""
+    """Any object that NumPy can convert to an array, such as a series."""
 
     def __array__(self) -> NDArray[Any]: ...
 
@@ -17,12 +17,12 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Ranks: TypeAlias = NDArray[np.int32]
 Numbers: TypeAlias = HasArray | Sequence[float]  # unlike ArrayLike, this leaves out text
-Record: TypeAlias = dict[str, Any]  # as JSON holds it
+Record: TypeAlias = dict[str, Any]  # the state of an object, as a model file or pickle stores it
 FLOAT_TYPES = (np.float64, np.float32)
 
 
 def frozen(array: Array) -> Array:
-    """A copy that cannot be written to."""
+    """Return a read-only copy of the array."""
     copy = array.copy()
     copy.flags.writeable = False
     return copy

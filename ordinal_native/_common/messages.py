@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Iterable
 
 _PACKAGE = __name__.partition(".")[0]
-_GO_BETWEENS = {_PACKAGE, "contextlib", "joblib", "lightgbm", "sklearn"}
+# A warning is attributed to the nearest caller that is in none of these packages.
+_SKIPPED_PACKAGES = {_PACKAGE, "contextlib", "joblib", "lightgbm", "sklearn"}
 
 
 class DataWarning(UserWarning):
@@ -29,13 +30,13 @@ class DataWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Issue a warning from the first caller outside this package and the tools that call it."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    frame, stacklevel = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _SKIPPED_PACKAGES:
+        frame, stacklevel = frame.f_back, stacklevel + 1
+    warnings.warn(message, category, stacklevel=stacklevel)
 
 
 def first_few(values: Iterable[object]) -> str:
-    """The first few values, for a message."""
+    """Format the first three values for a message, followed by "..." if there are more."""
     shown = [f"{value!r:.40}" for value in itertools.islice(values, 4)]
     return ", ".join(shown if len(shown) < 4 else [*shown[:3], "..."])

@@ -1,33 +1,36 @@
-"""What keeps pickles opening: names that never move, and a version."""
+"""Stable class names and a format version, so that later releases can open a pickle."""
 
 from typing import TypeVar
 
 from .array_types import Record
 
-# Of model files and of pickles, which hold the same records. See docs/model-format.md.
-FORMAT_VERSION = 2
-_KEY = "ordinal_native_version"
+# Model files and pickles hold the same records, so they share a version. See docs/model-format.md.
+FORMAT_VERSION = 3
+_VERSION_KEY = "ordinal_native_version"
 
 T = TypeVar("T")
 
 
 def exported(definition: T) -> T:
-    """Have pickles and ``help`` name a class or function by its place in ``ordinal_native``."""
+    """Make pickles and ``help`` name a class or function as ``ordinal_native.<name>``."""
     definition.__module__ = __name__.partition(".")[0]
     return definition
 
 
 def versioned(state: Record) -> Record:
-    """An object's state, for ``__getstate__``."""
-    return state | {_KEY: FORMAT_VERSION}
+    """Add the format version to an object's state, for ``__getstate__``."""
+    return state | {_VERSION_KEY: FORMAT_VERSION}
 
 
 def unversioned(state: Record) -> tuple[Record, int]:
-    """The state and its version, for ``__setstate__``. Version 1 did not say so."""
-    version = state.get(_KEY, 1)
+    """Split a pickled state into its attributes and its format version, for ``__setstate__``.
+
+    A state without a version is version 1. A version newer than this release's is refused.
+    """
+    version = state.get(_VERSION_KEY, 1)
     if version > FORMAT_VERSION:
         raise ValueError(
             f"This pickle has the newer format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}: upgrade ordinal-native."
         )
-    return {name: value for name, value in state.items() if name != _KEY}, version
+    return {name: value for name, value in state.items() if name != _VERSION_KEY}, version

@@ -3,9 +3,8 @@
 import asyncio
 import contextlib
 import dataclasses
-import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import distributed
@@ -15,27 +14,28 @@ from scipy import sparse
 from tqdm.auto import tqdm
 
 from .._common.array_types import Array, Floats
-from .._inputs.class_weights import ClassWeight, level_weights
 from .._inputs.problem import Problem
-from .._inputs.rows import LevelTotals, Rows
+from .._inputs.rows import Rows
 from .._inputs.tables import Matrix
+from .._inputs.target import Frequencies, Target
 from .._lightgbm import private_api
 from .._lightgbm.parameters import Params, Settings
 from .._loss.links import LinkName, get_link
 from .._loss.structures import Structure
-from .._models.models import Model
+from .._models.model import Model
 from .._saving.records import from_record, to_record
-from .._training.baseline_check import BaselineCheck
-from .._training.boosting import Plan
-from .._training.fit_score import Shard, fit_score, learn_kappa
+from .._training.fit_kappa import with_kappa_rule
+from .._training.fit_score import Cluster, fit_score
+from .._training.plan import Plan
 from . import preparation
+from .preparation import PreparedData
 
 NETWORK = "machines", "local_listen_port", "time_out", "tree_learner"  # lightgbm.dask settles these
 _POLL_SECONDS = 0.5
 
 
 class Hub:
-    """The actor. Its methods are coroutines, so that it needs none of its worker's threads."""
+    """The actor that adds up the workers' sums. As coroutines, its methods need no thread."""
 
     def __init__(self, samples: list[Matrix]) -> None:
         stack: Callable[..., Matrix] = sparse.vstack if sparse.issparse(samples[0]) else np.vstack
@@ -46,11 +46,11 @@ class Hub:
         self._rounds = 0
 
     async def sample(self) -> Matrix:
-        """Rows from all partitions."""
+        """Return the rows that were sampled from all partitions."""
         return self._sample
 
     async def rounds(self) -> int:
-        """How many exchanges are complete."""
+        """Return how many exchanges are complete."""
         return self._rounds
 
     async def add(self, worker: str, sums: Floats, workers: int) -> Floats | None:
@@ -78,7 +78,7 @@ class Job(NamedTuple):
     settings: Settings
     link: LinkName
     structure: Structure
-    census: LevelTotals
+    frequencies: Frequencies
 
 
 class _Briefing:
@@ -110,22 +110,20 @@ class _WorkerModel:
                 raise RuntimeError("Training was stopped, because another worker failed.")
             return total.copy()  # what comes off the network may be unaligned
 
-        problem = dataclasses.replace(job.problem, train=Rows(matrix, rank, sample_weight))
-        shard = Shard(job.census, exchange, hub.sample().result(seconds))
+        target = Target.exact(len(job.problem.levels), rank, sample_weight)
+        problem = dataclasses.replace(job.problem, train=Rows(matrix, target))
+        sample = hub.sample().result(seconds)
+        unlabelled = Target.exact(target.level_count, np.zeros(sample.shape[0], np.int32))
+        cluster = Cluster(job.frequencies, exchange, Rows(sample, unlabelled))
         threads = job.settings.threads or network["num_threads"]
         own = {name: value for name, value in network.items() if name != "num_threads"}
         settings = Settings(own | job.settings.params, job.settings.metrics, threads)
-        trials: list[BaselineCheck] = []
+        plan = Plan(settings, get_link(job.link), job.structure, is_tracked=False)
         try:
-            plan = Plan(
-                settings, get_link(job.link), job.structure, on_trial=trials.append, is_whole=False
-            )
-            model = fit_score(problem, plan, shard=shard)
+            model, self.check = fit_score(problem, plan, cluster)
         finally:
             private_api.leave_network()
-        sample = Rows(shard.sample, np.zeros(shard.sample.shape[0], np.int32))
-        learn_kappa(model, sample, job.census, threads)
-        self.record, self.trial = to_record(model), trials[0]
+        self.record = to_record(with_kappa_rule(model, cluster.sample, job.frequencies, threads))
 
 
 class _Partitions(NamedTuple):
@@ -135,7 +133,7 @@ class _Partitions(NamedTuple):
     field: str
 
     def to_delayed(self) -> list[Any]:
-        """One field of each block of rows."""
+        """Return one field of each block of rows."""
         return [delayed(operator.attrgetter(self.field))(block) for block in self.blocks]
 
 
@@ -150,12 +148,12 @@ class _WatchedClient:
         return getattr(self._client, name)
 
     def submit(self, *args: Any, **options: Any) -> Any:
-        """Note the workers that tasks are tied to."""
+        """Submit a task, and note the workers that it is tied to."""
         self._workers.update(options.get("workers", ()))
         return self._client.submit(*args, **options)
 
     def gather(self, futures: Any) -> Any:
-        """The results, or the first failure."""
+        """Wait for the tasks. Return their results, or raise the first failure."""
         tasks = list(futures.values() if isinstance(futures, dict) else futures)
         try:
             while not all(task.done() for task in tasks):
@@ -182,64 +180,11 @@ class _WatchedClient:
                 raise RuntimeError(f"Training failed on a worker: {error!r}") from error
 
 
-class Prepared(NamedTuple):
-    """Checked and encoded training data, which stay on the workers."""
-
-    problem: Problem  # without rows
-    census: LevelTotals
-    blocks: list[Any]  # futures of `Rows`, none of them empty
-    weighted: bool
-
-
-def prepare(
-    client: distributed.Client,
-    columns: list[list[Any]],
-    levels: Iterable[object] | None,
-    class_weight: ClassWeight,
-) -> Prepared:
-    """Go over the delayed blocks of X, y and any weights."""
-    count = len(columns[0])
-    futures = client.compute([block for blocks in columns for block in blocks])  # as one graph
-    xs, ys, ws = futures[:count], futures[count : 2 * count], futures[2 * count :] or [None] * count
-
-    def each(function: Any, *blocks: Any, **shared: Any) -> Any:
-        return client.map(functools.partial(function, **shared), range(count), *blocks, pure=False)
-
-    outlines = [part for part in client.gather(each(preparation.outline, xs, ys)) if part]
-    found, features, unordered = preparation.join(outlines, levels)
-    counts = np.array(client.gather(each(preparation.count, ys, ws, levels=found)))
-    totals, rows = counts.sum(axis=0)
-    given = level_weights(class_weight, found, LevelTotals(totals, int(rows.sum())).check(found))
-    weighted = len(columns) == 3 or given is not None
-    factors = np.ones(len(found)) if given is None else given
-    kept = counts[:, 1] @ (factors > 0)
-    factors = factors * (kept.sum() / (totals @ factors))  # makes the mean weight 1
-    blocks = each(
-        preparation.encode,
-        xs,
-        ys,
-        ws,
-        levels=found,
-        features=features,
-        factors=factors if weighted else None,
-    )
-    blocks = [block for block, size in zip(blocks, kept, strict=True) if size]
-    client.gather(client.map(len, blocks, pure=False))  # raises what encoding found
-    problem = Problem(
-        found,
-        features,
-        unordered,
-        Rows(np.zeros((0, features.count)), np.zeros(0, np.int32), None),
-        [],
-    )
-    return Prepared(problem, LevelTotals(totals * factors, int(kept.sum())), blocks, weighted)
-
-
-def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoReturn]") -> Model:
+def train(client: distributed.Client, job: Job, data: PreparedData, bar: "tqdm[NoReturn]") -> Model:
     """Train on all workers that hold rows."""
     params = dict(job.settings.params)
     blocks, seed = data.blocks, params["seed"]
-    share = int(params.get("bin_construct_sample_cnt", 200_000)) / data.census.rows
+    share = int(params.get("bin_construct_sample_cnt", 200_000)) / data.frequencies.rows
     samples = [
         client.submit(preparation.sample, block, share, (seed, i)) for i, block in enumerate(blocks)
     ]
@@ -257,8 +202,8 @@ def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoRet
         fitted = private_api.train_on_cluster(
             client=_WatchedClient(client, show_progress),
             data=_Partitions(blocks, "source"),
-            label=_Partitions(blocks, "rank"),
-            sample_weight=_Partitions(blocks, "weight") if data.weighted else None,
+            label=_Partitions(blocks, "target.lowest"),
+            sample_weight=_Partitions(blocks, "target.weight") if data.weighted else None,
             params={"briefing": _Briefing(job, hub), "time_out": 10} | network,
             model_factory=_WorkerModel,
         )
@@ -266,5 +211,5 @@ def train(client: distributed.Client, job: Job, data: Prepared, bar: "tqdm[NoRet
         with contextlib.suppress(Exception):  # the actor may have gone with its worker
             hub.stop().result(5)
         raise
-    fitted.trial.warn_if_poor()
+    fitted.check.warn_if_poor()
     return from_record(fitted.record)

@@ -1,19 +1,21 @@
-"""What a worker does with one partition before training, and how the client joins the answers.
+"""Check and encode the partitions on their workers, before training.
 
 Only counts, labels and category names go to the client.
 """
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import distributed
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._common.array_types import FLOAT_TYPES, Array, Floats
+from .._common.array_types import FLOAT_TYPES, Floats
 from .._inputs.arrays import as_numbers, check_length, check_weight
-from .._inputs.class_weights import with_level_weights
+from .._inputs.class_weights import ClassWeight, level_weights, with_level_weights
 from .._inputs.features import Features, Key, TrainingColumns, sorted_keys
 from .._inputs.frames import declared_order
 from .._inputs.labels import (
@@ -24,8 +26,60 @@ from .._inputs.labels import (
     training_levels,
 )
 from .._inputs.levels import Levels
-from .._inputs.rows import LevelTotals, Rows
-from .._inputs.tables import Matrix, TableLike, as_table, to_matrix
+from .._inputs.problem import Problem
+from .._inputs.rows import Rows
+from .._inputs.tables import Matrix, TableLike, as_table
+from .._inputs.target import Frequencies, Target
+
+
+class PreparedData(NamedTuple):
+    """Checked and encoded training data, which stay on the workers."""
+
+    problem: Problem  # without rows
+    frequencies: Frequencies
+    blocks: list[Any]  # futures of `Rows`, none of them empty
+    weighted: bool
+
+
+def prepare(
+    client: distributed.Client,
+    columns: list[list[Any]],
+    levels: Iterable[object] | None,
+    class_weight: ClassWeight,
+) -> PreparedData:
+    """Check and encode the delayed blocks of X, y and any weights, where they are."""
+    count = len(columns[0])
+    futures = client.compute([block for blocks in columns for block in blocks])  # as one graph
+    tables, labels = futures[:count], futures[count : 2 * count]
+    weights = futures[2 * count :] or [None] * count
+
+    def each(function: Any, *blocks: Any, **shared: Any) -> Any:
+        """Run a function of (partition number, *blocks) on the workers."""
+        return client.map(functools.partial(function, **shared), range(count), *blocks, pure=False)
+
+    outlines = [part for part in client.gather(each(_outline, tables, labels)) if part]
+    found, features, unordered = _join_outlines(outlines, levels)
+    counts = np.array(client.gather(each(_count_levels, labels, weights, levels=found)))
+    totals, rows = counts.sum(axis=0)
+    given = level_weights(class_weight, found, Frequencies(totals, int(rows.sum())).check(found))
+    weighted = len(columns) == 3 or given is not None
+    factors = np.ones(len(found)) if given is None else given
+    kept = counts[:, 1] @ (factors > 0)  # rows in each partition
+    factors = factors * (kept.sum() / (totals @ factors))  # makes the mean weight 1
+    blocks = each(
+        _encode,
+        tables,
+        labels,
+        weights,
+        levels=found,
+        features=features,
+        factors=factors if weighted else None,
+    )
+    blocks = [block for block, size in zip(blocks, kept, strict=True) if size]
+    client.gather(client.map(len, blocks, pure=False))  # raises what encoding found
+    no_rows = Rows(np.zeros((0, features.count)), Target.exact(len(found), np.zeros(0, np.int32)))
+    frequencies = Frequencies(totals * factors, int(kept.sum()))
+    return PreparedData(Problem(found, features, unordered, no_rows), frequencies, blocks, weighted)
 
 
 class Outline(NamedTuple):
@@ -45,8 +99,8 @@ def _in_partition(index: int) -> Iterator[None]:
         raise type(error)(f"In partition {index}: {error}") from None
 
 
-def outline(index: int, X: TableLike, y: ArrayLike) -> Outline | None:
-    """None for a partition without rows."""
+def _outline(index: int, X: TableLike, y: ArrayLike) -> Outline | None:
+    """Describe a partition's columns and labels; None if it has no rows."""
     with _in_partition(index):
         table = as_table(X)
         check_length(np.asarray(y), "y", table.shape[0], "X")
@@ -58,10 +112,10 @@ def outline(index: int, X: TableLike, y: ArrayLike) -> Outline | None:
         return Outline(columns, table.shape[0], labels, declared_order(y))
 
 
-def join(
+def _join_outlines(
     outlines: Sequence[Outline], levels: Iterable[object] | None
 ) -> tuple[Levels, Features, list[int]]:
-    """The levels, the columns and the unordered category columns of all partitions."""
+    """Return the levels, the columns and the unordered category columns of all partitions."""
     if not outlines:
         raise ValueError("X has no rows: training needs weight on at least two levels.")
     if levels is None and any(other.declared != outlines[0].declared for other in outlines):
@@ -97,31 +151,24 @@ def join(
     return found, features, unordered
 
 
-def _ranks_and_weights(
-    index: int, y: ArrayLike, weight: ArrayLike | None, levels: Levels
-) -> tuple[Array, Array | None]:
+def _read_target(index: int, y: ArrayLike, weight: ArrayLike | None, levels: Levels) -> Target:
     with _in_partition(index):
         rank = levels.ranks(y)
         if weight is not None:
             weight = as_numbers(weight, "sample_weight", FLOAT_TYPES)
             check_length(weight, "sample_weight", len(rank), "y")
             check_weight(weight, "sample_weight")
-        return rank, weight
+        return Target.exact(len(levels), rank, weight)
 
 
-def count(index: int, y: ArrayLike, weight: ArrayLike | None, levels: Levels) -> Floats:
-    """For each level, its total weight and its number of rows with weight. Checks both columns."""
-    rank, weights = _ranks_and_weights(index, y, weight, levels)
-    counted = rank if weights is None else rank[weights > 0]
-    return np.array(
-        [
-            LevelTotals.of(rank, weights, len(levels)).totals,
-            np.bincount(counted, minlength=len(levels)),
-        ]
-    )
+def _count_levels(index: int, y: ArrayLike, weight: ArrayLike | None, levels: Levels) -> Floats:
+    """Return each level's total weight, and its number of rows with weight, shape (2, K)."""
+    target = _read_target(index, y, weight, levels)
+    rows = np.bincount(target.lowest[target.weight_or_ones > 0], minlength=len(levels))
+    return np.array([target.frequencies().totals, rows])
 
 
-def encode(
+def _encode(
     index: int,
     X: TableLike,
     y: ArrayLike,
@@ -130,17 +177,16 @@ def encode(
     features: Features,
     factors: Floats | None,
 ) -> Rows:
-    """The rows that have weight, which is multiplied by their level's factor."""
-    rank, weights = _ranks_and_weights(index, y, weight, levels)
-    weights = with_level_weights(weights, rank, factors)
+    """Return the rows that have weight, which is multiplied by their level's factor."""
+    target = _read_target(index, y, weight, levels)
+    target = dataclasses.replace(target, weight=with_level_weights(target, factors))
     with _in_partition(index):
-        data = features.encode(as_table(X))
-    if weights is None or weights.all():
-        return Rows(to_matrix(data), rank, weights)
-    kept = np.flatnonzero(weights)
-    return Rows(to_matrix(data, kept), rank[kept], weights[kept])
+        rows = Rows(features.encode(as_table(X)), target)
+    if target.weight is not None and not target.weight.all():
+        rows = rows.take(target.weight > 0)
+    return Rows(rows.matrix(), rows.target)
 
 
 def sample(rows: Rows, share: float, seed: tuple[int, int]) -> Matrix:
-    """A random share of the features' rows, for LightGBM's bins."""
+    """Return the features of a random share of the rows, for LightGBM's bins."""
     return rows.take(np.random.default_rng(seed).random(len(rows)) < share).matrix()

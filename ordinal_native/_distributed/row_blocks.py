@@ -15,6 +15,7 @@ Collection: TypeAlias = Any  # a Dask array, frame or series, which share no typ
 
 
 def _row_blocks(collection: Collection, name: str) -> list[Delayed]:
+    """Split a Dask collection into delayed blocks of whole rows."""
     if not (is_dask_collection(collection) and hasattr(collection, "to_delayed")):
         raise TypeError(
             f"{name} is a {type(collection).__name__}, not a Dask array or frame: convert it, or "
@@ -27,11 +28,15 @@ def _row_blocks(collection: Collection, name: str) -> list[Delayed]:
 
 
 def aligned(X: Collection, y: Collection, weight: Collection | None) -> list[list[Delayed]]:
-    """The blocks of X, y and any weights. Arrays of one known length are cut like X."""
+    """Return a list of row blocks for X, for y and for any weights, all equally long.
+
+    A Dask array with the same known length as an array X is rechunked to match X.
+    """
     blocks = [_row_blocks(X, "X")]
-    for name, column in [("y", y)] + ([] if weight is None else [("sample_weight", weight)]):
-        arrays = isinstance(X, da.Array) and isinstance(column, da.Array)
-        if arrays and column.shape[0] == X.shape[0]:
+    columns = {"y": y} if weight is None else {"y": y, "sample_weight": weight}
+    for name, column in columns.items():
+        both_arrays = isinstance(X, da.Array) and isinstance(column, da.Array)
+        if both_arrays and column.shape[0] == X.shape[0]:
             column = column.rechunk({0: X.chunks[0]})
         blocks.append(_row_blocks(column, name))
         if len(blocks[-1]) != len(blocks[0]):
@@ -48,8 +53,12 @@ def map_rows(
     shape: tuple[int, ...],
     dtype: np.dtype[np.generic],
 ) -> da.Array:
-    """Apply a function, which is sent once, to each block. `shape` is that of one row's result."""
-    blocks, shared = _row_blocks(X, "X"), delayed(function, traverse=False)
+    """Apply a function to each row block of X, and join the results into a Dask array.
+
+    The function enters the task graph once. `shape` is the shape of one row's result.
+    """
+    blocks = _row_blocks(X, "X")
+    shared = delayed(function, traverse=False)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     results = [
         da.from_delayed(delayed(operator.call)(shared, block), (rows, *shape), dtype)

@@ -1,40 +1,36 @@
 """The classifier that mixes the other two."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from .._common.array_types import Array, Floats, Record
+from .._common.array_types import Floats, Record
 from .._common.pickling import exported
 from .._inputs.class_weights import ClassWeight
-from .._inputs.holdout import Validation, folds, hold_out
+from .._inputs.holdout import Validation, fold_masks, hold_out
 from .._inputs.problem import Problem
 from .._inputs.tables import WIDEST_SPARSE
 from .._lightgbm.parameters import Params
 from .._lightgbm.threads import share_threads, side_by_side
-from .._models.composites import Mixture, Part
-from .._models.models import Model
-from .._models.sharpening import Sharpening
+from .._models.batches import Batch
+from .._models.mixture import Member, Mixture
+from .._models.model import Model
 from .._probabilities.decisions import Rule
 from .._probabilities.kappa import KappaRule
-from .._probabilities.rank_metrics import cumulative_errors
 from .._saving.estimator_params import params_from_json, params_to_json
-from .._training.baseline_check import BaselineCheck
-from .._training.fit_score import learn_kappa
-from .boosting_parameters import progress_bar
-from .classifier import Classifier
-from .estimator import RandomState, seed_from
-from .fit_keywords import Watch, needs_one_score
+from .._training.fit_kappa import with_kappa_rule
+from .._training.fit_mixture import Candidate, fit_mixture
+from .classifier import Classifier, Fitted
+from .estimator import RandomState, seed_from, threads_of
+from .fit_keywords import FitKeywords
 from .one_score_classifier import LGBMOrdinalClassifier, fit_one_score
+from .planning import progress_bar
 from .sequential_classifier import SequentialOrdinalClassifier, fit_sequential
 
-# By kind, each part with its probabilities for the held-out sets.
-_Fitted = dict[str, list[tuple[Part, list[Floats]]]]
-
 _FOLDS = 4
-_SHARPENED_CELLS = 100_000  # enough to settle one slope
-_CLASSES = {"one_score": LGBMOrdinalClassifier, "sequential": SequentialOrdinalClassifier}
+_PART_CLASSES = {"one_score": LGBMOrdinalClassifier, "sequential": SequentialOrdinalClassifier}
 # One part is smooth and the other detailed, so the weight between them also picks the tree depth.
 _TUNED: dict[str, Params] = {
     "one_score": {
@@ -121,140 +117,114 @@ class BlendedOrdinalClassifier(Classifier):
     @property
     def weights_(self) -> dict[str, float]:
         """The weight of each kind of part."""
-        return self.__ordinal_model__.weights  # type: ignore[attr-defined, no-any-return]
+        return cast(Mixture, self.__ordinal_model__).weights
 
     @weights_.setter
     def weights_(self, weights: dict[str, float]) -> None:
-        self._model.weights = weights
+        self._model = self._model.changed(weights=weights)
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the gain. A linear start would hide the main effects' gain."""
         weights, total = self.weights_, np.zeros(self.n_features_in_)
-        for name, parts in self._model.parts.items():
-            plain = [s for part in parts for s in part.model.scores if s.linear is None]
-            gain = sum(
-                (score.trees.booster.feature_importance("gain") for score in plain), 0 * total
-            )
+        for name, members in self._model.parts.items():
+            gain = np.zeros_like(total)
+            for score in (score for member in members for score in member.model.scores):
+                if score.linear is None:
+                    gain += score.trees.booster.feature_importance("gain")
             total += weights[name] * gain / (gain.sum() or 1)
         return np.asarray(total / (total.sum() or 1))
 
-    def _attributes(self, model: Model) -> Record:
-        assert isinstance(model, Mixture)
+    def _fitted_attributes(self, model: Model) -> Record:
         parts = {
-            name: [_as_estimator(name, part) for part in parts]
-            for name, parts in model.parts.items()
+            name: [_as_estimator(name, member) for member in members]
+            for name, members in cast(Mixture, model).parts.items()
         }
-        return super()._attributes(model) | {"parts_": parts}
+        return super()._fitted_attributes(model) | {"parts_": parts}
 
-    def _model_of_format_1(self, state: Record) -> Model:
-        parts = {
-            name: [Part(params_to_json(e.get_params()), e.__ordinal_model__) for e in estimators]
-            for name, estimators in state["parts_"].items()
-        }
-        return Mixture(state["_levels"], state["_features"], parts, state.pop("weights_"))
-
-    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
-        watch.refuse("eval_names", "eval_metric", "callbacks", "init_model")
-        if problem.train.offset is not None:
-            raise needs_one_score("init_score")
-        seed, splits = seed_from(self.random_state), [problem]
-        if not problem.held_out:
-            last = self.validation == "last"
-            masks = (
-                [hold_out(problem, 1 / _FOLDS, seed, "last")]
-                if last
-                else folds(problem, _FOLDS, seed)
-            )
-            splits = [problem.holding_out(held) for held in masks if held is not None]
-        oof = np.full((problem.train.source.shape[0], len(problem.levels)), np.nan)
-        if splits:
-            model, proba = _weighed(splits, self._fit_parts(splits, _TUNED, seed))
-            if not problem.held_out:
-                oof[np.concatenate([np.asarray(split.valid[-1].index) for split in splits])] = proba
+    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
+        keywords.refuse(problem, "eval_names", "eval_metric", "callbacks", "init_model")
+        seed = seed_from(self.random_state)
+        out_of_fold = np.full((problem.train.source.shape[0], len(problem.levels)), np.nan)
+        model, check = None, None
+        if folds := self._folds(problem, seed):
+            model, proba, check = fit_mixture(folds, self._fit_candidates(folds, _TUNED, seed))
+            if not problem.held_out:  # the folds hold out training rows
+                rows = np.concatenate([np.asarray(fold.valid[-1].index) for fold in folds])
+                out_of_fold[rows] = proba
                 if self.validation == "last":  # the latest rows must train too
                     refit = {"validation": "last", "validation_fraction": 1 / _FOLDS}
-                    parts = self._one_of_each(
-                        problem, {k: v | refit for k, v in _TUNED.items()}, seed
-                    )
-                    model = dataclasses.replace(model, parts=parts)
-        if not (splits and model.uses_features):  # holding rows out is impossible, or of no use
-            parts = self._one_of_each(problem, {k: {"early_stopping": False} for k in _TUNED}, seed)
+                    params = {name: tuned | refit for name, tuned in _TUNED.items()}
+                    model = replace(model, parts=self._one_of_each(problem, params, seed))
+        if model is None or not model.uses_features:  # holding rows out is impossible, or no use
+            params = {name: {"early_stopping": False} for name in _TUNED}
+            parts = self._one_of_each(problem, params, seed)
             model = Mixture(problem.levels, problem.features, parts, dict.fromkeys(parts, 0.5))
-        return model, {"oof_proba_": oof[:, problem.levels.sorting]}
+        return Fitted(model, check, {"oof_proba_": out_of_fold[:, problem.levels.sorting]})
+
+    def _folds(self, problem: Problem, seed: int) -> list[Problem]:
+        """Return the problems to fit the parts on, each with rows held out; none if too few."""
+        if problem.held_out:
+            return [problem]
+        if self.validation == "last":
+            latest = hold_out(problem, 1 / _FOLDS, seed, "last")
+            return [] if latest is None else [problem.holding_out(latest)]
+        return [problem.holding_out(held) for held in fold_masks(problem, _FOLDS, seed)]
 
     def _one_of_each(
-        self, problem: Problem, kinds: dict[str, Params], seed: int
-    ) -> dict[str, list[Part]]:
-        return {
-            name: [part] for name, [(part, _)] in self._fit_parts([problem], kinds, seed).items()
-        }
+        self, problem: Problem, params_by_part: dict[str, Params], seed: int
+    ) -> dict[str, list[Member]]:
+        """Fit each part once, on the whole problem."""
+        candidates = self._fit_candidates([problem], params_by_part, seed)
+        return {name: [only.member] for name, [only] in candidates.items()}
 
-    def _fit_parts(self, splits: Sequence[Problem], kinds: dict[str, Params], seed: int) -> _Fitted:
-        """Each kind of part on each split, side by side."""
-        jobs = [(name, i) for name in reversed(kinds) for i in range(len(splits))]  # longest first
-        levels, columns = splits[0].levels, splits[0].features.count
-        workers, threads = share_threads(self._threads(), len(jobs), len(splits[0].train) * columns)
+    def _fit_candidates(
+        self, folds: Sequence[Problem], params_by_part: dict[str, Params], seed: int
+    ) -> dict[str, list[Candidate]]:
+        """Fit each part on each fold, side by side. The sequential ones take longest, so lead."""
+        jobs = [(name, i) for name in reversed(params_by_part) for i in range(len(folds))]
+        columns = folds[0].features.count
+        workers, threads = share_threads(threads_of(self), len(jobs), len(folds[0].train) * columns)
         shared: Params = {
-            "levels": levels.values.tolist(),
+            "levels": folds[0].levels.values.tolist(),
             "monotone_constraints": self.monotone_constraints,
         }
 
-        def fit(job: tuple[str, int]) -> tuple[Part, list[Floats]]:
+        def fit(job: tuple[str, int]) -> Candidate:
             name, i = job
-            params, split = kinds[name] | shared | {"random_state": seed + i}, splits[i]
+            params = params_by_part[name] | shared | {"random_state": seed + i}
             if name == "one_score" and i % 2 and columns <= WIDEST_SPARSE:
                 params["init"] = "linear"
-            model = _fit_part(name, params | {"n_jobs": threads}, split)
-            held_out = [model.proba(rows.matrix(), threads) for rows in split.held_out]
-            census = split.train.census(len(levels))
-            if held_out:
-                model.kappa = KappaRule.fit(held_out[0], split.held_out[0].weight, census.totals)
-            else:
-                learn_kappa(model, split.train, census, threads)
-            return Part(params_to_json(params | {"n_jobs": self.n_jobs}), model), held_out
+            model, held_out_proba = _fit_member(name, params, folds[i], threads)
+            saved_params = params_to_json(params | {"n_jobs": self.n_jobs})
+            return Candidate(Member(model, saved_params), held_out_proba)
 
         with progress_bar(self.progress, len(jobs), "model") as bar:
             done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
-        return {name: [done[name, i] for i in range(len(splits))] for name in kinds}
+        return {name: [done[name, i] for i in range(len(folds))] for name in params_by_part}
 
 
-def _weighed(splits: Sequence[Problem], fitted: _Fitted) -> tuple[Mixture, Floats]:
-    """The mixture that suits the held-out rows, and its probabilities for them."""
-    held_out, levels = [rows for split in splits for rows in split.held_out], splits[0].levels
-    rank = np.concatenate([rows.rank for rows in held_out])
-    weight = np.concatenate([np.ones(len(r)) if r.weight is None else r.weight for r in held_out])
-    one, other = (
-        np.vstack([p for _, each in results for p in each]) for results in fitted.values()
-    )
-    share = _best_share(cumulative_errors(rank, one), cumulative_errors(rank, other), weight)
-    proba = share * one + (1 - share) * other
-    some = slice(None, None, proba.size // _SHARPENED_CELLS + 1)
-    sharpening = Sharpening.fit(proba[some], rank[some], weight[some])
-    proba, census = sharpening.apply(proba), splits[0].train.census(len(levels))
-    losses = -np.log(proba[np.arange(len(rank)), rank] + 1e-300)
-    BaselineCheck.of(losses, rank, weight, census).warn_if_poor()
-    parts = {name: [part for part, _ in results] for name, results in fitted.items()}
-    weights = dict(zip(parts, (share, 1 - share), strict=True))
-    kappa = KappaRule.fit(proba, weight, census.totals)
-    return Mixture(levels, splits[0].features, parts, weights, sharpening, kappa=kappa), proba
-
-
-def _best_share(one: Floats, other: Floats, weight: Array) -> float:
-    """The squared error is a parabola in the first one's share, so two sums find its minimum."""
-    difference = (other - one) * weight[:, None]
-    spread = np.sum(difference * (other - one))
-    return float(np.clip(np.sum(difference * other) / spread, 0, 1)) if spread else 0.5
-
-
-def _fit_part(name: str, params: Params, problem: Problem) -> Model:
-    watch = Watch(on_trial=lambda trial: None, is_part=True)  # only the mixture is judged
+def _fit_member(
+    name: str, params: Params, fold: Problem, threads: int
+) -> tuple[Model, list[Floats]]:
+    """Fit one part on one fold. Return it, and its probabilities for each held-out set."""
+    keywords = FitKeywords(is_tracked=False)
     if name == "one_score":
-        return fit_one_score(LGBMOrdinalClassifier(**params), problem, watch)
-    return fit_sequential(SequentialOrdinalClassifier(**params), problem, watch)
+        fitted = fit_one_score(LGBMOrdinalClassifier(**params, n_jobs=threads), fold, keywords)
+    else:
+        fitted = fit_sequential(
+            SequentialOrdinalClassifier(**params, n_jobs=threads), fold, keywords
+        )
+    model, frequencies = fitted.model, fold.train.target.frequencies()
+    if not fold.held_out:
+        return with_kappa_rule(model, fold.train, frequencies, threads), []
+    proba = [Batch.of_rows(model, rows, threads).proba() for rows in fold.held_out]
+    kappa = KappaRule.fit(proba[0], fold.held_out[0].target.weight, frequencies.totals)
+    return model.changed(kappa=kappa), proba
 
 
-def _as_estimator(name: str, part: Part) -> Classifier:
-    estimator: Classifier = _CLASSES[name](**params_from_json(part.params))
-    estimator.__ordinal_model__ = part.model
+def _as_estimator(name: str, member: Member) -> Classifier:
+    """Show a member of the mixture as the fitted estimator that it would be on its own."""
+    estimator: Classifier = _PART_CLASSES[name](**params_from_json(member.params or {}))
+    estimator.__ordinal_model__ = member.model
     return estimator

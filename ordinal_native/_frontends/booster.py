@@ -1,23 +1,17 @@
 """The public front to a model with one score."""
 
-import numbers
-import os
-from collections.abc import Callable
 from typing import Self
 
 import lightgbm as lgb
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Record, frozen
 from .._common.pickling import exported, unversioned, versioned
-from .._inputs.arrays import as_numbers, check_finite, check_length
-from .._inputs.features import Features
-from .._inputs.levels import Levels
-from .._inputs.tables import Matrix, Table, TableLike, as_table, in_layout
+from .._inputs.tables import Matrix, TableLike, as_table
 from .._loss.links import LinkName
-from .._models.contributions import of_score
-from .._models.models import Score
+from .._models.batches import Batch, Batches
+from .._models.contributions import contributions
+from .._models.score import Score
 from .._saving import format_1, model_file
 from .._saving.model_file import StrPath
 from .._saving.records import from_record, to_record
@@ -54,7 +48,7 @@ class OrdinalBooster:
 
     @property
     def __ordinal_model__(self) -> Score:
-        """For the rest of this package."""
+        """The model, for the rest of this package."""
         return self._model
 
     def __repr__(self) -> str:
@@ -74,7 +68,7 @@ class OrdinalBooster:
     @property
     def thresholds(self) -> Floats:
         """The K-1 thresholds."""
-        return frozen(self._model.history[-1])
+        return frozen(self._model.thresholds)
 
     @property
     def link(self) -> LinkName:
@@ -115,6 +109,17 @@ class OrdinalBooster:
         """
         return self._model.tree_count
 
+    def _batches(
+        self, X: TableLike, num_iteration: int | None, init_score: ArrayLike | None
+    ) -> Batches:
+        batches = Batches(self._model, as_table(X), self._threads).with_first_trees(num_iteration)
+        if init_score is None and self._model.needs_offset:
+            raise ValueError(
+                "This model was trained with init_score, which its trees leave out: pass the "
+                "offsets of these rows as init_score=, or init_score=0 for none."
+            )
+        return batches.with_offset(init_score)
+
     def predict_latent(
         self, X: TableLike, num_iteration: int | None = None, *, init_score: ArrayLike | None = None
     ) -> Floats:
@@ -137,7 +142,7 @@ class OrdinalBooster:
         >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_latent(X[:4]).shape
         (4,)
         """
-        return predict_score(self._model, as_table(X), self._threads, num_iteration, init_score)
+        return self._batches(X, num_iteration, init_score).collect(Batch.main_score)
 
     def predict_proba(
         self, X: TableLike, num_iteration: int | None = None, *, init_score: ArrayLike | None = None
@@ -159,8 +164,7 @@ class OrdinalBooster:
         >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_proba(X[:4], 2).shape
         (4, 3)
         """
-        table, model = as_table(X), self._model
-        return predict_score(model, table, self._threads, num_iteration, init_score, np.asarray)
+        return self._batches(X, num_iteration, init_score).collect(Batch.proba)
 
     def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
         """SHAP values of the score, without any ``init_score``.
@@ -183,8 +187,7 @@ class OrdinalBooster:
         >>> np.allclose(booster.predict_contrib(X).sum(axis=1), booster.predict_latent(X))
         True
         """
-        data = self._model.features.encode(as_table(X))
-        return in_layout(of_score(self._model, data, self._threads), sparse)
+        return contributions(Batches(self._model, as_table(X), self._threads), sparse)
 
     def save_model(self, path: StrPath) -> Self:
         """Write one text file, atomically. A stock ``lightgbm.Booster`` can read its trees.
@@ -201,7 +204,7 @@ class OrdinalBooster:
         --------
         >>> booster = on.train({"verbose": -1}, lgb.Dataset(X, y), 5).save_model("model.txt")
         """
-        model_file.write(path, to_record(self._model))
+        model_file.write(path, self._model)
         return self
 
     @classmethod
@@ -222,97 +225,9 @@ class OrdinalBooster:
         >>> on.OrdinalBooster.load("model.txt").num_trees()
         5
         """
-        record = model_file.read(path)
-        model = from_record(record)
+        model, estimator = model_file.read(path)
         if not isinstance(model, Score):
-            kind = record["estimator"]["class"]
-            raise ValueError(f"{path} holds several boosters: open it with {kind}.load.")
+            assert estimator is not None  # only they have models of other kinds
+            name = estimator["class"]
+            raise ValueError(f"{path} holds several boosters: open it with {name}.load.")
         return cls(model)
-
-
-def predict_score(
-    model: Score,
-    table: Table,
-    threads: int | None,
-    num_iteration: int | None = None,
-    init_score: ArrayLike | None = None,
-    from_proba: Callable[[Floats], Array] | None = None,
-) -> Floats:
-    """The scores of a table's rows, or a function of the probabilities at them."""
-    trees, offset = tree_limit(model, num_iteration), read_offset(model, init_score, table.shape[0])
-
-    def finish(latents: Floats, rows: slice) -> Floats:
-        if offset is not None:
-            latents[0] += offset[rows]
-        if from_proba is None:
-            return np.asarray(latents[0])
-        return from_proba(model.combine(latents, threads, trees))
-
-    return model.predict(table, threads, finish, trees)
-
-
-def tree_limit(model: Score, num_iteration: int | None) -> int | None:
-    """None for all trees. As in LightGBM, a count that is not positive means all."""
-    if num_iteration is None:
-        return None
-    if not isinstance(num_iteration, numbers.Integral):
-        raise TypeError(f"num_iteration={num_iteration!r} is not an integer: give a tree count.")
-    return int(num_iteration) if 0 < num_iteration < model.tree_count else None
-
-
-def read_offset(model: Score, init_score: ArrayLike | None, rows: int) -> Floats | None:
-    """What to add to the scores of new rows."""
-    if init_score is None:
-        if model.needs_offset:
-            raise ValueError(
-                "This model was trained with init_score, which its trees leave out: pass the "
-                "offsets of these rows as init_score=, or init_score=0 for none."
-            )
-        return None
-    offset = as_numbers(init_score, "init_score")
-    if np.ndim(init_score):
-        check_length(offset, "init_score", rows, "X")
-    check_finite(offset, "init_score")
-    return np.broadcast_to(offset, rows)
-
-
-def earlier_model(given: object) -> Score | None:
-    """The model that an ``init_model`` argument stands for."""
-    if given is None:
-        return None
-    loaded = OrdinalBooster.load(given) if isinstance(given, str | os.PathLike) else given
-    model = getattr(loaded, "__ordinal_model__", None)
-    if not isinstance(model, Score):
-        raise TypeError(
-            f"init_model is a {type(given).__name__}, which has no thresholds: "
-            "give an OrdinalBooster, an LGBMOrdinalClassifier, or the path of its file."
-        )
-    return model
-
-
-def check_continues(
-    earlier: Score, link: LinkName, levels: Levels, ours: Features, offset: bool
-) -> None:
-    """Refuse training data that do not suit an ``init_model``."""
-    if earlier.link.name != link:
-        raise ValueError(
-            f"link={link!r} differs from init_model's: pass link={earlier.link.name!r}."
-        )
-    if levels.values.tolist() != earlier.levels.values.tolist():
-        raise ValueError(f"levels are {levels}, but init_model has {earlier.levels}: use the same.")
-    if offset or earlier.needs_offset or earlier.linear is not None:
-        raise ValueError(
-            "init_model cannot be combined with init_score or a linear start, which LightGBM "
-            "would overwrite: add the earlier model's predict_latent to init_score instead."
-        )
-    if earlier.groups is not None:
-        raise ValueError("init_model has thresholds_by, and cannot be continued: fit a new model.")
-    theirs = earlier.features
-    both_named = ours.names is not None and theirs.names is not None
-    if (ours.count, ours.categories) != (theirs.count, theirs.categories) or (
-        both_named and ours.stored_names != theirs.stored_names
-    ):
-        raise ValueError(
-            "The training set differs from init_model in its columns or their categories: "
-            f"give the {theirs.count} columns that it was trained on, in the same order."
-        )

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,47 +14,64 @@ from .._common.messages import first_few, warn
 from .._inputs.arrays import check_length
 from .._inputs.class_weights import ClassWeight
 from .._inputs.column_arguments import ColumnList
-from .._inputs.doubtful_input import check_aligned
+from .._inputs.doubtful_input import warn_if_misaligned
+from .._inputs.fit_arguments import EvalSet, GivenRows, read_problem, validation_sets
 from .._inputs.holdout import check_validation
 from .._inputs.levels import Levels
-from .._inputs.problem import EvalSet, GivenRows, Problem, validation_sets
+from .._inputs.problem import Problem
 from .._inputs.ranges import Ranges
-from .._inputs.tables import Matrix, TableLike, in_layout
+from .._inputs.tables import Matrix, TableLike
+from .._inputs.target import Target
 from .._models.contributions import contributions
-from .._models.models import Model, warn_if_unsplit
+from .._models.model import Model, warn_if_unsplit
 from .._probabilities.decisions import Rule, decide
-from .._probabilities.intervals import level_scores, rank_ranges, score_limits
+from .._probabilities.intervals import nonconformities, nonconformity_limits, rank_ranges
 from .._probabilities.kappa import KappaRule
-from .._training.boosting import Callback
-from .._training.fit_score import learn_kappa
-from .booster import earlier_model
-from .estimator import Estimator, table_for
-from .fit_keywords import EvalMetric, Watch, ignoring_unset
-from .predict_keywords import Options
+from .._training.baseline_check import BaselineCheck
+from .._training.fit_kappa import with_kappa_rule
+from .._training.plan import Callback
+from .estimator import Estimator, batches_for, threads_of
+from .fit_keywords import EvalMetric, FitKeywords, ignoring_unset
+from .init_model import earlier_model
+from .predict_keywords import PredictKeywords
 
 if TYPE_CHECKING:
     import onnx
 
 _FEWEST_FOR_KAPPA = 200  # held-out rows; with fewer, the training rows say more
+_NO_KEYWORDS = PredictKeywords()
 
 
-def in_class_order(proba: Floats, levels: Levels) -> Floats:
-    """Columns in rank order, put in scikit-learn's."""
+class Fitted(NamedTuple):
+    """What a classifier's training gives."""
+
+    model: Model
+    check: BaselineCheck | None  # None where no rows can judge the model
+    attributes: Record | None = None  # fitted attributes that cannot be derived from the model
+
+
+def in_sorted_order(proba: Floats, levels: Levels) -> Floats:
+    """Put columns that are in rank order in scikit-learn's order, that of the sorted labels."""
     return proba if levels.is_sorted else proba[:, levels.sorting]
 
 
 def labels_for(proba: Floats, model: Model, rule: Rule) -> Array:
-    """A tie for the mode goes to the first column of ``predict_proba``."""
+    """Pick a label for each row. A tie for the mode goes to the first of the sorted labels."""
     levels = model.levels
     if isinstance(rule, str) and rule == "mode":
-        return np.asarray(
-            levels.values[levels.sorting[decide(in_class_order(proba, levels), rule)]]
-        )
-    return np.asarray(levels.values[decide(proba, rule, model.kappa)])
+        rank = levels.sorting[decide(in_sorted_order(proba, levels), rule)]
+    else:
+        rank = decide(proba, rule, model.kappa)
+    return np.asarray(levels.values[rank])
+
+
+def check_rule(rule: Rule, levels: Levels) -> None:
+    """Refuse a rule that `labels_for` would refuse later."""
+    decide(np.zeros((0, len(levels))), rule, KappaRule(0, 1))
 
 
 class Classifier(ClassifierMixin, Estimator):
-    """A subclass turns a `Problem` into a `Model`."""
+    """A classifier for ordered levels. A subclass turns a `Problem` into a `Model`."""
 
     levels: Iterable[object] | None
     class_weight: ClassWeight
@@ -64,25 +81,26 @@ class Classifier(ClassifierMixin, Estimator):
     rule: Rule
     _takes_ranges = False
 
-    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
-        """The model, and any fitted attributes that are no part of it."""
+    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
+        """Train this class's kind of model."""
         raise NotImplementedError
 
-    def _attributes(self, model: Model) -> Record:
+    def _fitted_attributes(self, model: Model) -> Record:
         values = model.levels.values
-        own = {
+        return super()._fitted_attributes(model) | {
             "levels_": values,
             "classes_": values[model.levels.sorting],
             "n_classes_": len(values),
         }
-        return super()._attributes(model) | own
 
     def _from_proba(
-        self, X: TableLike, finish: Callable[[Floats], Array], options: Options | None = None
+        self,
+        X: TableLike,
+        function: Callable[[Floats], Array],
+        keywords: PredictKeywords = _NO_KEYWORDS,
     ) -> Array:
-        """Join the results of a function of some rows' probabilities, in rank order."""
-        table = table_for(self, X)
-        return (options or Options()).predict(self._model, table, self._threads(), finish)
+        """Apply a function of probabilities in rank order to X, one batch of rows at a time."""
+        return keywords.predict(batches_for(self, X), function)
 
     @ignoring_unset
     def fit(
@@ -151,33 +169,35 @@ class Classifier(ClassifierMixin, Estimator):
         """
         check_validation(self.validation)
         earlier = earlier_model(init_model)
-        problem = Problem.read(
-            GivenRows(X, y, sample_weight, groups, init_score),
+        problem = read_problem(
+            GivenRows(X, y, sample_weight, groups, init_score, self.class_weight),
             validation_sets(
                 eval_set, eval_X, eval_y, eval_sample_weight, eval_init_score, eval_class_weight
             ),
-            earlier.levels.values if earlier and self.levels is None else self.levels,
-            self.class_weight,
-            categorical_feature,
-            feature_name,
-            None if earlier is None else earlier.features,
+            levels=earlier.levels.values if earlier and self.levels is None else self.levels,
+            categorical_feature=categorical_feature,
+            feature_name=feature_name,
+            eval_names=eval_names,
+            earlier_features=None if earlier is None else earlier.features,
         )
-        if not self._takes_ranges and any(
-            r.top is not None for r in (problem.train, *problem.valid)
-        ):
+        if problem.has_ranges and not self._takes_ranges:
             raise TypeError(
                 f"{type(self).__name__} cannot take Ranges: give exact labels, or use "
                 "LGBMOrdinalClassifier."
             )
-        census = problem.train.census(len(problem.levels))
-        decide(np.zeros((0, len(problem.levels))), self.rule, KappaRule(0, 1))  # refuses a bad one
-        model, extras = self._fit(problem, Watch(eval_names, eval_metric, callbacks, earlier))
+        check_rule(self.rule, problem.levels)
+        keywords = FitKeywords(eval_names, eval_metric, callbacks, earlier)
+        model, check, attributes = self._fit(problem, keywords)
+        if check is not None:
+            check.warn_if_poor()
         warn_if_unsplit(model)
         if model.kappa is None:
-            held_out = [rows for rows in problem.held_out if len(rows) >= _FEWEST_FOR_KAPPA]
-            learn_kappa(model, [*held_out, problem.train][0], census, self._threads())
+            large_enough = [rows for rows in problem.held_out if len(rows) >= _FEWEST_FOR_KAPPA]
+            rows = large_enough[0] if large_enough else problem.train
+            frequencies = problem.train.target.frequencies()
+            model = with_kappa_rule(model, rows, frequencies, threads_of(self))
         self.__ordinal_model__ = model
-        vars(self).update(extras)
+        vars(self).update(attributes or {})
         return self
 
     def predict_proba(
@@ -215,10 +235,12 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_proba(X[:5]).shape
         (5, 3)
         """
-        options = Options(
+        keywords = PredictKeywords(
             raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
         )
-        return self._from_proba(X, lambda proba: in_class_order(proba, self._model.levels), options)
+        return self._from_proba(
+            X, lambda proba: in_sorted_order(proba, self._model.levels), keywords
+        )
 
     def predict_cumulative(self, X: TableLike) -> Floats:
         """The probability of each level or a lower one.
@@ -277,11 +299,11 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict([[-2, 0, 0], [2, 0, 0]], rule="median")
         array([0, 2])
         """
-        options = Options(
+        keywords = PredictKeywords(
             raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
         )
         chosen = self.rule if rule is None else rule
-        return self._from_proba(X, lambda proba: labels_for(proba, self._model, chosen), options)
+        return self._from_proba(X, lambda proba: labels_for(proba, self._model, chosen), keywords)
 
     def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
         """Each feature's share in a prediction.
@@ -306,10 +328,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_proba(X) @ [0, 1, 2])
         True
         """
-        table, model = table_for(self, X), self._model
-        return in_layout(
-            contributions(model, model.features.encode(table), self._threads()), sparse
-        )
+        return contributions(batches_for(self, X), sparse)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy of `predict`, also for levels that scikit-learn does not take as classes.
@@ -330,10 +349,10 @@ class Classifier(ClassifierMixin, Estimator):
         """
         predicted, levels = self.predict(X), self._model.levels
         if isinstance(y, Ranges):
-            (lowest, highest), rank = levels.spans(y), levels.ranks(predicted)
-            check_length(lowest, "y", len(rank), "X")
-            y, predicted = rank.clip(lowest, lowest if highest is None else highest), rank
-            return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+            target, rank = Target.read(levels, y), levels.ranks(predicted)
+            check_length(target.lowest, "y", len(rank), "X")
+            nearest_in_range = rank.clip(target.lowest, target.highest)
+            return float(accuracy_score(nearest_in_range, rank, sample_weight=sample_weight))
         with contextlib.suppress(ValueError):  # a label that training never saw is just a miss
             y, predicted = levels.ranks(y), levels.ranks(predicted)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
@@ -361,11 +380,11 @@ class Classifier(ClassifierMixin, Estimator):
         """
         if by not in (None, "level"):
             raise ValueError(f"by={by!r} is unknown: use None or 'level'.")
-        scores = self._from_proba(X_cal, level_scores)
+        by_level = self._from_proba(X_cal, nonconformities)
         rank = self._model.levels.ranks(y_cal, "y_cal")
-        check_length(rank, "y_cal", len(scores), "X_cal")
-        check_aligned(X_cal, y_cal, "y_cal")
-        own = scores[np.arange(len(rank)), rank]
+        check_length(rank, "y_cal", len(by_level), "X_cal")
+        warn_if_misaligned(X_cal, y_cal, "y_cal")
+        own = by_level[np.arange(len(rank)), rank]
         sets = [own] if by is None else [own[rank == k] for k in range(len(self.levels_))]
         self._calibration = [np.sort(one) for one in sets]
         return self
@@ -391,12 +410,13 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_interval(X[:1], coverage=1)
         array([[0, 2]])
         """
-        limits = score_limits(coverage, self._calibration)
+        limits = nonconformity_limits(coverage, self._calibration)
         if len(limits) > 1 and coverage < 1 and np.isinf(limits).any():
+            rare = first_few(self.levels_[np.isinf(limits)].tolist())
+            needed = np.ceil(round(coverage / (1 - coverage), 9))
             warn(
-                f"y_cal had too few rows of {first_few(self.levels_[np.isinf(limits)].tolist())} for "
-                f"coverage={coverage}, so every range includes that. Calibrate on at least "
-                f"{np.ceil(round(coverage / (1 - coverage), 9)):.0f} rows of each level."
+                f"y_cal had too few rows of {rare} for coverage={coverage}, so every range "
+                f"includes that. Calibrate on at least {needed:.0f} rows of each level."
             )
         return self._from_proba(X, lambda proba: self.levels_[rank_ranges(proba, limits)])
 
@@ -415,6 +435,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> [output.name for output in exported.graph.output]
         ['probabilities']
         """
-        from .._models.onnx_graph import to_onnx
+        from .._onnx.export import export_classifier  # its dependency is optional
 
-        return to_onnx(self.__ordinal_model__)
+        model = self.__ordinal_model__
+        return export_classifier(model.proba_in_onnx, model.levels, model.features)

@@ -10,25 +10,28 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._common.array_types import Array, Floats, Record
+from .._common.array_types import Array, Floats, Record, frozen
 from .._common.pickling import unversioned, versioned
 from .._inputs.frames import Frame
 from .._inputs.holdout import Validation
-from .._inputs.tables import Table, TableLike, as_table
+from .._inputs.tables import TableLike, as_table
 from .._lightgbm import model_text
-from .._models.models import Model
-from .._saving import model_file
+from .._models.batches import Batches
+from .._models.model import Model
+from .._saving import format_1, model_file
 from .._saving.estimator_params import params_from_json, params_to_json
 from .._saving.model_file import StrPath
 from .._saving.records import from_record, to_record
+from .booster import OrdinalBooster
 
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 _PACKAGE = __name__.partition(".")[0]
+_THREAD_NAMES = "num_threads", "num_thread", "nthread", "nthreads"
 
 
-class Versioned(BaseEstimator):
-    """An estimator whose pickles outlive a release."""
+class VersionedEstimator(BaseEstimator):
+    """A scikit-learn estimator whose pickles open in later releases."""
 
     def __getstate__(self) -> Record:
         return versioned(vars(self))
@@ -42,21 +45,21 @@ class Versioned(BaseEstimator):
         vars(self).update(unversioned(state)[0])
 
 
-class Estimator(Versioned):
+class Estimator(VersionedEstimator):
     """A front to a `Model`. The rest of this package reaches it as ``__ordinal_model__``."""
 
     random_state: RandomState
     n_jobs: int | None
     progress: bool
     validation: Validation
-    # A splitter's groups are the ones that our own hold-out should respect.
+    # A splitter's groups are the subjects that our own hold-out should respect.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     n_features_in_: int
     feature_names_in_: Array
     feature_name_: list[str]
     _model: Model
-    # The sorted conformal scores: one array for all levels, or one for each.
+    # The calibration rows' sorted nonconformities: one array for all levels, or one for each.
     _calibration: list[Floats] | None = None
 
     def __sklearn_tags__(self) -> Tags:
@@ -66,6 +69,7 @@ class Estimator(Versioned):
 
     @property
     def __ordinal_model__(self) -> Model:
+        """The fitted model. Setting it replaces all fitted attributes, and any calibration."""
         if "_model" not in vars(self):
             check_is_fitted(self, "_model")
         return self._model
@@ -74,28 +78,32 @@ class Estimator(Versioned):
     def __ordinal_model__(self, model: Model) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).update(self._attributes(model), _model=model, _calibration=None)
+        vars(self).update(self._fitted_attributes(model), _model=model, _calibration=None)
 
-    def _attributes(self, model: Model) -> Record:
-        """The fitted attributes that show the model."""
-        features = model.features
+    def _fitted_attributes(self, model: Model) -> Record:
+        """Return the public attributes that show the model. A subclass adds its own."""
+        features, main = model.features, model.main
         names = features.stored_names or [f"Column_{i}" for i in range(features.count)]
         if model.scores:
             names = model_text.feature_names(model.scores[0].trees.text)
         shown: Record = {"n_features_in_": features.count, "feature_name_": names}
         if features.names is not None and not features.numbered:
             shown["feature_names_in_"] = np.array(features.names, dtype=object)
+        if main is not None:
+            shown["booster_"] = OrdinalBooster(main, threads_of(self))
+            shown["thresholds_"] = frozen(main.thresholds)
+            shown["best_iteration_"] = main.report.best_iteration
+            shown["n_estimators_"] = main.tree_count
+            shown["best_score_"] = main.report.best_score
+            shown["evals_result_"] = main.report.curves
         return shown
-
-    def _threads(self) -> int | None:
-        return thread_limit(self.n_jobs)
 
     def __getstate__(self) -> Record:
         state = super().__getstate__()
         if "_model" not in state:
             return state
-        shown = self._attributes(self._model)
-        own = {name: value for name, value in state.items() if name not in shown}
+        derived = self._fitted_attributes(self._model)
+        own = {name: value for name, value in state.items() if name not in derived}
         return own | {"_model": to_record(self._model)}
 
     def __setstate__(self, state: Record) -> None:
@@ -103,19 +111,13 @@ class Estimator(Versioned):
         if "_model" in state:
             self._model = from_record(state["_model"])
         elif "_levels" in state:
-            self._model = self._model_of_format_1(vars(self))
-            scores = state["_calibration"]
-            self._calibration = None if scores is None else [scores]
-            del vars(self)["_levels"], vars(self)["_features"]
-        else:
+            self._model = format_1.take_model_from_estimator(vars(self))
+        else:  # it was not fitted
             return
-        vars(self).update(self._attributes(self._model))
-
-    def _model_of_format_1(self, state: Record) -> Model:
-        """Those pickles held the fitted attributes themselves."""
-        raise NotImplementedError
+        vars(self).update(self._fitted_attributes(self._model))
 
     def __copy__(self) -> Self:
+        """Share the model, which the default would rebuild from its record."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin
@@ -135,16 +137,14 @@ class Estimator(Versioned):
         --------
         >>> model = on.LGBMOrdinalClassifier().fit(X, y).save_model("model.txt")
         """
-        record = to_record(self.__ordinal_model__)
-        ours = next(c for c in type(self).__mro__ if c.__module__ == _PACKAGE)
-        record["estimator"] = {
-            "class": ours.__name__,
+        model, calibration = self.__ordinal_model__, self._calibration
+        our_class = next(cls for cls in type(self).__mro__ if cls.__module__ == _PACKAGE)
+        record = {
+            "class": our_class.__name__,
             "params": params_to_json(self.get_params(deep=False)),  # type: ignore[no-untyped-call]
-            "calibration": None
-            if self._calibration is None
-            else [scores.tolist() for scores in self._calibration],
+            "calibration": None if calibration is None else [one.tolist() for one in calibration],
         }
-        model_file.write(path, record)
+        model_file.write(path, model, record)
         return self
 
     @classmethod
@@ -166,39 +166,48 @@ class Estimator(Versioned):
         >>> on.LGBMOrdinalClassifier.load("model.txt")
         LGBMOrdinalClassifier(link='logit')
         """
-        record = model_file.read(path)
-        kind = record["estimator"]["class"] if "estimator" in record else "OrdinalBooster"
-        if kind not in (parent.__name__ for parent in cls.__mro__):
-            raise ValueError(f"{path} was saved by {kind}: open it with {kind}.load.")
-        saved = record["estimator"]
+        model, saved = model_file.read(path)
+        name = "OrdinalBooster" if saved is None else saved["class"]
+        if saved is None or name not in (parent.__name__ for parent in cls.__mro__):
+            raise ValueError(f"{path} was saved by {name}: open it with {name}.load.")
         estimator = cls(**params_from_json(saved["params"]))
-        estimator.__ordinal_model__ = from_record(record)
+        estimator.__ordinal_model__ = model
         if saved["calibration"] is not None:
-            vars(estimator)["_calibration"] = [np.array(scores) for scores in saved["calibration"]]
+            vars(estimator)["_calibration"] = [np.array(one) for one in saved["calibration"]]
         return estimator
 
 
-def table_for(estimator: Estimator, X: TableLike) -> Table:
-    """The first step of every prediction."""
-    features, table = estimator.__ordinal_model__.features, as_table(X)
+def batches_for(estimator: Estimator, X: TableLike) -> Batches:
+    """Check X against a fitted estimator, as the first step of every prediction."""
+    model, table = estimator.__ordinal_model__, as_table(X)
     names = table.names if isinstance(table, Frame) else None
-    if names != features.names or table.shape[1] != features.count:
+    if names != model.features.names or table.shape[1] != model.features.count:
         given = table.original if isinstance(table, Frame) else table
-        validate_data(estimator, given, reset=False, skip_check_array=True)  # scikit-learn's words
-    return table
+        # This raises or warns in scikit-learn's own words.
+        validate_data(estimator, given, reset=False, skip_check_array=True)
+    return Batches(model, table, threads_of(estimator))
 
 
-def seed_from(random_state: RandomState) -> int:
-    """Like LightGBM, we repeat ourselves when no seed is given."""
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
+def threads_of(estimator: Estimator) -> int | None:
+    """Return the thread count that an estimator asks for, by LightGBM's names or by `n_jobs`."""
+    given = vars(estimator)
+    for name in _THREAD_NAMES:
+        if given.get(name) is not None and int(given[name]) > 0:
+            return int(given[name])
+    return thread_limit(estimator.n_jobs)
 
 
 def thread_limit(n_jobs: int | None) -> int | None:
-    """`n_jobs` as a count, or None for the default."""
+    """Convert `n_jobs` to a count of threads, or to None for the default."""
     if not n_jobs or n_jobs == -1:
         return None
     if not isinstance(n_jobs, int | numbers.Real):
         raise ValueError(f"n_jobs={n_jobs!r} is not valid: give a whole number, or None.")
     return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
+
+
+def seed_from(random_state: RandomState) -> int:
+    """Draw a seed. None always gives the same one, so that fits repeat as LightGBM's do."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))

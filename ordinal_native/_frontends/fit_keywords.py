@@ -1,16 +1,15 @@
-"""The keywords of ``LGBMClassifier.fit`` and ``predict`` that not every model can honour."""
+"""The keywords of ``LGBMClassifier.fit`` that not every model can honour."""
 
 import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, ParamSpec, TypeAlias, TypeVar
 
-from .._models.models import Score
-from .._training.baseline_check import BaselineCheck
-from .._training.boosting import Callback
-from .._training.objective import Evaluation
+from .._inputs.problem import Problem
+from .._models.score import Score
+from .._training.plan import Callback, MetricResult
 
-MetricFunction: TypeAlias = Callable[..., Evaluation | list[Evaluation]]
+MetricFunction: TypeAlias = Callable[..., MetricResult | list[MetricResult]]
 EvalMetric: TypeAlias = str | MetricFunction | Sequence[str | MetricFunction] | None
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,22 +30,21 @@ def ignoring_unset(method: Callable[P, T]) -> Callable[P, T]:
 
 
 def needs_one_score(name: str) -> TypeError:
-    """The error for an argument of a model with several."""
+    """Return the error for an argument that a model with several scores cannot honour."""
     return TypeError(
         f"{name} is about a single score and its rounds, so it has no meaning for a model with "
         "several: remove it, or use LGBMOrdinalClassifier."
     )
 
 
-class Watch(NamedTuple):
+class FitKeywords(NamedTuple):
     """The arguments of ``fit`` that follow or continue a training."""
 
     eval_names: list[str] | None = None
     eval_metric: EvalMetric = None
     callbacks: Sequence[Callback] | None = None
     init_model: Score | None = None
-    on_trial: Callable[[BaselineCheck], object] = BaselineCheck.warn_if_poor
-    is_part: bool = False  # of a larger model
+    is_tracked: bool = True  # as in `Plan`; False for a part of a blend
 
     @property
     def metrics(self) -> list[str | MetricFunction]:
@@ -54,8 +52,10 @@ class Watch(NamedTuple):
         given = self.eval_metric
         return [given] if isinstance(given, str) or callable(given) else list(given or ())
 
-    def refuse(self, *names: str) -> None:
-        """For a model with several scores."""
+    def refuse(self, problem: Problem, *names: str) -> None:
+        """Refuse these keywords, and the problem's offsets, for a model with several scores."""
         for name in names:
             if getattr(self, name) is not None:
                 raise needs_one_score(name)
+        if problem.train.target.offset is not None:
+            raise needs_one_score("init_score")

@@ -12,18 +12,19 @@ from .._inputs.problem import Problem
 from .._inputs.tables import TableLike
 from .._loss.links import LinkName
 from .._loss.structures import ThresholdSpec
-from .._models.models import Model, Score
+from .._models.model import Model
 from .._probabilities.decisions import Rule
 from .._training.fit_score import fit_score
-from .boosting_parameters import ImportanceType
-from .classifier import Classifier, in_class_order, labels_for
-from .estimator import RandomState, table_for
-from .fit_keywords import Watch
-from .main_score import Scored, prepared
+from .boosting_parameters import ONE_SCORE_DEFAULTS
+from .classifier import Classifier, Fitted, in_sorted_order, labels_for
+from .estimator import RandomState, batches_for
+from .fit_keywords import FitKeywords
+from .mixins import ImportanceType, ShowsMainScore, StopsEarly
+from .planning import counting_rounds, plan_training
 
 
 @exported
-class LGBMOrdinalClassifier(Classifier, Scored):
+class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
     """Gradient-boosted cumulative-link model: one score, and thresholds learned with it.
 
     Parameters
@@ -87,7 +88,6 @@ class LGBMOrdinalClassifier(Classifier, Scored):
     (2,)
     """
 
-    _model: Score
     _takes_ranges = True
     group_thresholds_: dict[Key, Floats]
 
@@ -132,20 +132,15 @@ class LGBMOrdinalClassifier(Classifier, Scored):
         self.thresholds_by = thresholds_by
         self.set_params(**lightgbm_params)
 
-    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
-        return fit_one_score(self, problem, watch), {}
+    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
+        return fit_one_score(self, problem, keywords)
 
-    def _attributes(self, model: Model) -> Record:
-        shown, groups = super()._attributes(model), model.scores[0].groups
+    def _fitted_attributes(self, model: Model) -> Record:
+        shown, groups = super()._fitted_attributes(model), model.scores[0].groups
         if groups is not None:
             values = model.features.categories_of(groups.column)
             shown["group_thresholds_"] = dict(zip(values, frozen(groups.table[1:]), strict=True))
         return shown
-
-    def _model_of_format_1(self, state: Record) -> Model:
-        model: Score = state["booster_"].__ordinal_model__
-        model.report.curves.update(state["evals_result_"])
-        return model
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[Floats]:
         """`predict_proba` after each tree, with the thresholds of that round.
@@ -164,8 +159,8 @@ class LGBMOrdinalClassifier(Classifier, Scored):
         >>> len(list(model.staged_predict_proba(X)))
         4
         """
-        table, model = table_for(self, X), self._model
-        return (in_class_order(p, model.levels) for p in model.staged_proba(table, self._threads()))
+        batches = batches_for(self, X)
+        return (in_sorted_order(proba, batches.model.levels) for proba in batches.after_each_tree())
 
     def staged_predict(self, X: TableLike, rule: Rule | None = None) -> Iterator[Array]:
         """`predict` after each tree.
@@ -184,18 +179,23 @@ class LGBMOrdinalClassifier(Classifier, Scored):
         >>> next(on.LGBMOrdinalClassifier().fit(X, y).staged_predict(X[:4])).shape
         (4,)
         """
-        table, model, rule = table_for(self, X), self._model, self.rule if rule is None else rule
-        return (labels_for(p, model, rule) for p in model.staged_proba(table, self._threads()))
+        batches, chosen = batches_for(self, X), self.rule if rule is None else rule
+        return (labels_for(proba, batches.model, chosen) for proba in batches.after_each_tree())
 
 
-def fit_one_score(estimator: LGBMOrdinalClassifier, given: Problem, watch: Watch) -> Score:
-    """The model that an estimator's parameters ask for."""
-    flexible = isinstance(estimator.thresholds, str) and estimator.thresholds == "flexible"
-    if estimator.thresholds_by is not None and (watch.init_model or not flexible):
+def fit_one_score(
+    estimator: LGBMOrdinalClassifier, problem: Problem, keywords: FitKeywords
+) -> Fitted:
+    """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
+    is_flexible = isinstance(estimator.thresholds, str) and estimator.thresholds == "flexible"
+    if estimator.thresholds_by is not None and (keywords.init_model or not is_flexible):
         raise ValueError(
             "thresholds_by learns flexible thresholds from the start: remove it, or else "
             "thresholds= and init_model."
         )
-    given = given.grouped_by(estimator.thresholds_by)
-    with prepared(estimator, given, watch, estimator.thresholds) as job:
-        return fit_score(*job)
+    problem = problem.with_thresholds_by(estimator.thresholds_by)
+    problem, plan = plan_training(
+        estimator, problem, keywords, ONE_SCORE_DEFAULTS, estimator.thresholds, estimator.init
+    )
+    with counting_rounds(plan, estimator.progress) as plan:
+        return Fitted(*fit_score(problem, plan))

@@ -1,4 +1,4 @@
-"""x"""
+"""The keywords of ``LGBMClassifier.predict``, which ask for some trees or for other results."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,15 +7,15 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
 from .._common.messages import warn
-from .._inputs.tables import Table, dense, to_matrix
-from .._models.contributions import contributions, of_score
-from .._models.models import Model, Score
-from .booster import predict_score, tree_limit
+from .._inputs.tables import dense, to_matrix
+from .._models.batches import Batch, Batches
+from .._models.contributions import contributions
+from .._models.score import Score
 from .fit_keywords import needs_one_score
 
 
-class Options(NamedTuple):
-    """The keywords of a prediction."""
+class PredictKeywords(NamedTuple):
+    """The keywords of a classifier's prediction."""
 
     raw_score: bool = False
     start_iteration: int = 0
@@ -24,54 +24,53 @@ class Options(NamedTuple):
     pred_contrib: bool = False
     init_score: ArrayLike | None = None
 
-    def predict(
-        self, model: Model, table: Table, threads: int | None, finish: Callable[[Floats], Array]
-    ) -> Array:
-        """What they ask for; by default, what `finish` makes of probabilities in rank order."""
-        if isinstance(model, Score):
-            return self._with_one_score(model, table, threads, finish)
-        is_cut = (self.num_iteration or 0) > 0  # as in LightGBM, any other count means all
-        given = [self.raw_score, self.start_iteration, is_cut, self.pred_leaf]
-        if any(given) or self.init_score is not None:
-            names = (name for name, value in zip(self._fields, given, strict=False) if value)
-            raise needs_one_score(next(names, "init_score"))
-        if self.pred_contrib:
-            return dense(contributions(model, model.features.encode(table), threads))
-        return model.predict(table, threads, lambda rows, _: finish(model.combine(rows, threads)))
-
-    def _with_one_score(
-        self,
-        model: Score,
-        table: Table,
-        threads: int | None,
-        finish: Callable[[Floats], Array],
-    ) -> Array:
-        offset = self.init_score
-        if offset is None and model.needs_offset:
-            offset = 0  # as LightGBM has it
-            if not (self.raw_score or self.pred_leaf or self.pred_contrib):
+    def predict(self, batches: Batches, from_proba: Callable[[Floats], Array]) -> Array:
+        """Return what they ask for; by default, a function of the probabilities in rank order."""
+        main = batches.model.main
+        if main is None:
+            self._refuse_those_for_one_score()
+            if self.pred_contrib:
+                return dense(contributions(batches))
+        elif self.start_iteration or self.pred_leaf or self.pred_contrib:
+            return self._from_range_of_trees(batches, main)
+        else:
+            batches = batches.with_first_trees(self.num_iteration).with_offset(self.init_score)
+            if self.raw_score:
+                return batches.collect(Batch.main_score)
+            if self.init_score is None and main.needs_offset:
                 warn(
                     "This model was fitted with init_score, which these predictions leave out. "
                     "Give predict or predict_proba the rows' init_score=, or 0 for none."
                 )
-        if not (self.start_iteration or self.pred_leaf or self.pred_contrib):
-            last = None if self.raw_score else finish
-            return predict_score(model, table, threads, self.num_iteration, offset, last)
-        if not 0 <= self.start_iteration < model.tree_count:
+        return batches.collect(lambda batch: from_proba(batch.proba()))
+
+    def _refuse_those_for_one_score(self) -> None:
+        is_given = {
+            "raw_score": self.raw_score,
+            "start_iteration": self.start_iteration,
+            "num_iteration": (self.num_iteration or 0) > 0,  # any other count means all trees
+            "pred_leaf": self.pred_leaf,
+            "init_score": self.init_score is not None,
+        }
+        for name, given in is_given.items():
+            if given:
+                raise needs_one_score(name)
+
+    def _from_range_of_trees(self, batches: Batches, score: Score) -> Array:
+        """Return the leaves, the contributions or the sum of the trees from `start_iteration`."""
+        if not 0 <= self.start_iteration < score.tree_count:
             raise ValueError(
-                f"start_iteration={self.start_iteration} is none of the {model.tree_count} trees: "
+                f"start_iteration={self.start_iteration} is none of the {score.tree_count} trees: "
                 "give a smaller one."
             )
-        count = tree_limit(model, self.num_iteration) or model.tree_count
-        trees = range(model.tree_count)[self.start_iteration :][:count]
-        data = model.features.encode(table)
-        if self.pred_leaf:
-            return model.trees.leaves(to_matrix(data), threads, trees)
-        if self.pred_contrib:
-            return dense(of_score(model, data, threads, trees))
-        if not self.raw_score:
+        count = batches.with_first_trees(self.num_iteration).tree_count
+        trees = range(self.start_iteration, score.tree_count)[:count]
+        if self.pred_contrib and not self.pred_leaf:
+            return dense(contributions(batches, trees=trees))
+        if not (self.pred_leaf or self.raw_score):
             raise ValueError(
                 "start_iteration leaves out trees that the thresholds rely on, so its "
                 "probabilities have no ordinal meaning: add raw_score=True, or remove it."
             )
-        return model.trees.score(to_matrix(data), threads, trees)
+        answer = score.trees.leaves if self.pred_leaf else score.trees.score
+        return batches.collect(lambda batch: answer(to_matrix(batch.data), batch.threads, trees))

@@ -1,43 +1,41 @@
 """The estimator for numeric outcomes."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
-from typing import Literal, Self
+from collections.abc import Sequence
+from typing import Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from .._common.array_types import Array, Floats
+from .._common.array_types import Floats
 from .._common.messages import warn
 from .._common.pickling import exported
 from .._inputs.arrays import as_numbers, check_length
 from .._inputs.bins import Binning, Bins, read_numbers
 from .._inputs.column_arguments import ColumnList
-from .._inputs.doubtful_input import check_aligned
+from .._inputs.doubtful_input import warn_if_misaligned
+from .._inputs.fit_arguments import EvalSet, GivenRows, read_problem, validation_sets
 from .._inputs.holdout import Validation, check_validation
-from .._inputs.problem import EvalSet, GivenRows, Problem, validation_sets
-from .._inputs.tables import Matrix, TableLike, in_layout
+from .._inputs.tables import Matrix, TableLike
 from .._loss.links import LinkName
-from .._loss.structures import Structure
-from .._models.composites import Refined
-from .._models.contributions import of_score
-from .._models.models import warn_if_unsplit
-from .._probabilities.distributions import Distributions
-from .._probabilities.intervals import score_limits
-from .._training.boosting import Callback, Plan
-from .._training.fit_numeric import fit_refined
-from .boosting_parameters import ImportanceType
-from .estimator import RandomState, seed_from, table_for
-from .fit_keywords import Watch, ignoring_unset
-from .main_score import DEFAULTS, Scored, prepared
+from .._models.batches import Batch
+from .._models.contributions import contributions
+from .._models.model import warn_if_unsplit
+from .._probabilities.intervals import nonconformity_limits
+from .._training.fit_numeric import fit_constant, fit_numeric
+from .._training.plan import Callback
+from .boosting_parameters import ONE_SCORE_DEFAULTS
+from .estimator import Estimator, RandomState, batches_for, seed_from
+from .fit_keywords import FitKeywords, ignoring_unset
+from .mixins import ImportanceType, ShowsMainScore, StopsEarly
+from .planning import counting_rounds, plan_training
 
-_DEFAULTS = DEFAULTS | {"early_stopping_round": 20, "feature_fraction": 0.8}
+_DEFAULTS = ONE_SCORE_DEFAULTS | {"early_stopping_round": 20, "feature_fraction": 0.8}
 
 
 @exported
-class LGBMOrdinalRegressor(RegressorMixin, Scored):
+class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator):
     """A whole distribution for a numeric outcome, with no family assumed.
 
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
@@ -73,8 +71,6 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
     >>> model.predict_quantile(X[:5], [0.1, 0.5, 0.9]).shape
     (5, 3)
     """
-
-    _model: Refined
 
     def __init__(
         self,
@@ -149,33 +145,25 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y, groups=np.arange(len(y)) // 2)
         """
         check_validation(self.validation)
-        given = Problem.read(
+        problem = read_problem(
             GivenRows(X, y, sample_weight, groups),
             validation_sets(eval_set, eval_X, eval_y, eval_sample_weight),
-            Binning(self.n_levels),
-            None,
-            categorical_feature,
-            feature_name,
+            levels=Binning(self.n_levels),
+            categorical_feature=categorical_feature,
+            feature_name=feature_name,
+            eval_names=eval_names,
         )
-        watch = Watch(eval_names, callbacks=callbacks)
-        with prepared(self, given, watch, "flexible", _DEFAULTS) as job:
-            constant = isinstance(given.levels, Bins) and given.levels.is_constant
-            model = fit_refined(
-                *job._replace(plan=_idle(job.plan), linear=False) if constant else job
-            )
-        if not constant:
-            warn_if_unsplit(model)
+        keywords = FitKeywords(callbacks=callbacks)
+        problem, plan = plan_training(self, problem, keywords, _DEFAULTS, init=self.init)
+        with counting_rounds(plan, self.progress) as plan:
+            if cast(Bins, problem.levels).is_constant:
+                model = fit_constant(problem, plan)
+            else:
+                model, check = fit_numeric(problem, plan)
+                check.warn_if_poor()
+                warn_if_unsplit(model)
         self.__ordinal_model__ = model
         return self
-
-    def _each(self, X: TableLike, function: Callable[[Distributions, slice], Array]) -> Floats:
-        """Join the results of a function of some rows' distributions and places."""
-        table, model, threads = table_for(self, X), self._model, self._threads()
-        return model.predict(
-            table,
-            threads,
-            lambda scores, rows: function(model.distributions(scores, threads), rows),
-        )
 
     def predict(self, X: TableLike) -> Floats:
         """Each row's mean.
@@ -193,7 +181,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         >>> on.LGBMOrdinalRegressor().fit(X, np.full(len(X), 2.5)).predict(X[:2])
         array([2.5, 2.5])
         """
-        return self._each(X, lambda each, _: each.mean())
+        return batches_for(self, X).collect(Batch.means)
 
     def predict_quantile(self, X: TableLike, quantiles: ArrayLike) -> Floats:
         """Each row's quantiles, which never cross.
@@ -216,7 +204,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         shares = as_numbers(quantiles, "quantiles")
         if len(wrong := shares[~((shares >= 0) & (shares <= 1))]):
             raise ValueError(f"quantiles holds {wrong[0]}: give shares from 0 to 1, such as 0.9.")
-        found = self._each(X, lambda each, _: each.quantile(shares))
+        found = batches_for(self, X).collect(lambda batch: batch.distributions().quantile(shares))
         return found if np.ndim(quantiles) else found[:, 0]
 
     def predict_cdf(self, X: TableLike, values: ArrayLike) -> Floats:
@@ -239,7 +227,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         points = as_numbers(values, "values")
         if np.isnan(points).any():
             raise ValueError("values holds nan: give numbers in the units of y.")
-        found = self._each(X, lambda each, _: each.cdf(points))
+        found = batches_for(self, X).collect(lambda batch: batch.distributions().cdf(points))
         return found if np.ndim(values) else found[:, 0]
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -284,7 +272,9 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         if not (isinstance(n, int | np.integer) and n >= 0):
             raise ValueError(f"n={n!r} is not valid: give the number of draws for each row.")
         rng = np.random.default_rng(None if random_state is None else seed_from(random_state))
-        return self._each(X, lambda each, _: each.quantile(rng.random((len(each), n))))
+        return batches_for(self, X).collect(
+            lambda batch: batch.distributions().quantile(rng.random((len(batch), n)))
+        )
 
     def conformalize(self, X_cal: TableLike, y_cal: ArrayLike) -> Self:
         """Calibrate `predict_interval`, until the next fit.
@@ -303,11 +293,13 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         --------
         >>> model = on.LGBMOrdinalRegressor().fit(X[:200], y[:200]).conformalize(X[200:], y[200:])
         """
-        table, values = table_for(self, X_cal), read_numbers(y_cal, "y_cal")
-        check_length(values, "y_cal", table.shape[0], "X_cal")
-        check_aligned(X_cal, y_cal, "y_cal")
-        scores = self._each(X_cal, lambda each, rows: each.coverage_to_hold(values[rows]))
-        self._calibration = [np.sort(scores)]
+        batches, values = batches_for(self, X_cal), read_numbers(y_cal, "y_cal")
+        check_length(values, "y_cal", batches.table.shape[0], "X_cal")
+        warn_if_misaligned(X_cal, y_cal, "y_cal")
+        needed = batches.collect(
+            lambda batch: batch.distributions().coverage_to_hold(values[batch.rows])
+        )
+        self._calibration = [np.sort(needed)]
         return self
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
@@ -332,10 +324,12 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_interval(X[:1], coverage=0.999)
         array([[0., 5.]])
         """
-        limit = score_limits(coverage, self._calibration)[0]
+        limit = nonconformity_limits(coverage, self._calibration)[0]
         if self._calibration is None:
             limit = coverage
-        found = self._each(X, lambda each, _: each.interval(min(limit, 1)))
+        found = batches_for(self, X).collect(
+            lambda batch: batch.distributions().interval(min(limit, 1))
+        )
         if limit > 1:
             found[:] = -np.inf, np.inf
             warn(
@@ -364,18 +358,4 @@ class LGBMOrdinalRegressor(RegressorMixin, Scored):
         >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_latent(X))
         True
         """
-        table, model = table_for(self, X), self._model
-        return in_layout(
-            of_score(model.main, model.features.encode(table), self._threads()), sparse
-        )
-
-
-def _idle(plan: Plan) -> Plan:
-    """For a constant outcome, which leaves nothing to learn or to judge."""
-    return dataclasses.replace(
-        plan,
-        settings=plan.settings.changed(bagging_fraction=1),
-        structure=Structure([0.0], 2),
-        most_trees=1,
-        on_trial=lambda trial: None,
-    )
+        return contributions(batches_for(self, X), sparse)

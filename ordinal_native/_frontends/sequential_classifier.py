@@ -1,39 +1,31 @@
 """The classifier with a score for each step up the levels."""
 
 from collections.abc import Iterable
+from typing import cast
 
 from .._common.array_types import Record
 from .._common.pickling import exported
 from .._inputs.class_weights import ClassWeight
 from .._inputs.holdout import Validation
 from .._inputs.problem import Problem
-from .._loss.likelihood import METRIC_NAME
-from .._loss.links import LinkName, get_link
-from .._loss.structures import Structure
-from .._models.composites import Chain
-from .._models.models import Model, Score
+from .._loss.links import LinkName
+from .._models.chain import Chain
+from .._models.model import Model
+from .._models.score import Score
 from .._probabilities.decisions import Rule
-from .._probabilities.rank_metrics import metric_name
-from .._training.boosting import Plan
 from .._training.fit_chain import fit_chain
 from .booster import OrdinalBooster
-from .boosting_parameters import (
-    Boosted,
-    ImportanceType,
-    progress_bar,
-    settings_of,
-    with_columns,
-    with_stopping,
-)
-from .classifier import Classifier
-from .estimator import RandomState
-from .fit_keywords import Watch, needs_one_score
+from .classifier import Classifier, Fitted
+from .estimator import RandomState, threads_of
+from .fit_keywords import FitKeywords, needs_one_score
+from .mixins import ImportanceType, StopsEarly
+from .planning import is_log_loss, plan_training, progress_bar
 
 _DEFAULTS = {"feature_fraction": 0.7, "lambda_l2": 3}
 
 
 @exported
-class SequentialOrdinalClassifier(Classifier, Boosted):
+class SequentialOrdinalClassifier(StopsEarly, Classifier):
     """K-1 boosted scores, each for ``P(rank = k given rank >= k)``.
 
     For levels that do not lie on one axis. Each stage has the two-level loss, trains on the rows
@@ -100,43 +92,25 @@ class SequentialOrdinalClassifier(Classifier, Boosted):
         self.rule = rule
         self.set_params(**lightgbm_params)
 
-    def _fit(self, problem: Problem, watch: Watch) -> tuple[Model, Record]:
-        return fit_sequential(self, problem, watch), {}
+    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
+        return fit_sequential(self, problem, keywords)
 
-    def _attributes(self, model: Model) -> Record:
-        assert isinstance(model, Chain)
+    def _fitted_attributes(self, model: Model) -> Record:
         stages = [
-            OrdinalBooster(stage, self._threads()) if isinstance(stage, Score) else stage
-            for stage in model.stages
+            OrdinalBooster(stage, threads_of(self)) if isinstance(stage, Score) else stage
+            for stage in cast(Chain, model).stages
         ]
-        return super()._attributes(model) | {"stages_": stages}
-
-    def _model_of_format_1(self, state: Record) -> Model:
-        stages = [getattr(stage, "__ordinal_model__", stage) for stage in state["stages_"]]
-        return Chain(state["_levels"], state["_features"], stages)
+        return super()._fitted_attributes(model) | {"stages_": stages}
 
 
-def fit_sequential(estimator: SequentialOrdinalClassifier, given: Problem, watch: Watch) -> Chain:
-    """The model that an estimator's parameters ask for."""
-    watch.refuse("init_model")
-    if given.train.offset is not None:
-        raise needs_one_score("init_score")
-    names = [
-        one for one in watch.metrics if isinstance(one, str) and metric_name(one) == METRIC_NAME
-    ]
-    if len(names) < len(watch.metrics):  # only the log loss is a sum over the stages
-        raise needs_one_score(f"eval_metric={watch.eval_metric!r}")
-    callbacks = list(watch.callbacks or ())
-    given, settings = with_columns(given, settings_of(estimator, _DEFAULTS))
-    problem, settings = with_stopping(estimator, given, settings, callbacks)
-    plan = Plan(
-        settings.led_by(names),
-        get_link(estimator.link),
-        Structure("flexible", 2),
-        callbacks=callbacks,
-        valid_names=watch.eval_names,
-        on_trial=watch.on_trial,
-    )
-    refit = bool(estimator.refit) and problem is not given
+def fit_sequential(
+    estimator: SequentialOrdinalClassifier, problem: Problem, keywords: FitKeywords
+) -> Fitted:
+    """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
+    keywords.refuse(problem, "init_model")
+    if not all(map(is_log_loss, keywords.metrics)):  # only that is a sum over the stages
+        raise needs_one_score(f"eval_metric={keywords.eval_metric!r}")
+    frequencies = problem.train.target.frequencies()
+    problem, plan = plan_training(estimator, problem, keywords, _DEFAULTS)
     with progress_bar(estimator.progress, len(problem.levels) - 1, "stage") as bar:
-        return fit_chain(problem, given.train, plan, refit, bar.update)
+        return Fitted(*fit_chain(problem, plan, frequencies, bar.update))

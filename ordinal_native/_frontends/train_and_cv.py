@@ -1,4 +1,4 @@
-"""`train` and `cv`: from the arguments of LightGBM's own functions to a `Training`."""
+"""`train` and `cv`: from the arguments of LightGBM's own functions to a `Boosting`."""
 
 import contextlib
 import dataclasses
@@ -11,20 +11,21 @@ from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 from .._common.array_types import Array, Record
 from .._common.pickling import exported, unversioned, versioned
 from .._inputs.column_arguments import check_column_params
-from .._inputs.doubtful_input import check_uneven_weights
-from .._inputs.rows import LevelTotals
+from .._inputs.doubtful_input import warn_of_uneven_weights
+from .._inputs.features import Features, TrainingColumns
+from .._inputs.target import Target
 from .._lightgbm import dataset_labels, private_api
 from .._lightgbm.dataset_features import as_matrices, describe
 from .._lightgbm.parameters import Params, Settings, check_rounds, with_main_names
-from .._lightgbm.trees import Trees
 from .._loss.links import LinkName, get_link
 from .._loss.structures import Structure, ThresholdSpec
-from .._models.models import Score, warn_if_unsplit
+from .._models.model import warn_if_unsplit
 from .._saving.model_file import StrPath
 from .._training.baseline_check import BaselineCheck
-from .._training.boosting import Callback, Grown, Outcome, Plan, Training
-from .._training.objective import Feval
-from .booster import OrdinalBooster, check_continues, earlier_model
+from .._training.boosting import Boosted, Boosting
+from .._training.plan import Callback, Feval, Plan
+from .booster import OrdinalBooster
+from .init_model import check_continues, earlier_model
 
 Preprocess = Callable[[lgb.Dataset, lgb.Dataset, Params], tuple[lgb.Dataset, lgb.Dataset, Params]]
 
@@ -34,7 +35,7 @@ class _Folds(lgb.CVBooster):
     """The folds' `OrdinalBooster` objects. Any of their methods runs on each."""
 
     def save_model(self, *args: object, **options: object) -> NoReturn:
-        """LightGBM's would empty the file, and then fail."""
+        """Refuse, where LightGBM's method would empty the file and then fail."""
         raise TypeError("Each fold has a file of its own: call save_model on each of .boosters.")
 
     def __getstate__(self) -> Record:
@@ -45,7 +46,7 @@ class _Folds(lgb.CVBooster):
 
 
 class _Call:
-    """The checked arguments that `train` and `cv` share."""
+    """The checked arguments that `train` and `cv` share, and the `Boosting` that they ask for."""
 
     def __init__(
         self,
@@ -58,105 +59,101 @@ class _Call:
         init_model: OrdinalBooster | StrPath | None,
         feval: Feval | Sequence[Feval] | None,
         callbacks: Iterable[Callback] | None,
-        valid_names: list[str] | None = None,
     ) -> None:
-        self._train_set, self._link = train_set, get_link(link)
+        self._train_set, known_link = train_set, get_link(link)
         settings = Settings.of(with_main_names(params), params)
         check_rounds(settings.params.get("num_iterations", rounds), "num_boost_round")
         self._threads = settings.threads
         self._earlier = earlier = earlier_model(init_model)
         if earlier is not None and levels is None:
             levels = earlier.levels.values
-        self.levels, outcome = dataset_labels.read(train_set, "train_set", levels)
-        self._has_offset = outcome.offset is not None and bool(outcome.offset.any())
-        self.outcome = outcome
-        self.census(outcome)
-        if outcome.weight is not None:
-            check_uneven_weights(outcome.weight, "The weight of train_set")
+        self.levels, self.target = dataset_labels.read(train_set, "train_set", levels)
+        self._has_offset = self.target.offset is not None and bool(self.target.offset.any())
+        self.target.frequencies().check(self.levels)
+        if self.target.weight is not None:
+            warn_of_uneven_weights(self.target.weight, "The weight of train_set")
 
-        known = None if earlier is None else earlier.features
-        described = describe(train_set, settings.params, known)
-        if described is None:
-            private_api.build(train_set, settings.params, None)
-            described = describe(train_set, settings.params, known)
-        assert described is not None  # it is built
+        earlier_features = None if earlier is None else earlier.features
+        self._columns = _columns_of(train_set, settings.params, earlier_features)
+        self._features = earlier_features or self._columns.features
         if earlier is not None:
-            check_continues(earlier, link, self.levels, described.features, self._has_offset)
-        self._described, self._features = described, known or described.features
-        check_column_params(
-            with_main_names(train_set.get_params()), described.features, described.unordered
-        )
-        checked = settings.params | check_column_params(
-            settings.params, described.features, described.unordered, lenient=True
-        )
-        checked.pop("categorical_feature", None)  # the Dataset has it
+            check_continues(earlier, link, self.levels, self._columns.features, self._has_offset)
         plan = Plan(
-            dataclasses.replace(settings, params=checked),
-            self._link,
+            _with_checked_columns(settings, train_set, self._columns),
+            known_link,
             Structure(thresholds, len(self.levels)),
-            earlier,
-            list(callbacks or []),
-            [feval] if callable(feval) else list(feval or []),
-            valid_names,
+            earlier=earlier,
+            callbacks=list(callbacks or []),
+            feval=[feval] if callable(feval) else list(feval or []),
         )
-        cells = len(outcome.rank) * described.features.count
-        self.training = Training(plan, dataset_labels.stored_levels(self.levels), cells)
+        cells = len(self.target) * self._features.count
+        self.boosting = Boosting(plan, dataset_labels.stored_levels(self.levels), cells)
 
-    def census(self, outcome: Outcome) -> LevelTotals:
-        """The counts of rows that a model is to train on."""
-        return LevelTotals.of(outcome.rank, outcome.weight, len(self.levels)).check(self.levels)
-
-    def start(self, sets: Sequence[lgb.Dataset], outcome: Outcome) -> None:
-        """Start a model that trains on the first Dataset."""
-        outcome = outcome if self._has_offset else outcome._replace(offset=None)
-        self.training.start(sets, outcome, self.census(outcome))
+    def add_model(
+        self, train_set: lgb.Dataset, target: Target, valid_sets: Sequence[lgb.Dataset]
+    ) -> None:
+        """Set up one model: that of `train`, or that of one fold."""
+        if not self._has_offset:
+            target = dataclasses.replace(target, offset=None)
+        frequencies = target.frequencies().check(self.levels)
+        self.boosting.add_model(train_set, target, dict.fromkeys(valid_sets), frequencies)
 
     @contextlib.contextmanager
     def built(self, valid_sets: Sequence[lgb.Dataset] = ()) -> Iterator[None]:
-        """Check the validation sets, and have LightGBM bin all sets."""
-        data, params = self._train_set, self.training.params
-        others = {f"valid_sets[{i}]": one for i, one in enumerate(valid_sets) if one is not data}
-        for name, other in others.items():
-            if (
-                dataset_labels.read(other, name, self.levels.values)[1].offset is None
-                and self._has_offset
-            ):
+        """Check the validation sets, and have LightGBM bin all sets, for training in the block."""
+        train_set, params = self._train_set, self.boosting.params
+        others = {i: one for i, one in enumerate(valid_sets) if one is not train_set}
+        for i, other in others.items():
+            _, target = dataset_labels.read(other, f"valid_sets[{i}]", self.levels.values)
+            if self._has_offset and target.offset is None:
                 raise ValueError(
-                    f"train_set has init_score but {name} has none: give it offsets too."
+                    f"train_set has init_score but valid_sets[{i}] has none: give it offsets too."
                 )
         if self._earlier is None:
-            with as_matrices(data, self._described):
-                private_api.build(data, params, None)
+            with as_matrices(train_set, self._columns):
+                private_api.build(train_set, params, None)
             for other in others.values():
-                with as_matrices(other, self._described):
-                    private_api.build(other, params, data)
+                with as_matrices(other, self._columns):
+                    private_api.build(other, params, train_set)
             yield
             return
-        with contextlib.ExitStack() as stack:  # LightGBM has yet to predict the rows
-            for one in [data, *others.values()]:
-                stack.enter_context(as_matrices(one, self._described))
-            stack.callback(setattr, data, "free_raw_data", data.free_raw_data)
-            data.free_raw_data = False
-            private_api.build(data, params, None)
+        # LightGBM has yet to predict the rows with the earlier model, so they stay matrices.
+        with contextlib.ExitStack() as stack:
+            for one in [train_set, *others.values()]:
+                stack.enter_context(as_matrices(one, self._columns))
+            stack.callback(setattr, train_set, "free_raw_data", train_set.free_raw_data)
+            train_set.free_raw_data = False
+            private_api.build(train_set, params, None)
             yield
 
-    def boosters(self, results: Sequence[Grown]) -> list[OrdinalBooster]:
-        """The finished models."""
-        models = [
-            Score(
-                self.levels,
-                self._features,
-                self._link,
-                Trees(grown.text(), self._features.categories),
-                grown.history,
-                grown.report,
-                needs_offset=self._has_offset,
-            )
-            for grown in results
-        ]
+    def boosters(self, results: Sequence[Boosted]) -> list[OrdinalBooster]:
+        """Wrap the finished models, and warn if they have learned nothing."""
+        models = [one.to_score(self.levels, self._features, self._has_offset) for one in results]
         warn_if_unsplit(*models)
-        BaselineCheck.joined(grown.trial for grown in results).warn_if_poor()
+        BaselineCheck.joined(one.check for one in results).warn_if_poor()
         return [OrdinalBooster(model, self._threads) for model in models]
+
+
+def _columns_of(dataset: lgb.Dataset, params: Params, earlier: Features | None) -> TrainingColumns:
+    """Describe a training set's columns, building it if nothing else can tell them."""
+    if (columns := describe(dataset, params, earlier)) is None:
+        private_api.build(dataset, params, None)
+        columns = describe(dataset, params, earlier)
+    assert columns is not None  # it is built
+    return columns
+
+
+def _with_checked_columns(
+    settings: Settings, dataset: lgb.Dataset, columns: TrainingColumns
+) -> Settings:
+    """Check the parameters that are about columns, in the settings and in the Dataset."""
+    features, unordered = columns.features, columns.unordered
+    check_column_params(with_main_names(dataset.get_params()), features, unordered)
+    params = settings.params | check_column_params(
+        settings.params, features, unordered, lenient=True
+    )
+    params.pop("categorical_feature", None)  # the Dataset has it
+    return dataclasses.replace(settings, params=params)
 
 
 @exported
@@ -208,20 +205,12 @@ def train(
     """
     valid = [valid_sets] if isinstance(valid_sets, lgb.Dataset) else list(valid_sets or [])
     call = _Call(
-        params,
-        train_set,
-        num_boost_round,
-        link,
-        levels,
-        thresholds,
-        init_model,
-        feval,
-        callbacks,
-        valid_names,
+        params, train_set, num_boost_round, link, levels, thresholds, init_model, feval, callbacks
     )
     with call.built(valid):
-        call.start([train_set, *valid], call.outcome)
-        return call.boosters([call.training.run(train_set, valid, num_boost_round)])[0]
+        call.add_model(train_set, call.target, valid)
+        boosted = call.boosting.train(train_set, valid, valid_names, num_boost_round)
+        return call.boosters([boosted])[0]
 
 
 @exported
@@ -275,19 +264,19 @@ def cv(
     )
     if folds is None and stratified:  # LightGBM's own choice would refuse labels such as 2.5
         splitter = StratifiedKFold(nfold, shuffle=shuffle, random_state=seed if shuffle else None)
-        folds = splitter.split(call.outcome.rank, call.outcome.rank)
+        folds = splitter.split(call.target.lowest, call.target.lowest)
 
     def start_fold(
         fit: lgb.Dataset, held: lgb.Dataset, fold_params: Params
     ) -> tuple[lgb.Dataset, lgb.Dataset, Params]:
         if fpreproc is not None:
             fit, held, fold_params = fpreproc(fit, held, fold_params)
-        call.start([fit, held], dataset_labels.read_fold(fit, call.levels))
+        call.add_model(fit, dataset_labels.read_fold(fit, call.levels), [held])
         return fit, held, fold_params
 
     with call.built():
         result: dict[str, Any] = lgb.cv(
-            **call.training.arguments(train_set),
+            **call.boosting.arguments(train_set),
             num_boost_round=num_boost_round,
             folds=folds,
             nfold=nfold,
@@ -298,8 +287,10 @@ def cv(
             eval_train_metric=eval_train_metric,
             return_cvbooster=True,
         )
-    plain, models = result.pop("cvbooster"), _Folds()
-    rounds = plain.best_iteration if plain.best_iteration > 0 else None
-    boosters = call.boosters([call.training.finish(trees, rounds) for trees in plain.boosters])
-    vars(models).update(boosters=boosters, best_iteration=plain.best_iteration)
-    return result | {"cvbooster": models} if return_cvbooster else result
+    stock = result.pop("cvbooster")
+    best_round = stock.best_iteration if stock.best_iteration > 0 else None
+    boosters = call.boosters([call.boosting.result(one, best_round) for one in stock.boosters])
+    if return_cvbooster:
+        result["cvbooster"] = _Folds()
+        vars(result["cvbooster"]).update(boosters=boosters, best_iteration=stock.best_iteration)
+    return result

@@ -8,13 +8,13 @@ from .frames import Column
 
 
 def is_missing(value: object) -> bool:
-    """Whether a label is None, NaN, NaT or pandas' NA."""
+    """Return whether a value is None, NaN, NaT or pandas' NA."""
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def as_vector(values: ArrayLike, name: str) -> Array:
-    """One value for each row, from a scalar, a sequence or a single column."""
-    if hasattr(type(values), "__ordinal_order__"):
+    """Convert a scalar, a sequence or a single column to an array of shape (n,)."""
+    if hasattr(type(values), "__ordinal_order__"):  # marks Ranges, whose module imports this one
         raise TypeError(
             f"{name} is Ranges, which cannot be used here: give exact values. Ranges are for "
             "fitting LGBMOrdinalClassifier and LGBMOrdinalRegressor, for OrdinalLoss and "
@@ -35,7 +35,10 @@ def as_vector(values: ArrayLike, name: str) -> Array:
 
 
 def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float64,)) -> Array:
-    """A contiguous, aligned vector of one of `types`. Any other type is copied to the first."""
+    """Convert values to a contiguous, aligned vector of numbers.
+
+    A dtype among `types` is kept, and any other is converted to ``types[0]``.
+    """
     array = as_vector(values, name)
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} has dtype {array.dtype}: convert it to real numbers.")
@@ -47,7 +50,7 @@ def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float
 
 
 def check_length(array: Array, name: str, rows: int, other: str) -> None:
-    """Refuse an array that does not have one value for each row of `other`."""
+    """Refuse an array whose length is not `rows`, the length of the argument named `other`."""
     if len(array) != rows:
         raise ValueError(
             f"{name} has {len(array)} rows but {other} has {rows}: give one value for each row."
@@ -74,7 +77,7 @@ def check_weight(weight: Array, name: str) -> None:
 
 
 def as_weight(weight: ArrayLike | None, name: str, rows: int) -> Array | None:
-    """Valid weights with a positive total, or None for None."""
+    """Convert weights to a checked float vector with a positive total. None stays None."""
     if weight is None:
         return None
     array = as_numbers(weight, name, FLOAT_TYPES)
@@ -86,7 +89,7 @@ def as_weight(weight: ArrayLike | None, name: str, rows: int) -> Array | None:
 
 
 def as_offset(offset: ArrayLike | None, name: str, rows: int) -> Floats | None:
-    """A finite number for each row, or None for None."""
+    """Convert offsets to a finite float64 vector of length `rows`. None stays None."""
     if offset is None:
         return None
     if np.size(offset) > rows > 0 and np.size(offset) % rows == 0:
@@ -101,7 +104,10 @@ def as_offset(offset: ArrayLike | None, name: str, rows: int) -> Floats | None:
 
 
 def as_increasing(values: ArrayLike, name: str) -> Floats:
-    """A read-only copy of finite, strictly increasing cut points, less (-inf, inf) padding."""
+    """Return a read-only copy of cut points, which must be finite and strictly increasing.
+
+    A leading -inf together with a trailing inf is accepted and removed.
+    """
     cuts = as_numbers(values, name)
     if len(cuts) >= 2 and cuts[0] == -np.inf and cuts[-1] == np.inf:
         cuts = cuts[1:-1]

@@ -1,4 +1,4 @@
-"""A numeric outcome as ordered levels: runs of neighbouring values."""
+"""Binning of a numeric outcome into ordered levels, each a run of neighbouring values."""
 
 import numbers
 from typing import NamedTuple
@@ -10,72 +10,80 @@ from .._common.array_types import Array, Floats, Ranks, Record, frozen
 from .arrays import as_numbers, as_weight, check_finite
 from .labels import MAX_LEVELS
 from .levels import Levels
-from .ranges import Ranges, check_rising, estimate_mass, open_ends
+from .ranges import Ranges, estimate_mass, open_ends, refuse_reversed
 
-_FEWEST_ROWS = 4  # in an average level; fewer would only add thresholds to learn
-_ALWAYS = 16  # so many levels are allowed, however few the rows
+_MIN_ROWS_PER_LEVEL = 4  # on average; smaller levels would only add thresholds to learn
+_LEVELS_ALWAYS_ALLOWED = 16  # however few the rows
 
 
 def read_numbers(y: ArrayLike, name: str) -> Floats:
-    """A finite number for each row."""
+    """Convert a numeric outcome to a float64 vector, and refuse NaN and infinity."""
     values: Floats = as_numbers(y, name)
     check_finite(values, name)
     return values
 
 
 def read_bounds(y: ArrayLike, name: str) -> tuple[Floats, Floats]:
-    """For each row, ``low < y <= high``; or equal ends for an exact value."""
+    """Return each row's bounds, with ``low < y <= high``, or both equal to an exact value."""
     if not isinstance(y, Ranges):
-        return (values := read_numbers(y, name)), values
-    below, above = open_ends(y, name)
-    low = np.where(below, -np.inf, read_numbers(np.where(below, 0, y.lowest), name))
-    high = np.where(above, np.inf, read_numbers(np.where(above, 0, y.highest), name))
-    check_rising(y, low > high, name)
+        values = read_numbers(y, name)
+        return values, values
+    open_below, open_above = open_ends(y, name)
+    # 0 stands in for the open ends while the others are checked.
+    low = np.where(open_below, -np.inf, read_numbers(np.where(open_below, 0, y.lowest), name))
+    high = np.where(open_above, np.inf, read_numbers(np.where(open_above, 0, y.highest), name))
+    refuse_reversed(y, low > high, name)
     return low, high
 
 
 class Bins(Levels):
     """The levels 0..K-1, each with the lowest, mean and highest of its training values.
 
-    With ranges, an end level can be open. Its mean is then its finite bound.
+    With range labels, the first or last level can be unbounded. Its mean is then its finite bound.
     """
 
     def __init__(self, low: ArrayLike, mean: ArrayLike, high: ArrayLike) -> None:
         self.low, self.mean, self.high = (
-            frozen(np.array(v, np.float64)) for v in (low, mean, high)
+            frozen(np.array(values, np.float64)) for values in (low, mean, high)
         )
         super().__init__(range(len(self.low)))
 
     def record(self) -> Record:
-        """For a model file. ``Bins(**record)`` is the inverse."""
+        """Return the bins as a record for a model file. ``Bins(**record)`` is the inverse."""
         return {"low": self.low.tolist(), "mean": self.mean.tolist(), "high": self.high.tolist()}
 
     @property
     def is_constant(self) -> bool:
-        """Whether training saw one value. It then stands twice, as a model needs two levels."""
+        """Whether training saw only one value, which then fills both of a model's two levels."""
         return bool(self.low[0] == self.high[-1])
 
     def ranks(self, y: ArrayLike, name: str = "y") -> Ranks:
-        """The first level that reaches each value, or else the last."""
+        """Return each value's rank: the first level whose `high` reaches it, or else the last."""
         return np.searchsorted(self.high[:-1], read_numbers(y, name)).astype(np.int32)
 
     def _ends(self, y: Ranges, name: str) -> tuple[Ranks, Ranks]:
-        """A range takes the levels whose means it holds, or else the one that it lies in."""
+        """Return the lowest and highest rank of each range label.
+
+        A range covers the levels whose means it contains. If it contains no mean, it gets the
+        level of its upper end.
+        """
         low, high = read_bounds(y, name)
+        # A level that is open above has its lower bound as its mean, but lies beyond that bound.
         centres = np.where(self.high == np.inf, np.nextafter(self.mean, np.inf), self.mean)
-        first, after = (np.searchsorted(centres, end, "right") for end in (low, high))
-        own = np.searchsorted(self.high[:-1], high)
-        lowest, highest = np.where(first < after, [first, after - 1], own).astype(np.int32)
+        first = np.searchsorted(centres, low, "right")
+        last = np.searchsorted(centres, high, "right") - 1
+        rank_of_high = np.searchsorted(self.high[:-1], high)
+        lowest, highest = np.where(first <= last, [first, last], rank_of_high).astype(np.int32)
         return lowest, highest
 
 
 class Binning(NamedTuple):
-    """How finely to cut."""
+    """The rule that cuts a numeric outcome into at most `most` levels."""
 
     most: int
 
     def fit(self, y: ArrayLike, sample_weight: ArrayLike | None) -> Bins:
-        """The levels for these training labels."""
+        """Cut the training labels into levels at their weighted quantiles."""
         if not (isinstance(self.most, numbers.Integral) and 2 <= self.most <= MAX_LEVELS):
             raise ValueError(
                 f"n_levels={self.most!r} is not valid: give a whole number from 2 to {MAX_LEVELS}."
@@ -87,61 +95,75 @@ class Binning(NamedTuple):
         if weight is not None:
             kept = weight > 0
             low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())
-        most = min(self.most, max(len(low) // _FEWEST_ROWS, _ALWAYS))
-        low, high, mass = _points(low, high, weight)
+        max_levels = min(self.most, max(len(low) // _MIN_ROWS_PER_LEVEL, _LEVELS_ALWAYS_ALLOWED))
+        low, high, mass = _support(low, high, weight)
         if len(mass) == 1:
-            return Bins(*[low.repeat(2)] * 3)
+            constant = low.repeat(2)  # a model needs two levels
+            return Bins(constant, constant, constant)
         centre = np.where(np.isinf(low), high, np.where(np.isinf(high), low, low / 2 + high / 2))
-        starts = _starts(mass, np.isinf(low) | np.isinf(high), most)
+        starts = _level_starts(mass, np.isinf(low) | np.isinf(high), max_levels)
         sizes = np.diff(starts, append=len(mass))
-        share = mass / np.add.reduceat(mass, starts).repeat(sizes)
-        low, high = low[starts], high[starts + sizes - 1]
-        return Bins(low, np.add.reduceat(share * centre, starts).clip(low, high), high)
+        share_of_level = mass / np.add.reduceat(mass, starts).repeat(sizes)
+        level_low, level_high = low[starts], high[starts + sizes - 1]
+        level_mean = np.add.reduceat(share_of_level * centre, starts).clip(level_low, level_high)
+        return Bins(level_low, level_mean, level_high)
 
 
-def _points(low: Floats, high: Floats, weight: Array | None) -> tuple[Floats, Floats, Floats]:
-    """Where the likelihood puts mass, and about how much.
+def _support(low: Floats, high: Floats, weight: Array | None) -> tuple[Floats, Floats, Floats]:
+    """Return the lower end, upper end and estimated mass of each support interval, in order.
 
-    That is on exact values, and on the stretches from a lower end to the very next upper end.
+    The nonparametric likelihood puts mass only on exact values, and on the intervals from one
+    label's lower end to an upper end with no other end in between (Turnbull's intervals).
     """
     if np.array_equal(low, high):
-        values, place = np.unique(low, return_inverse=True)
-        return values, values, np.bincount(place, weight).astype(np.float64)
-    grid, place = np.unique(np.r_[low, high], return_inverse=True)
-    # Each value has an even position, and the gap after it an odd one.
-    start, end = 2 * place[: len(low)] + (low < high), 2 * place[len(low) :]
-    starts, ends = np.unique(start), np.unique(end)
-    starts, nearest = np.unique(starts[np.searchsorted(starts, ends, "right") - 1], True)
-    ends = ends[nearest]
+        values, value_index = np.unique(low, return_inverse=True)
+        return values, values, np.bincount(value_index, weight).astype(np.float64)
+    values, value_index = np.unique(np.r_[low, high], return_inverse=True)
+    low_index, high_index = np.split(value_index, 2)
+    # Value i has position 2i, and the gap after it 2i + 1. A range excludes its lower end, so it
+    # starts in that gap.
+    row_start = np.where(low < high, 2 * low_index + 1, 2 * low_index)
+    row_end = 2 * high_index
+    starts, ends = np.unique(row_start), np.unique(row_end)
+    # Pair each end with the last start up to it, and keep the first end of each such start.
+    start_of_end = starts[np.searchsorted(starts, ends, "right") - 1]
+    starts, first_end = np.unique(start_of_end, return_index=True)
+    ends = ends[first_end]
     if len(ends) == 1:
         raise ValueError(
             "All ranges in y overlap, so there is nothing to order: give two that do not."
         )
-    first, last = np.searchsorted(starts, start), np.searchsorted(ends, end, "right") - 1
-    return (
-        grid[starts // 2],
-        grid[ends // 2],
-        estimate_mass(first, last, weight, len(ends)).clip(1e-100),
-    )
+    first_interval = np.searchsorted(starts, row_start)
+    last_interval = np.searchsorted(ends, row_end, "right") - 1
+    mass = estimate_mass(first_interval, last_interval, weight, len(ends)).clip(1e-100)
+    return values[starts // 2], values[ends // 2], mass
 
 
-def _starts(mass: Floats, is_open: Array, most: int) -> Array:
-    """Where each level starts among the sorted points. A heavy or open one stands alone."""
-    if len(mass) <= most:
+def _level_starts(mass: Floats, is_open: Array, max_levels: int) -> Array:
+    """Return the index of each level's first support interval.
+
+    An interval that is unbounded, or as heavy as an average level, gets a level of its own. If
+    that makes too many levels, fewer quantiles are tried.
+    """
+    if len(mass) <= max_levels:
         return np.arange(len(mass))
-    below = mass.cumsum() / mass.sum()
-    count = most
+    cumulative_share = mass.cumsum() / mass.sum()
+    level_count = max_levels
     while True:
-        heavy = np.flatnonzero(is_open | (mass >= mass.sum() / count))
-        ends = np.searchsorted(below, _grid(count) * (1 - 1e-12))
-        starts = np.unique(np.r_[0, ends + 1, heavy, heavy + 1])
+        alone = np.flatnonzero(is_open | (mass >= mass.sum() / level_count))
+        # The factor lets a share that falls short of a quantile only by rounding reach it.
+        ends = np.searchsorted(cumulative_share, _cut_quantiles(level_count) * (1 - 1e-12))
+        starts = np.unique(np.r_[0, ends + 1, alone, alone + 1])
         starts = starts[starts < len(mass)]
-        if len(starts) <= most or count == 2:
-            return np.r_[0, starts[1 - most :]] if len(starts) > most else starts
-        count = max(count - (len(starts) - most + 1) // 2, 2)
+        excess = len(starts) - max_levels
+        if excess <= 0:
+            return starts
+        if level_count == 2:  # no quantile is left to drop, so merge the lowest levels
+            return np.concatenate([[0], starts[excess + 1 :]])
+        level_count = max(level_count - (excess + 1) // 2, 2)
 
 
-def _grid(count: int) -> Floats:
-    """The quantiles to cut at: five times as close at the ends, where the values lie far apart."""
-    even = np.arange(1, count) / count
+def _cut_quantiles(level_count: int) -> Floats:
+    """Return the quantiles to cut at: five times as dense in the tails, where values are sparse."""
+    even = np.arange(1, level_count) / level_count
     return np.asarray(0.2 * even + 0.8 * np.sin(even * np.pi / 2) ** 2)

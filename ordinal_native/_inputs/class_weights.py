@@ -1,4 +1,4 @@
-"""Weights by level."""
+"""``class_weight``: a factor on the weight of each level's rows."""
 
 import numbers
 from collections.abc import Mapping
@@ -6,15 +6,17 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from .._common.array_types import Array, Floats, Ranks
+from .._common.array_types import Array, Floats
 from .levels import Levels
-from .rows import LevelTotals
+from .target import Frequencies, Target
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 
 
-def level_weights(class_weight: ClassWeight, levels: Levels, census: LevelTotals) -> Floats | None:
-    """The factor on each rank's rows."""
+def level_weights(
+    class_weight: ClassWeight, levels: Levels, frequencies: Frequencies
+) -> Floats | None:
+    """Return the factor on each level's rows, or None if there is no `class_weight`."""
     if class_weight is None:
         return None
     factors = np.ones(len(levels))
@@ -26,20 +28,19 @@ def level_weights(class_weight: ClassWeight, levels: Levels, census: LevelTotals
                 )
             factors[levels.ranks([label], "A key of class_weight")] = float(factor)
     elif class_weight == "balanced":
-        present = census.totals > 0
-        factors[present] = census.totals[present].mean() / census.totals[present]
+        present = frequencies.totals > 0
+        factors[present] = frequencies.totals[present].mean() / frequencies.totals[present]
     else:
         raise ValueError(f"class_weight={class_weight!r} is unknown: use 'balanced' or a dict.")
-    LevelTotals(census.totals * factors, census.rows).check(levels)
+    Frequencies(frequencies.totals * factors, frequencies.rows).check(levels)
     return factors
 
 
-def with_level_weights(
-    weight: Array | None, rank: Ranks, factors: Floats | None, top: Ranks | None = None
-) -> Array | None:
-    """Row weights times the factors of `level_weights`."""
+def with_level_weights(target: Target, factors: Floats | None) -> Array | None:
+    """Return each row's weight times the factor that `level_weights` gives its level."""
     if factors is None:
-        return weight
-    if top is not None:
+        return target.weight
+    if target.has_ranges:
         raise TypeError("class_weight needs exact labels, but y is Ranges: use sample_weight.")
-    return factors[rank] if weight is None else factors[rank] * weight
+    by_row = factors[target.lowest]
+    return by_row if target.weight is None else by_row * target.weight

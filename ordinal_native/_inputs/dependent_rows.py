@@ -1,4 +1,8 @@
-"""Rows that are not independent: copies of one another, or of one subject."""
+"""Find the rows that are not independent: copies of one another, or rows of one subject.
+
+Rows with the same features are twins. A table with few distinct rows has twins by nature, and
+those are independent. Copies are twins that come from repeating rows, as oversampling does.
+"""
 
 import math
 
@@ -13,15 +17,16 @@ from .labels import missing_row
 from .rows import Rows
 from .tables import Encoded, NumericColumns, dense, to_matrix
 
-_RARE = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
+_FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
 # Twins by nature agree in their labels up to about a third of the way from chance to always.
 _AGREEMENT_OF_COPIES = 0.5
-_FEWEST_UNITS = 10  # that copies may leave of the groups
-_CELLS = 1 << 16  # hashed at a time
+_FEWEST_DISTINCT = 20  # with fewer distinct rows, their counts may share a factor by chance
+_FEWEST_UNITS = 10  # if copies tie the subjects into fewer units, the subjects alone count
+_HASHED_CELLS = 1 << 16  # at a time
 
 
 def read_subjects(groups: ArrayLike, rows: int) -> Array:
-    """A number for each row's group."""
+    """Check the ``groups`` of ``fit``, and return a number for each row's subject."""
     values = as_vector(groups, "groups")
     check_length(values, "groups", rows, "X")
     if (row := missing_row(values)) is not None:
@@ -32,60 +37,70 @@ def read_subjects(groups: ArrayLike, rows: int) -> Array:
     return np.array([numbers.setdefault(value, len(numbers)) for value in values.tolist()])
 
 
-def dependent_units(rows: Rows, groups: Array | None) -> Array | None:
-    """Numbers from 0, equal for rows that must stay together; None if none must."""
-    copies = _copies(rows)
-    if groups is None:
-        return copies
-    groups = np.unique(groups if rows.index is None else groups[rows.index], return_inverse=True)[1]
-    if copies is None:
-        return groups
-    # A copy under a new name ties two groups together.
-    ends, size = (groups, groups.max() + 1 + copies), groups.max() + copies.max() + 2
+def dependent_units(rows: Rows, subjects: Array | None) -> Array | None:
+    """Number the rows from 0, alike where they must stay together. Return None if none must."""
+    original = _originals(rows)
+    if subjects is None:
+        return original
+    subject = np.unique(rows.select(subjects), return_inverse=True)[1]
+    if original is None:
+        return subject
+    # A copy under a new name ties two subjects together. In this graph each row joins the node of
+    # its subject to the node of its original.
+    subject_count = subject.max() + 1
+    nodes = subject_count + original.max() + 1
     # With an array in place of a matrix, SciPy 1.11 silently fails on the 64-bit indices.
-    links = sparse.coo_matrix((np.ones(len(rows)), ends), (size, size))
-    joined: Array = connected_components(links, directed=False)[1][groups]
-    return joined if joined.max() >= min(groups.max(), _FEWEST_UNITS) else groups
+    graph = sparse.coo_matrix(
+        (np.ones(len(rows)), (subject, subject_count + original)), (nodes, nodes)
+    )
+    unit: Array = connected_components(graph, directed=False)[1][subject]
+    return unit if unit.max() >= min(subject.max(), _FEWEST_UNITS) else subject
 
 
-def _copies(rows: Rows) -> Array | None:
-    """Twins have the same features. Tables with few distinct rows have them by nature."""
-    hashes = _hashes(rows.source)
-    hashes = hashes if rows.index is None else hashes[rows.index]
+def _originals(rows: Rows) -> Array | None:
+    """Number the rows from 0, alike for copies of one row. Return None if there are no copies."""
+    hashes, rank = rows.select(_hashes(rows.source)), rows.target.lowest
     ordered = np.sort(hashes)
-    if 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) < _RARE * len(rows):
+    if 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) < _FEW_TWINS * len(rows):
         return None
-    _, first, cell, size = np.unique(hashes, True, True, True)
-    labelled = cell * (int(rows.rank.max()) + 1) + rows.rank
-    _, kind, repeats = np.unique(labelled, return_inverse=True, return_counts=True)
-    twins = size[cell] > 1
-    agreement = np.mean((repeats[kind][twins] - 1) / (size[cell][twins] - 1))
-    chance = np.mean(np.bincount(rows.rank)[rows.rank[twins]]) / len(rows)
-    if agreement - chance > _AGREEMENT_OF_COPIES * (1 - chance) and not _fill_grid(rows, first):
-        return _by_first_row(cell)
+    _, distinct_rows, by_features, twin_counts = np.unique(
+        hashes, return_index=True, return_inverse=True, return_counts=True
+    )
+    _, by_features_and_rank, repeats = np.unique(
+        by_features * (int(rank.max()) + 1) + rank, return_inverse=True, return_counts=True
+    )
+    twins = twin_counts[by_features] - 1
+    twins_of_same_rank = repeats[by_features_and_rank] - 1
+    has_twin = twins > 0
+    agreement = np.mean(twins_of_same_rank[has_twin] / twins[has_twin])
+    chance = np.mean(np.bincount(rank)[rank[has_twin]]) / len(rows)
+    agree_like_copies = agreement - chance > _AGREEMENT_OF_COPIES * (1 - chance)
+    if agree_like_copies and not _few_rows_are_possible(rows, distinct_rows):
+        return _numbered_by_first_row(by_features)
     # A table with twins by nature may still have been repeated as a whole.
     times = int(np.gcd.reduce(repeats))
-    if times == 1 or len(repeats) < 20:
+    if times == 1 or len(repeats) < _FEWEST_DISTINCT:
         return None
-    return _by_first_row(np.argsort(np.argsort(kind, kind="stable")) // times)
+    place_when_sorted = np.argsort(np.argsort(by_features_and_rank, kind="stable"))
+    return _numbered_by_first_row(place_when_sorted // times)
 
 
-def _by_first_row(unit: Array) -> Array:
-    """Renumbered, so that the hash plays no part."""
-    first = np.unique(unit, return_index=True)[1]
-    return np.asarray(np.argsort(np.argsort(first))[unit])
+def _numbered_by_first_row(unit: Array) -> Array:
+    """Renumber units in the order of their first rows, so that the hash plays no part."""
+    first_rows = np.unique(unit, return_index=True)[1]
+    return np.asarray(np.argsort(np.argsort(first_rows))[unit])
 
 
-def _fill_grid(rows: Rows, distinct: Array) -> bool:
-    """Whether the features' values allow so few rows that new ones will be twins too."""
-    sample = distinct[:: len(distinct) * rows.source.shape[1] // (16 * _CELLS) + 1]
-    matrix = dense(to_matrix(rows.source, sample if rows.index is None else rows.index[sample]))
-    grid = sum(math.log(len(np.unique(column))) for column in matrix.T)
-    return grid <= math.log(4 * len(distinct))
+def _few_rows_are_possible(rows: Rows, distinct_rows: Array) -> bool:
+    """Return whether the features' values allow so few rows that new ones will be twins too."""
+    cells = len(distinct_rows) * rows.source.shape[1]
+    sample = dense(rows.take(distinct_rows[:: cells // (16 * _HASHED_CELLS) + 1]).matrix())
+    log_possible_rows = sum(math.log(len(np.unique(column))) for column in sample.T)
+    return log_possible_rows <= math.log(4 * len(distinct_rows))
 
 
 def _hashes(data: Encoded) -> Array:
-    """64 bits for each row, the same for its dense and sparse forms."""
+    """Hash each row to 64 bits, the same for its dense and its sparse form."""
     count, width = data.shape
     factors = np.asarray(np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)) | 1
 
@@ -96,6 +111,7 @@ def _hashes(data: Encoded) -> Array:
     if not isinstance(data, np.ndarray | NumericColumns):
         running: Array = np.r_[np.uint64(0), (mixed(data.data) * factors[data.indices]).cumsum()]
         return np.diff(running[data.indptr])
-    step = _CELLS // width + (1024 if isinstance(data, NumericColumns) else 1)
+    # Separate columns need longer pieces, to repay the cost of fetching each.
+    step = _HASHED_CELLS // width + (1024 if isinstance(data, NumericColumns) else 1)
     pieces = (dense(to_matrix(data, slice(i, i + step))) for i in range(0, count, step))
     return np.concatenate([mixed(piece) @ factors for piece in pieces])

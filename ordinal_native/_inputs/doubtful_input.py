@@ -1,4 +1,4 @@
-"""Input that runs, but is probably misread. Nothing here changes the data."""
+"""Warnings about input that runs, but is probably misread. Nothing here changes the data."""
 
 import itertools
 import re
@@ -14,82 +14,101 @@ from .ranges import Ranges
 
 _FEW_CATEGORIES = 20
 # Digits and punctuation, with room for a short unit or month: "$61.11", "15 kg", "1 Mar 2020".
-_FIGURES = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[A-Za-z]{1,3}[\d\W]*)?")
+_NUMBER_OR_DATE = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[A-Za-z]{1,3}[\d\W]*)?")
 
 
 def spelling(value: object) -> object:
-    """What is left of a category when case, spaces and the form of a number are ignored."""
+    """Normalise a category so that case, spacing and the way a number is written do not count."""
     number = as_numeral(value) if not isinstance(value, bool) else None
     return " ".join(str(value).casefold().split()) if number is None else number
 
 
 def check_text(name: object, values: Sequence[object], rows: int) -> None:
-    """For the distinct values of a column that is taken as categories only because it is text."""
+    """Warn if a text column looks like numbers, dates or identifiers, or has variant spellings.
+
+    `values` are the distinct values of a column that is categorical only because it is text.
+    """
     sample = values[:: len(values) // 200 + 1]
-    figures = sum(bool(_FIGURES.fullmatch(str(value))) for value in sample) > 0.9 * len(sample)
-    if len(values) > _FEW_CATEGORIES and (figures or len(values) > rows / 2):
-        kind = "numbers as text, or dates" if figures else "mostly distinct text"
+    matches = [value for value in sample if _NUMBER_OR_DATE.fullmatch(str(value))]
+    looks_numeric = len(matches) > 0.9 * len(sample)
+    if len(values) > _FEW_CATEGORIES and (looks_numeric or len(values) > rows / 2):
+        kind = "numbers as text, or dates" if looks_numeric else "mostly distinct text"
         warn(
             f"Column {name!r} holds {kind} ({first_few(values)}), so its {len(values)} values are "
             "treated as unordered categories. Convert it to numbers or drop it; a category dtype "
             "says that this is meant."
         )
         return
-    first: dict[object, object] = {}
-    pairs = [(first[key], v) for v in values if first.setdefault(key := spelling(v), v) is not v]
+    first_by_spelling: dict[object, object] = {}
+    pairs = []
+    for value in values:
+        first = first_by_spelling.setdefault(spelling(value), value)
+        if first is not value:
+            pairs.append((first, value))
     if pairs:
         warn(
-            f"Column {name!r} spells categories in several ways ({first_few(pairs)}), which are kept "
-            "apart. Give each one spelling; a category dtype says that this is meant."
+            f"Column {name!r} spells categories in several ways ({first_few(pairs)}), which are "
+            "kept apart. Give each one spelling; a category dtype says that this is meant."
         )
 
 
 def check_unseen(
     name: object, unseen: Sequence[object], share: float, known: Mapping[object, object]
 ) -> None:
-    """For the categories that a `share` of new rows hold. `known` has training's by `spelling`."""
-    alike = [value for value in unseen if spelling(value) in known]
+    """Warn of categories that training did not see, if they look misspelt or are common.
+
+    `share` is the share of rows that hold one of the `unseen` categories. `known` maps the
+    `spelling` of each training category to that category.
+    """
+    misspelt = [value for value in unseen if spelling(value) in known]
     # Among many categories, some new ones are to be expected.
-    if alike or share >= (0.1 if len(known) <= _FEW_CATEGORIES else 0.5):
-        expected = [known[spelling(value)] for value in alike] or known.values()
+    if misspelt or share >= (0.1 if len(known) <= _FEW_CATEGORIES else 0.5):
+        expected = [known[spelling(value)] for value in misspelt] or known.values()
         warn(
-            f"Column {name!r} holds {first_few(alike or unseen)}, which training did not see, so they "
-            f"count as missing. It saw {first_few(expected)}: spell, type and bin the column as then."
+            f"Column {name!r} holds {first_few(misspelt or unseen)}, which training did not see, "
+            f"so they count as missing. It saw {first_few(expected)}: spell, type and bin the "
+            "column as then."
         )
 
 
 def check_codes(name: object, values: Array) -> None:
-    """For a numeric column that is split by category."""
-    odd = np.unique(values[(values < 0) | (values > np.floor(values))])
-    if len(odd) > 1 or (odd > 0).any():
+    """Warn of negative or fractional values in a numeric column that is split by category."""
+    invalid = np.unique(values[(values < 0) | (values > np.floor(values))])
+    # A single negative value is accepted as the code for "missing".
+    if len(invalid) > 1 or (invalid > 0).any():
         warn(
-            f"Column {name!r} is in categorical_feature and holds {first_few(odd.tolist())}. LightGBM "
-            "merges negative codes with missing values, and drops fractions: use a category dtype."
+            f"Column {name!r} is in categorical_feature and holds {first_few(invalid.tolist())}. "
+            "LightGBM merges negative codes with missing values, and drops fractions: use a "
+            "category dtype."
         )
 
 
 def check_far_levels(levels: Levels, name: str) -> None:
-    """For levels that nobody declared: a few far from a consecutive run are likely codes."""
+    """Warn if a few inferred levels lie far from the rest, as codes such as 99 or -9 do."""
     values = [as_numeral(level) for level in levels.values.tolist()]
     numbers = np.array([value for value in values if value is not None])
     if len(numbers) < max(len(values), 3):
         return
+    # The scale is the longest run of levels that skips neither 0 nor two integers in a row.
     steps = np.diff(numbers)
-    apart = (steps > 2) | ((steps > 1) & (numbers[:-1] < 0) & (numbers[1:] > 0))
-    run = max(np.split(numbers, np.flatnonzero(apart) + 1), key=len)
-    distance = np.maximum(run[0] - numbers, numbers - run[-1])
-    outside, consecutive = distance > 0, np.count_nonzero(np.diff(run) == 1)
-    least = 7 if consecutive == 1 else np.where(numbers < 0, 2, len(run) / 2)
-    if consecutive and 0 < outside.sum() <= 4 and (distance >= least)[outside].all():
+    skips_zero = (steps > 1) & (numbers[:-1] < 0) & (numbers[1:] > 0)
+    runs = np.split(numbers, np.flatnonzero((steps > 2) | skips_zero) + 1)
+    scale = max(runs, key=len)
+    unit_steps = np.count_nonzero(np.diff(scale) == 1)
+    distance = np.maximum(scale[0] - numbers, numbers - scale[-1])
+    outside = distance > 0
+    # One unit step is weak evidence of a scale, and a negative number strong evidence of a code.
+    min_distance = 7 if unit_steps == 1 else np.where(numbers < 0, 2, len(scale) / 2)
+    if unit_steps and 0 < outside.sum() <= 4 and (distance >= min_distance)[outside].all():
         warn(
-            f"{name} holds {first_few(levels.values[outside].tolist())}, far from the levels {run[0]:g} "
-            f'to {run[-1]:g}. If that is a code, as for "don\'t know", drop its rows. If it is a '
-            "level, list them all in levels=."
+            f"{name} holds {first_few(levels.values[outside].tolist())}, far from the levels "
+            f'{scale[0]:g} to {scale[-1]:g}. If that is a code, as for "don\'t know", drop its '
+            "rows. If it is a level, list them all in levels=."
         )
 
 
 def check_intervals(levels: Levels, name: str) -> None:
-    """For levels such as those of ``pd.cut``."""
+    """Warn if the levels are pandas intervals, as from ``pd.cut``, and two of them overlap."""
     values = levels.values.tolist()
     if all(hasattr(level, "overlaps") for level in values):
         for low, high in itertools.pairwise(sorted(values)):
@@ -101,8 +120,8 @@ def check_intervals(levels: Levels, name: str) -> None:
                 return
 
 
-def check_uneven_weights(weight: Array, name: str) -> None:
-    """For weights, of which a few can leave all other rows without a say."""
+def warn_of_uneven_weights(weight: Array, name: str) -> None:
+    """Warn if a few weights are so large that the effective number of rows is tiny."""
     share = weight / np.float64(weight.max())
     effective = share.sum() ** 2 / (share @ share)
     if effective < min(np.count_nonzero(weight) / 20, 50):
@@ -112,16 +131,17 @@ def check_uneven_weights(weight: Array, name: str) -> None:
         )
 
 
-def check_aligned(X: object, other: object, name: str) -> None:
-    """Rows are paired by position, which pandas users may not expect."""
-    ours = pandas_index(X)
-    for theirs in other.__ordinal_indexes__ if isinstance(other, Ranges) else [pandas_index(other)]:
-        if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+def warn_if_misaligned(X: object, other: object, name: str) -> None:
+    """Warn if `other` has the pandas index of X in another order: rows are paired by position."""
+    x_index = pandas_index(X)
+    indexes = other.__ordinal_indexes__ if isinstance(other, Ranges) else [pandas_index(other)]
+    for index in indexes:
+        if x_index is None or index is None or len(x_index) != len(index) or x_index.equals(index):
             continue
-        if theirs.isin(ours).all() and ours.isin(theirs).all():
+        if index.isin(x_index).all() and x_index.isin(index).all():
             warn(
-                f"{name} has the index of X in another order ({first_few(theirs)} against "
-                f"{first_few(ours)}), but rows are paired by position. Select it with .loc[X.index]; "
-                "or, if the positions are right, pass it as an array."
+                f"{name} has the index of X in another order ({first_few(index)} against "
+                f"{first_few(x_index)}), but rows are paired by position. Select it with "
+                ".loc[X.index]; or, if the positions are right, pass it as an array."
             )
             return

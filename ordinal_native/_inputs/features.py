@@ -1,4 +1,4 @@
-"""What a model knows of its columns, and how a table becomes numbers for it."""
+"""The names and categories of a model's columns, and the encoding of a table as numbers."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -18,21 +18,22 @@ from .tables import Encoded, NumericColumns, Table, column_of
 Key: TypeAlias = str | float  # a category, as JSON can hold it
 
 _FEW_ROWS = 16  # up to here, fetching a frame's cells is faster than fetching its columns
-_PLAIN = {float, int, bool, type(None)}
+_PLAIN_TYPES = {float, int, bool, type(None)}
 
 
 def category_key(value: object) -> Key:
-    """Numbers and text as they are, and anything else as text."""
+    """Convert a category to a key that JSON can hold: numbers and text stay, the rest is text."""
     value = as_python(value)
     return value if isinstance(value, str | int | float) else str(value)
 
 
 def sorted_keys(keys: Iterable[Key]) -> list[Key]:
-    """Category keys in a fixed order: numbers, then text."""
+    """Sort category keys: numbers first, then text."""
     return sorted(keys, key=lambda key: (isinstance(key, str), key))
 
 
 def _categories(column: Column) -> list[Key]:
+    """List a column's categories: those that its type declares, or else its sorted values."""
     declared = column.declared()
     if declared is not None:
         return [category_key(value) for value in declared if not is_missing(value)]
@@ -40,23 +41,23 @@ def _categories(column: Column) -> list[Key]:
     return sorted_keys(keys)
 
 
-def _as_stored(name: str) -> str:
-    """LightGBM's file format has no room for these characters in a name."""
+def _name_for_lightgbm(name: str) -> str:
+    """Replace the characters that LightGBM's file format does not allow in a feature name."""
     return re.sub(r'[\s\x00-\x1f",:\[\]{}]', "_", name) or "_"
 
 
 @dataclass(frozen=True)
 class Features:
-    """A model's columns."""
+    """The number, names and categories of the columns that a model was fitted on."""
 
     count: int
     names: list[str] | None  # None if it was fitted on an array
     categories: list[list[Key]]  # one list for each category column, from left to right
-    # Where those columns stand. None if a Dataset had already dropped its frame.
+    # The positions of the category columns. None if a Dataset had already freed its frame.
     category_columns: list[int] | None
 
     def record(self) -> Record:
-        """For a model file. ``Features(**record)`` is the inverse."""
+        """Return the fields as a record for a model file. ``Features(**record)`` is the inverse."""
         return {
             "count": self.count,
             "names": self.names,
@@ -71,23 +72,25 @@ class Features:
 
     @cached_property
     def stored_names(self) -> list[str] | None:
-        """Distinct names that LightGBM accepts."""
+        """The column names as LightGBM stores them: distinct, and with no forbidden character."""
         if self.names is None:
             return None
-        names = [_as_stored(name) for name in self.names]
+        names = [_name_for_lightgbm(name) for name in self.names]
         distinct = len(set(names)) == len(names)
         return names if distinct else [f"{name}_{i}" for i, name in enumerate(names)]
 
     @cached_property
     def _code_books(self) -> list[dict[Key, int]]:
+        """For each category column, the code of each category."""
         return [{key: code for code, key in enumerate(keys)} for keys in self.categories]
 
     @cached_property
     def _by_spelling(self) -> list[dict[object, object]]:
+        """For each category column, its categories keyed by their normalised `spelling`."""
         return [{spelling(key): key for key in keys} for keys in self.categories]
 
     def renamed(self, feature_name: Sequence[str] | str | None) -> "Features":
-        """With the names of that argument of ``fit``."""
+        """Return these features with the names in ``fit``'s `feature_name`, if it gives any."""
         if feature_name is None or (isinstance(feature_name, str) and feature_name == "auto"):
             return self
         if isinstance(feature_name, str) or len(feature_name) != self.count:
@@ -98,68 +101,82 @@ class Features:
         return replace(self, names=list(map(str, feature_name)))
 
     def name_of(self, position: int) -> str | int:
-        """For a message."""
+        """Return a column's name, or its position if the columns have no names."""
         return position if self.names is None else self.names[position]
 
     def position(self, column: object) -> int | None:
-        """The position that a column's name or position stands for, if any."""
+        """Return the position of a column given by name or position, or None if it is unknown."""
         if isinstance(column, str):
             return self.names.index(column) if self.names and column in self.names else None
         valid = column in range(self.count) and not isinstance(column, bool | np.bool_)
         return range(self.count).index(column) if valid else None  # type: ignore[arg-type]
 
     def categories_of(self, position: int) -> list[Key]:
-        """Those of a category column."""
+        """Return the categories of the category column at this position."""
         return self.categories[(self.category_columns or []).index(position)]
 
     def encode(self, table: Table) -> Encoded:
-        """The table as numbers: a category is its code, or NaN if training did not see it."""
+        """Convert a table to numbers: a category becomes its code, or NaN if it is unseen."""
         self.check_columns(table)
         if not isinstance(table, Frame):
             if self.categories:
                 raise TypeError("X is an array, but the model has category columns: give a frame.")
             return table
-        if 0 < table.shape[0] <= _FEW_ROWS and (cells := self._encode_cells(table)) is not None:
-            return cells
+        if 0 < table.shape[0] <= _FEW_ROWS:
+            cells = self._encode_cells(table)
+            if cells is not None:
+                return cells
         columns = table.columns()
-        places = self.category_columns
-        if places is None:
-            places = [i for i, column in enumerate(columns) if column.holds_categories]
-        if len(places) != len(self.categories):
+        positions = self.category_columns
+        if positions is None:
+            positions = [i for i, column in enumerate(columns) if column.holds_categories]
+        if len(positions) != len(self.categories):
             raise ValueError(
-                f"X has {len(places)} category columns, but training had {len(self.categories)}: "
-                "give each column the dtype that it had then."
+                f"X has {len(positions)} category columns, but training had "
+                f"{len(self.categories)}: give each column the dtype that it had then."
             )
-        books = {place: book for book, place in enumerate(places)}
+        book_index = {position: index for index, position in enumerate(positions)}
         return NumericColumns(
             [
-                self._codes(column, books[i]) if i in books else column.numbers()
+                self._codes(column, book_index[i]) if i in book_index else column.numbers()
                 for i, column in enumerate(columns)
             ]
         )
 
-    def _codes(self, column: Column, which: int) -> Array:
-        book, (places, values) = self._code_books[which], column.factorize()
-        if len(values) > len(places):  # a long list of categories, most of them unused
-            used, places = np.unique(places, return_inverse=True)
-            values = [None if place < 0 else values[place] for place in used]
+    def _codes(self, column: Column, book_index: int) -> Array:
+        """Return each row's training code in a category column, or NaN if missing or unseen.
+
+        `book_index` counts the category columns from the left.
+        """
+        book = self._code_books[book_index]
+        value_index, values = column.factorize()
+        if len(values) > len(value_index):  # a long list of categories, most of them unused
+            used, value_index = np.unique(value_index, return_inverse=True)
+            values = [None if index < 0 else values[index] for index in used]
         keys = [None if is_missing(value) else category_key(value) for value in values]
         codes = [np.nan if key is None else book.get(key, np.nan) for key in keys]
-        table = np.array([*codes, np.nan], np.float32 if len(book) < 2**24 else np.float64)
-        new = [i for i in np.flatnonzero(np.isnan(table[:-1])) if keys[i] is not None]
-        counts = np.bincount(places[places >= 0], minlength=len(keys)) if new else np.zeros(0)
-        if unseen := [keys[i] for i in new if counts[i]]:
-            if book and np.isnan(table).all() and _kinds(unseen).isdisjoint(_kinds(book)):
-                raise TypeError(
-                    f"Column {column.name!r} of X holds {unseen[0]!r}, but its categories were "
-                    f"like {next(iter(book))!r}: give it the type that it had in training."
-                )
-            share = counts[new].sum() / len(places)
-            check_unseen(column.name, unseen, share, self._by_spelling[which])
-        return np.asarray(table[places])
+        # A missing row has the index -1, which reads the NaN at the end.
+        lookup = np.array([*codes, np.nan], np.float32 if len(book) < 2**24 else np.float64)
+        new = [i for i in np.flatnonzero(np.isnan(lookup[:-1])) if keys[i] is not None]
+        if new:
+            counts = np.bincount(value_index[value_index >= 0], minlength=len(keys))
+            unseen = [keys[i] for i in new if counts[i]]
+            if unseen:
+                none_known = np.isnan(lookup).all()
+                if book and none_known and _text_flags(unseen).isdisjoint(_text_flags(book)):
+                    raise TypeError(
+                        f"Column {column.name!r} of X holds {unseen[0]!r}, but its categories were "
+                        f"like {next(iter(book))!r}: give it the type that it had in training."
+                    )
+                share = counts[new].sum() / len(value_index)
+                check_unseen(column.name, unseen, share, self._by_spelling[book_index])
+        return np.asarray(lookup[value_index])
 
     def _encode_cells(self, frame: Frame) -> Array | None:
-        """A short cut for a few rows of plain numbers and known categories; otherwise None."""
+        """Encode a few rows cell by cell, which is faster than column by column.
+
+        Return None if the frame holds anything but plain numbers and known categories.
+        """
         if self.category_columns is None or self.count == 1:  # pandas would round a lone column
             return None
         if not frame.category_typed().issubset(self.category_columns):
@@ -168,13 +185,14 @@ class Features:
         for row in rows:
             for i, book in zip(self.category_columns, self._code_books, strict=True):
                 if not is_missing(row[i]):
+                    # An unseen category becomes text, and so fails the test of types below.
                     row[i] = book.get(category_key(row[i]), "unknown")
-            if not _PLAIN.issuperset(map(type, row)):
+            if not _PLAIN_TYPES.issuperset(map(type, row)):
                 return None
         return np.array(rows, np.float64).reshape(frame.shape)
 
     def check_columns(self, table: Table) -> None:
-        """Refuse columns that differ from ours in number, name or order."""
+        """Refuse a table whose columns differ from training's in number, name or order."""
         if isinstance(table, Frame) and self.names is not None:
             names = table.names
             if names != self.names and [name.replace(" ", "_") for name in names] != self.names:
@@ -190,15 +208,15 @@ class Features:
 
 
 class TrainingColumns(NamedTuple):
-    """A training table's columns."""
+    """A training table's features, and which of its category columns are unordered or text."""
 
     features: Features
-    unordered: list[int]  # to split by category, and not by order
-    text: list[int]  # that are categories without a type that says so
+    unordered: list[int]  # positions of the columns to split by category, and not by order
+    text: list[int]  # positions of the category columns that have no category type
 
     @classmethod
     def of(cls, table: Table) -> "TrainingColumns":
-        """Learn them."""
+        """Read the column names and the categories from a training table."""
         if not isinstance(table, Frame):
             return cls(Features(table.shape[1], None, [], []), [], [])
         found = {i: column for i, column in enumerate(table.columns()) if column.holds_categories}
@@ -210,7 +228,7 @@ class TrainingColumns(NamedTuple):
         )
 
     def check_text(self, rows: int) -> None:
-        """Warn of text that is unlikely to be categories."""
+        """Warn of text columns that are unlikely to be meant as categories."""
         features = self.features
         for i, keys in zip(features.category_columns or [], features.categories, strict=False):
             if i in self.text:
@@ -218,15 +236,16 @@ class TrainingColumns(NamedTuple):
 
 
 def group_numbers(data: Encoded, position: int) -> Ranks:
-    """A category column's codes counted from 1, with 0 for a missing or unseen value."""
+    """Return each row's group: its category code plus 1, or 0 if it is missing or unseen."""
     return np.asarray(np.nan_to_num(column_of(data, position) + 1), np.int32)
 
 
 def check_category_codes(features: Features, chosen: Iterable[int], data: Encoded) -> None:
-    """Warn of numeric columns whose values cannot be LightGBM's codes."""
+    """Warn of numeric columns among `chosen` whose values are not valid category codes."""
     for i in sorted({*chosen} - {*(features.category_columns or [])}):
         check_codes(features.name_of(i), column_of(data, i).astype(np.float64))
 
 
-def _kinds(keys: Iterable[object]) -> set[bool]:
+def _text_flags(keys: Iterable[object]) -> set[bool]:
+    """Return a set with True if any key is text, and with False if any key is a number."""
     return {isinstance(key, str) for key in keys}

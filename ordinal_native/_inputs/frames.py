@@ -22,7 +22,7 @@ class Column:
     def __init__(self, series: nw.Series[Any], name: object) -> None:
         self.name = name
         self._native = series.to_native()
-        # Arrow's own columns may hold dates, which pandas would have held as objects.
+        # Dates in an Arrow table count as categories, like the objects that pandas makes of them.
         self._in_arrow_table = series.implementation.is_pyarrow()
         if series.implementation.is_pandas() and hasattr(self._native.dtype, "pyarrow_dtype"):
             self._native = dependencies.get_pyarrow().chunked_array(series.to_arrow())
@@ -31,7 +31,7 @@ class Column:
 
     @classmethod
     def of(cls, values: object) -> Self | None:
-        """The column that a series, a typed array or a one-column frame holds; else None."""
+        """Wrap a series, a pandas or Arrow array or a one-column frame. Otherwise return None."""
         if isinstance(values, np.ndarray):
             return None
         pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
@@ -51,12 +51,15 @@ class Column:
 
     @property
     def has_category_type(self) -> bool:
-        """Whether the user has said that these are categories."""
+        """Whether the column's type is Categorical or Enum, rather than plain text."""
         return self._dtype in (nw.Categorical, nw.Enum)
 
     @property
     def _has_dictionary(self) -> bool:
-        """polars' Categorical shares its list with other columns, so it counts as text."""
+        """Whether the column's type has its own list of categories.
+
+        polars' Categorical shares its list with other columns, so it is read like text.
+        """
         if self._library.is_polars():
             return self._dtype == nw.Enum
         return self.has_category_type
@@ -72,11 +75,11 @@ class Column:
         return self.has_category_type or self._dtype == nw.String
 
     def declared(self) -> list[object] | None:
-        """The categories that the type lists, in its order."""
+        """Return the categories that the type lists, in its order, or None if it lists none."""
         return self.factorize()[1] if self._has_dictionary else None
 
     def factorize(self) -> tuple[NDArray[np.integer], list[object]]:
-        """Each row's index among the distinct values, or -1 where it has none; and those values."""
+        """Return each row's index into the distinct values (-1 if missing), and those values."""
         native, series = self._native, self._series
         if self._library.is_pandas():
             if self._has_dictionary:
@@ -84,9 +87,9 @@ class Column:
             codes, found = native.factorize()
             return codes, found.tolist()
         if self._library.is_pyarrow():
-            whole = native.dictionary_encode().combine_chunks()
-            codes = whole.indices.cast("int64").fill_null(-1).to_numpy()
-            return codes, whole.dictionary.to_pylist()
+            encoded = native.dictionary_encode().combine_chunks()
+            codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
+            return codes, encoded.dictionary.to_pylist()
         listed: list[object] = (
             list(self._dtype.categories)
             if isinstance(self._dtype, nw.Enum)
@@ -94,17 +97,17 @@ class Column:
         )
         if not listed:
             return np.full(len(series), -1), []
-        places = series.replace_strict(listed, range(len(listed)), return_dtype=nw.Int32)
-        return places.fill_null(-1).to_numpy(), listed
+        indices = series.replace_strict(listed, range(len(listed)), return_dtype=nw.Int32)
+        return indices.fill_null(-1).to_numpy(), listed
 
     def values(self) -> NDArray[Any]:
-        """The labels or numbers, with None or NaN where they are missing."""
+        """Return the column's values as an array, with None or NaN where they are missing."""
         if self._library.is_pyarrow() and self._has_dictionary:
             return np.asarray(self._native.cast(self._native.type.value_type))
         return np.asarray(self._native)
 
     def numbers(self) -> NDArray[Any]:
-        """A real vector with NaN for missing values; the column's own memory where possible."""
+        """Return the column as real numbers, with NaN where missing, and uncopied if possible."""
         series, dtype = self._series, self._dtype
         if self._library.is_pandas() and not self.holds_categories:
             stored = self._native.dtype
@@ -113,13 +116,13 @@ class Column:
             if dtype.is_numeric() or dtype == nw.Boolean or _is_sparse_or_object(stored):
                 floats = np.float32 if dtype in _EXACT_IN_FLOAT32 else np.float64
                 return np.asarray(self._native.to_numpy(floats, na_value=np.nan))
-        elif dtype == nw.Decimal:  # only by way of text is the nearest float certain
+        elif dtype == nw.Decimal:  # only a cast through text is sure to give the nearest float
             return series.cast(nw.String).cast(nw.Float64).to_numpy()
         elif dtype == nw.Boolean or dtype == nw.Int128:
             return series.cast(nw.Float32 if dtype == nw.Boolean else nw.Float64).to_numpy()
         elif dtype.is_numeric():
             return series.to_numpy()
-        if series.null_count() == len(series):  # its type says nothing
+        if series.null_count() == len(series):  # an all-null column is accepted in any type
             return np.full(len(series), np.nan, np.float32)
         shown = getattr(self._native, "dtype", dtype)
         raise TypeError(
@@ -128,13 +131,13 @@ class Column:
 
 
 def declared_order(labels: object) -> list[object] | None:
-    """The categories of an ordered Categorical, an Enum or an ordered Arrow dictionary."""
+    """Return the categories of an ordered Categorical, Enum or Arrow dictionary, or else None."""
     column = Column.of(labels)
     return column.declared() if column is not None and column.ordered else None
 
 
 def pandas_index(values: object) -> "pd.Index[Any] | None":
-    """The row labels of a pandas frame or series."""
+    """Return the index of a pandas frame or series, or None for anything else."""
     if dependencies.is_pandas_dataframe(values) or dependencies.is_pandas_series(values):
         return values.index
     return None
@@ -153,7 +156,7 @@ class Frame:
 
     @classmethod
     def of(cls, X: object) -> Self | None:
-        """X as a frame, or None if it is something else."""
+        """Wrap X if it is a pandas, polars or Arrow table. Otherwise return None."""
         if dependencies.is_pandas_dataframe(X):
             return cls(X, list(map(str, X.columns.tolist())))
         arrow = dependencies.get_pyarrow()
@@ -171,39 +174,41 @@ class Frame:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
+        """The numbers of rows and of columns."""
         return len(self.native), len(self.names)
 
     @property
     def original(self) -> object:
-        """As its own library holds it."""
+        """The frame as an object of its own library, without the narwhals wrapper."""
         return self.native.to_native() if isinstance(self.native, nw.DataFrame) else self.native
 
     def __getitem__(self, rows: slice) -> "Frame":
-        by_place = self.native if isinstance(self.native, nw.DataFrame) else self.native.iloc
-        return Frame(by_place[rows], self.names)
+        by_position = self.native if isinstance(self.native, nw.DataFrame) else self.native.iloc
+        return Frame(by_position[rows], self.names)
 
     def category_typed(self) -> set[int]:
-        """The places of the columns whose type is for categories or, in pandas, for any objects."""
+        """Return the positions of the columns with a category type or, in pandas, any objects."""
         if isinstance(self.native, nw.DataFrame):
-            types = self.native.schema.dtypes()
-            return {i for i, one in enumerate(types) if isinstance(one, nw.Categorical | nw.Enum)}
-        return {i for i, one in enumerate(self.native.dtypes.tolist()) if one.kind == "O"}
+            dtypes = self.native.schema.dtypes()
+            return {
+                i for i, dtype in enumerate(dtypes) if isinstance(dtype, nw.Categorical | nw.Enum)
+            }
+        return {i for i, dtype in enumerate(self.native.dtypes.tolist()) if dtype.kind == "O"}
 
     def cells(self) -> list[Sequence[object]]:
-        """Each row's values as Python objects."""
+        """Return each row's values as Python objects."""
         if isinstance(self.native, nw.DataFrame):
             return list(self.native.rows())
         return list(self.native.to_numpy(object).tolist())
 
     def natives(self) -> list[object]:
-        """The columns as their own library holds them."""
+        """Return each column as a series of the frame's own library."""
         if isinstance(self.native, nw.DataFrame):
             return [series.to_native() for series in self.native.iter_columns()]
         return [series for _, series in self.native.items()]
 
     def columns(self) -> list[Column]:
-        """From left to right."""
+        """Return each column as a `Column`, from left to right."""
         return [
             Column(nw.from_native(native, series_only=True), name)
             for native, name in zip(self.natives(), self.names, strict=True)

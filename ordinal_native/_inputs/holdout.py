@@ -1,6 +1,7 @@
 """Which training rows are held out, to stop on and to weigh models by.
 
-Rows that depend on one another form a unit, which stays on one side.
+Rows that depend on one another form a unit, which stays on one side. Units stand in a queue, from
+which every n-th is held out for a random sample, and the last ones for a sample in time order.
 """
 
 from typing import Literal, TypeAlias
@@ -14,7 +15,8 @@ from .problem import Problem
 
 Validation: TypeAlias = Literal["random", "last"]
 
-_FEWEST = 20  # with fewer held-out rows, the stopping round would be mostly noise
+_FEWEST_HELD_OUT = 20  # with fewer rows, the stopping round would be mostly noise
+_MUST_TRAIN = -1  # the place of a unit that has most of the rows
 
 
 def check_validation(validation: Validation) -> None:
@@ -24,60 +26,68 @@ def check_validation(validation: Validation) -> None:
 
 
 def hold_out(problem: Problem, share: float, seed: int, validation: Validation) -> Array | None:
-    """A mask of about that share of the training rows; None if they would be too few."""
-    places = _places(problem, seed if validation == "random" else None)
-    if validation == "random":
-        chosen = np.floor((places + 1) * share) > np.floor(places * share)
-        few_units = (places.max() + 1) * share < 1
-        held = (places >= 0) & (places == 0 if few_units else chosen)
+    """Return a mask of about that share of the training rows; None if they would be too few."""
+    place = _places_in_queue(problem, seed if validation == "random" else None)
+    if validation == "last":
+        rows = max(round(share * len(place)), 1)
+        held = place >= max(np.sort(place)[-rows], 0)
+    elif (place.max() + 1) * share < 1:  # the share is less than one unit
+        held = place == 0
     else:
-        cut = np.sort(places)[-max(round(share * len(places)), 1)]
-        held = places >= max(cut, 0)
-    return held if held.sum() >= _FEWEST else None
+        is_nth = np.floor((place + 1) * share) > np.floor(place * share)
+        held = (place >= 0) & is_nth
+    return held if held.sum() >= _FEWEST_HELD_OUT else None
 
 
-def folds(problem: Problem, count: int, seed: int) -> list[Array]:
-    """Masks that share out the training rows; none if they would be too few."""
-    places = _places(problem, seed)
-    rank, free = problem.train.rank, places >= 0
-    if np.count_nonzero(free) < count * _FEWEST:
+def fold_masks(problem: Problem, count: int, seed: int) -> list[Array]:
+    """Return masks that share out the training rows; none if they would be too few."""
+    place, rank = _places_in_queue(problem, seed), problem.train.target.lowest
+    in_queue = place >= 0
+    if np.count_nonzero(in_queue) < count * _FEWEST_HELD_OUT:
         return []
-    count = min(count, places.max() + 1)
-    # The first unit with a rank can be held out too, if two folds have others.
-    occurs = np.zeros((rank.max() + 1, count), bool)
-    occurs[rank[free], places[free] % count] = True
-    needed = places[~free & (occurs.sum(axis=1) < 2)[rank]]
-    free = ~np.isin(places, [-1, *needed])
-    return [free & (places % count == i) for i in range(count)]
+    count = min(count, place.max() + 1)
+    fold = place % count
+    # The first unit with a rank can be held out too, if two folds have other rows of that rank.
+    fold_has_rank = np.zeros((rank.max() + 1, count), bool)
+    fold_has_rank[rank[in_queue], fold[in_queue]] = True
+    is_rare = fold_has_rank.sum(axis=1) < 2
+    needed_for_training = place[~in_queue & is_rare[rank]]
+    may_be_held = ~np.isin(place, [_MUST_TRAIN, *needed_for_training])
+    return [may_be_held & (fold == i) for i in range(count)]
 
 
-def _places(problem: Problem, seed: int | None) -> Array:
-    """For each row, its unit's place.
+def _places_in_queue(problem: Problem, seed: int | None) -> Array:
+    """Return, for each training row, the place of its unit in the queue.
 
-    That is -1 for a unit with most of the rows, and below for the first unit with each rank.
     With a seed, units are sorted by rank and at random within it, so that every n-th place is a
     stratified sample. Without one, they are in the order of their first rows.
+
+    Two kinds of unit stay out of the queue. One with most of the rows gets `_MUST_TRAIN`. The first
+    unit with each rank gets a number of its own below that, so that training sees every rank.
     """
-    rank, unit = problem.train.rank, dependent_units(problem.train, problem.groups)
-    unit = np.arange(len(rank)) if unit is None else unit
+    rank, unit = problem.train.target.lowest, dependent_units(problem.train, problem.subjects)
+    if unit is None:
+        unit = np.arange(len(rank))
     sizes = np.bincount(unit)
     if seed is None:
-        order = np.argsort(np.unique(unit, return_index=True)[1])
+        first_rows = np.unique(unit, return_index=True)[1]
+        queue = np.argsort(first_rows)
     else:
-        order = np.random.default_rng(seed).permutation(len(sizes))
-    turn = np.empty_like(order)
-    turn[order] = np.arange(len(order))
-    turn[sizes > len(rank) / 2] = -1  # most of the rows must train
-    earliest = np.full(rank.max() + 1, len(order))
-    np.minimum.at(earliest, rank, turn[unit])
-    order = order[~np.isin(turn[order], earliest)]
+        queue = np.random.default_rng(seed).permutation(len(sizes))
+    turn = np.empty_like(queue)  # of each unit
+    turn[queue] = np.arange(len(queue))
+    turn[sizes > len(rank) / 2] = -1
+    first_turn_by_rank = np.full(rank.max() + 1, len(queue))
+    np.minimum.at(first_turn_by_rank, rank, turn[unit])
+    queue = queue[~np.isin(turn[queue], first_turn_by_rank)]
     if seed is not None:
-        order = order[np.argsort((np.bincount(unit, rank) / sizes)[order], kind="stable")]
-    if len(order) == 0 and problem.groups is not None:
+        mean_rank = np.bincount(unit, rank) / sizes
+        queue = queue[np.argsort(mean_rank[queue], kind="stable")]
+    if len(queue) == 0 and problem.subjects is not None:
         warn(
             f"groups has {len(sizes)} distinct values, too few to hold one out and still train on "
             "every level, so there is no early stopping. Give finer groups, or an eval_set."
         )
-    places = -2 - turn
-    places[order] = np.arange(len(order))
-    return np.asarray(places[unit])
+    place = _MUST_TRAIN - 1 - turn
+    place[queue] = np.arange(len(queue))
+    return np.asarray(place[unit])

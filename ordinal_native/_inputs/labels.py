@@ -19,7 +19,7 @@ MAX_LEVELS = 1000
 
 
 def missing_row(values: Array) -> int | None:
-    """The first row without a value."""
+    """Return the index of the first missing value, or None if there is none."""
     if values.dtype == object:
         return next((row for row, value in enumerate(values) if is_missing(value)), None)
     missing = values != values
@@ -27,7 +27,7 @@ def missing_row(values: Array) -> int | None:
 
 
 def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
-    """The values that occur, in no set order. A missing label is an error."""
+    """List the distinct labels, in no set order. A missing label is an error."""
     if isinstance(y, Ranges):
         return _distinct_ends(y, name)
     labels = as_vector(y, name)
@@ -46,15 +46,20 @@ def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
 
 
 def _distinct_ends(y: Ranges, name: str) -> list[Any]:
-    below, above = open_ends(y, name)
-    found = [*distinct_labels(y.lowest[~below], name), *distinct_labels(y.highest[~above], name)]
-    if {y.lowest.dtype.kind, y.highest.dtype.kind} & {"i", "u"}:  # infinity made the others floats
+    """List the distinct ends of range labels, leaving out the open ends."""
+    open_below, open_above = open_ends(y, name)
+    found = [
+        *distinct_labels(y.lowest[~open_below], name),
+        *distinct_labels(y.highest[~open_above], name),
+    ]
+    # If one side holds integers, the other is taken to be float only in order to hold infinity.
+    if y.lowest.dtype.kind in "iu" or y.highest.dtype.kind in "iu":
         found = [int(end) if isinstance(end, float) and end.is_integer() else end for end in found]
     return list(set(found))
 
 
 def order_labels(found: list[Any], name: str = "y") -> Levels:
-    """Put distinct labels in their natural order, or say that they have none."""
+    """Sort distinct labels into levels. Refuse fractions, and labels with no common order."""
     if all(isinstance(label, numbers.Real) for label in found):
         fraction = next((label for label in found if not float(label).is_integer()), None)
         if fraction is not None:
@@ -63,7 +68,7 @@ def order_labels(found: list[Any], name: str = "y") -> Levels:
                 "has a few ordered values, list them in levels=; otherwise use regression with "
                 "LGBMOrdinalRegressor."
             )
-    _check_count(len(found), name, str(len(found)))
+    _check_level_count(len(found), name, str(len(found)))
     if all(isinstance(label, str) for label in found):
         return _order_text(found, name)
     try:
@@ -76,7 +81,9 @@ def order_labels(found: list[Any], name: str = "y") -> Levels:
 
 
 def _order_text(found: list[str], name: str) -> Levels:
-    if len(set(map(as_numeral, found)) - {None}) == len(found):
+    """Sort text labels by value if they spell distinct numbers, or else as text with a warning."""
+    distinct_numbers = set(map(as_numeral, found)) - {None}
+    if len(distinct_numbers) == len(found):
         return Levels(sorted(found, key=float))
     levels = Levels(sorted(found))
     warn(
@@ -86,7 +93,7 @@ def _order_text(found: list[str], name: str) -> Levels:
     return levels
 
 
-def _check_count(count: int, name: str, shown: str) -> None:
+def _check_level_count(count: int, name: str, shown: str) -> None:
     if count > MAX_LEVELS:
         raise ValueError(
             f"{name} has {shown} levels, and the limit is {MAX_LEVELS}: "
@@ -95,7 +102,7 @@ def _check_count(count: int, name: str, shown: str) -> None:
 
 
 def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
-    """The levels that the argument or the labels' type lists, if either does."""
+    """Return the levels that `levels` or else the type of y lists, or None if neither does."""
     stated = levels
     if stated is None:
         stated = y.__ordinal_order__ if isinstance(y, Ranges) else declared_order(y)
@@ -103,17 +110,20 @@ def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
         return None
     found = Levels(stated, MAX_LEVELS)
     shown = str(len(stated)) if isinstance(stated, Sized) else f"over {MAX_LEVELS}"
-    _check_count(len(found), "y" if levels is None else "levels", shown)
+    _check_level_count(len(found), "y" if levels is None else "levels", shown)
     return found
 
 
 def find_levels(y: ArrayLike, levels: Iterable[object] | None) -> Levels:
-    """The levels of training labels."""
+    """Return the levels of training labels: the stated ones, or else the sorted distinct labels."""
     return training_levels(stated_levels(y, levels), lambda: distinct_labels(y), "y")
 
 
 def training_levels(stated: Levels | None, distinct: Callable[[], list[Any]], name: str) -> Levels:
-    """Those that were stated, or else the distinct labels in their own order."""
+    """Return the `stated` levels, or else sort the labels that `distinct` returns.
+
+    Warn of levels that are probably not meant.
+    """
     if stated is None:
         stated = order_labels(distinct(), name)
         check_far_levels(stated, name)

@@ -12,19 +12,19 @@ from numpy.typing import ArrayLike
 from .._common.array_types import Array, Ranks, frozen
 from .._common.messages import warn
 from .arrays import as_vector, is_missing
-from .ranges import Ranges, check_rising, open_ends
+from .ranges import Ranges, open_ends, refuse_reversed
 
 _KERNEL_INTEGERS = 2**22  # the vector kernels turn labels below this into ranks themselves
 _EXACT_IN_FLOAT64 = 2**53
 
 
 def as_python(value: object) -> object:
-    """A NumPy number or string as Python's own."""
+    """Convert a NumPy number, boolean or string to Python's type. Leave other values alone."""
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
 def as_numeral(value: object) -> float | None:
-    """The finite number that a label is or spells, if any."""
+    """Return the finite number that a label is or spells, or None."""
     try:
         number = float(value) if isinstance(value, str | numbers.Real) else np.nan
     except ValueError:
@@ -33,6 +33,7 @@ def as_numeral(value: object) -> float | None:
 
 
 def _as_array(values: list[Any]) -> Array:
+    """Convert levels to a numeric array if all are numbers, and to an object array otherwise."""
     if all(isinstance(value, numbers.Real) for value in values):
         return np.array(values)
     return np.fromiter(values, dtype=object, count=len(values))
@@ -42,7 +43,7 @@ class Levels:
     """Distinct labels, lowest first."""
 
     def __init__(self, levels: Iterable[object], most: int | None = None) -> None:
-        """Read no more than `most` levels and one more, so that too many are found at once."""
+        """Check and store the levels. Read at most ``most + 1``: enough to detect too many."""
         if isinstance(levels, str | bytes | Set) or not isinstance(levels, Iterable):
             raise TypeError(f"levels={levels!r} has no order: give a list, lowest level first.")
         given = levels if most is None else itertools.islice(levels, most + 1)
@@ -58,7 +59,7 @@ class Levels:
         self.values = frozen(_as_array(values))
         kind = self.values.dtype.kind
         self.numeric = kind in "bf" or (kind in "iu" and max(map(abs, values)) < _EXACT_IN_FLOAT64)
-        # The lowest level if they are consecutive integers, otherwise None.
+        # The lowest level if the levels are small consecutive integers, otherwise None.
         self.first: int | None = None
         if self.numeric and values and abs(values[0]) + len(values) < _KERNEL_INTEGERS:
             first = int(values[0])
@@ -83,11 +84,11 @@ class Levels:
 
     @cached_property
     def is_sorted(self) -> bool:
-        """Whether sorting leaves the order as it is."""
+        """Whether the levels' order is also their sorted order."""
         return bool((self.sorting == np.arange(len(self))).all())
 
     def search_table(self, dtype: np.dtype[np.generic]) -> tuple[Array, Ranks]:
-        """Numeric levels in sorted order, as labels of that type store them, and their ranks."""
+        """Return the numeric levels, rounded to `dtype` and sorted, and the rank of each."""
         values = self.values.astype(np.float64)
         if dtype.kind == "f" and dtype.itemsize < 8:
             with np.errstate(over="ignore"):
@@ -102,7 +103,7 @@ class Levels:
         return values, order
 
     def ranks(self, y: ArrayLike, name: str = "y") -> Ranks:
-        """Each label's rank. A label that is not a level is an error."""
+        """Return each label's rank. A label that is not a level is an error."""
         labels = as_vector(y, name)
         if self.numeric and labels.dtype.kind in "biuf":
             rank, known = self._numeric_ranks(labels)
@@ -117,43 +118,51 @@ class Levels:
         return rank
 
     def spans(self, y: ArrayLike, name: str = "y") -> tuple[Ranks, Ranks | None]:
-        """Each row's lowest rank, and its highest; None for those if every row is exact."""
+        """Return each row's lowest and highest rank. The highest is None if all rows are exact."""
         if not isinstance(y, Ranges):
             return self.ranks(y, name), None
         lowest, highest = self._ends(y, name)
         return lowest, None if np.array_equal(lowest, highest) else highest
 
     def _ends(self, y: Ranges, name: str) -> tuple[Ranks, Ranks]:
-        def ranks(ends: Array, is_open: Array, rank: int) -> Ranks:
-            filled = np.where(is_open, self.values[[rank]], ends) if is_open.any() else ends
-            return self.ranks(filled, name)
+        """Return the lowest and highest rank of each range label. Open ends take the end levels."""
 
-        below, above = open_ends(y, name)
-        lowest, highest = ranks(y.lowest, below, 0), ranks(y.highest, above, -1)
-        check_rising(y, lowest > highest, name)
+        def end_ranks(ends: Array, is_open: Array, rank_if_open: int) -> Ranks:
+            if is_open.any():
+                ends = np.where(is_open, self.values[[rank_if_open]], ends)
+            return self.ranks(ends, name)
+
+        open_below, open_above = open_ends(y, name)
+        lowest = end_ranks(y.lowest, open_below, 0)
+        highest = end_ranks(y.highest, open_above, len(self) - 1)
+        refuse_reversed(y, lowest > highest, name)
         return lowest, highest
 
     def ranks_in_booster(self, labels: Array, name: str) -> Ranks:
-        """The ranks of a booster's labels, which are numbers even where the levels are not.
+        """Return the ranks of a booster's labels, which are numbers even if the levels are text.
 
-        Numbers that the levels spell, such as 1 for "1", are those levels. Others are ranks.
+        If every label is a number that a level spells, such as 1 for "1", the labels are read as
+        those levels. Otherwise they are read as ranks.
         """
-        spelled = {as_numeral(level): rank for rank, level in enumerate(self.values.tolist())}
-        found, places = np.unique(labels, return_inverse=True)
-        if not all(label in spelled for label in found.tolist()):
+        rank_of_number = {
+            as_numeral(level): rank for rank, level in enumerate(self.values.tolist())
+        }
+        found, label_index = np.unique(labels, return_inverse=True)
+        if not all(label in rank_of_number for label in found.tolist()):
             try:
                 return Levels(range(len(self))).ranks(labels, name)
             except ValueError as error:
                 raise ValueError(f"{error} Here, ranks stand for the levels {self}.") from None
-        ranks = np.array([spelled[label] for label in found.tolist()], np.int32)
+        ranks = np.array([rank_of_number[label] for label in found.tolist()], np.int32)
         if (ranks != found).any() and np.isin(found, range(len(self))).all():
             warn(
                 f"{name} holds numbers that could be the levels {self} or their ranks. They are "
                 "read as the levels that they spell: give levels= as numbers, to leave no doubt."
             )
-        return ranks[places]
+        return ranks[label_index]
 
     def _numeric_ranks(self, labels: Array) -> tuple[Ranks, Array]:
+        """Return each numeric label's rank, and a mask of the labels that are levels."""
         if self.first is not None:
             with np.errstate(invalid="ignore"):
                 rank = labels.astype(np.int32)
@@ -161,11 +170,11 @@ class Levels:
             rank -= self.first
             return rank, known
         values, order = self.search_table(labels.dtype)
-        place = np.searchsorted(values[:-1], labels)
-        return order[place], values[place] == labels
+        position = np.searchsorted(values[:-1], labels)
+        return order[position], values[position] == labels
 
     def unknown(self, name: str, row: int, label: object) -> ValueError:
-        """The error for a label that is not a level."""
+        """Build the error for a label that is not a level."""
         if is_missing(label):
             return missing_label(name, row, label)
         return ValueError(
@@ -175,5 +184,5 @@ class Levels:
 
 
 def missing_label(name: str, row: int, label: object) -> ValueError:
-    """The error for a row without a label."""
+    """Build the error for a row without a label."""
     return ValueError(f"{name} is {label} at row {row}: drop the rows that have no label.")

@@ -1,239 +1,116 @@
-"""An estimator's training input after every check: numeric columns, ranks and scaled weights."""
+"""An estimator's training input after every check, and the smaller problems cut from it."""
 
-import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
-
-import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.exceptions import DataConversionWarning
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from .._common.array_types import Array
-from .._common.messages import warn
-from .arrays import as_offset, as_weight, check_length
-from .bins import Binning
-from .class_weights import ClassWeight, level_weights, with_level_weights
-from .column_arguments import ColumnList, positions
-from .dependent_rows import read_subjects
-from .doubtful_input import check_aligned, check_uneven_weights
-from .features import Features, TrainingColumns, check_category_codes
-from .frames import Frame
-from .labels import find_levels
+from .column_arguments import positions
+from .features import Features, check_category_codes, group_numbers
 from .levels import Levels
-from .ranges import Ranges
-from .rows import LevelTotals, Rows
-from .tables import TableLike, as_table, dense, to_matrix
-
-Pair: TypeAlias = tuple[TableLike, ArrayLike]
-EvalSet: TypeAlias = Sequence[Pair] | Pair | None
+from .rows import Rows
 
 MAX_GROUP_THRESHOLDS = 100_000  # training keeps those of every round
 
 
-class GivenRows(NamedTuple):
-    """Rows as the user gave them."""
-
-    X: TableLike
-    y: ArrayLike
-    weight: ArrayLike | None = None
-    groups: ArrayLike | None = None
-    offset: ArrayLike | None = None
-    class_weight: ClassWeight = None  # for a validation set, in place of training's
-
-
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Problem:
-    """What to fit."""
+    """The rows to train and to validate on, with their levels and columns."""
 
     levels: Levels
     features: Features
-    unordered_columns: list[int]
+    unordered_columns: list[int]  # that the trees split by category, and not by order
     train: Rows
-    valid: list[Rows]  # may include `train` itself
-    groups: Array | None = None  # a number for each row of the training rows' source
+    valid: Sequence[Rows] = ()  # may include `train` itself
+    valid_names: Sequence[str] = ()  # of the first validation sets; see `named_valid`
+    refit_on: Rows | None = None  # if given, `train` only serves to find the number of trees
+    subjects: Array | None = None  # fit's ``groups``: a number for each row of `train.source`
     column_names: list[str] | None = None  # for LightGBM
     group_column: int | None = None  # whose categories have thresholds of their own
-
-    @classmethod
-    def read(
-        cls,
-        given: GivenRows,
-        others: Sequence[GivenRows],
-        levels: Iterable[object] | Binning | None,
-        class_weight: ClassWeight,
-        categorical_feature: ColumnList,
-        feature_name: Sequence[str] | str | None = None,
-        known: Features | None = None,
-    ) -> Self:
-        """Check and encode the arguments of ``fit``. An earlier model's columns are `known`."""
-        if given.y is None:
-            raise ValueError("fit requires y to be passed, but the target y is None.")
-        if not isinstance(given.y, Ranges) and np.asarray(given.y).shape[1:] == (1,):
-            warn(
-                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
-            )
-        table = as_table(given.X)
-        described = TrainingColumns.of(table)
-        described.check_text(table.shape[0])
-        features = known or described.features
-        binned = isinstance(levels, Binning)
-        found = (
-            levels.fit(given.y, given.weight)
-            if isinstance(levels, Binning)
-            else find_levels(given.y, levels)
-        )
-        rank, top = found.spans(given.y)
-        check_length(rank, "y", table.shape[0], "X")
-        weight = as_weight(given.weight, "sample_weight", len(rank))
-        groups = None if given.groups is None else read_subjects(given.groups, len(rank))
-        for name, other in zip(
-            ("y", "sample_weight", "groups", "init_score"), given[1:5], strict=True
-        ):
-            check_aligned(given.X, other, name)
-        if weight is not None:
-            check_uneven_weights(weight, "sample_weight")
-        census = LevelTotals.of(rank, weight, len(found), top)
-        if not binned or top is not None:  # a constant is a number like any other
-            census.check(found)
-        factors = level_weights(class_weight, found, census)
-        offset = as_offset(given.offset, "init_score", len(rank))
-        weight = with_level_weights(weight, rank, factors, top)
-        train = Rows(features.encode(table), rank, offset=offset, top=top).weighted(weight)
-
-        def validation_rows(i: int, other: GivenRows) -> Rows:
-            same_weight = other.weight is None or other.weight is given.weight
-            if (
-                other.X is given.X
-                and other.y is given.y
-                and same_weight
-                and other.class_weight is None
-            ):
-                return train
-            own = as_table(other.X)
-            source = features.encode(own)
-            check_aligned(other.X, other.y, f"y of eval_set[{i}]")
-            rank, top = found.spans(other.y, f"y of eval_set[{i}]")
-            check_length(rank, f"y of eval_set[{i}]", source.shape[0], "its X")
-            if len(rank) == 0:
-                raise ValueError(f"eval_set[{i}] has no rows: leave it out.")
-            weight = as_weight(other.weight, f"eval_sample_weight[{i}]", len(rank))
-            if (other.offset is None) != (given.offset is None):
-                raise ValueError(
-                    f"init_score and eval_init_score[{i}] go together: give both, or neither."
-                )
-            offset = as_offset(other.offset, f"eval_init_score[{i}]", len(rank))
-            chosen = level_weights(other.class_weight, found, census)
-            weight = with_level_weights(weight, rank, factors if chosen is None else chosen, top)
-            rows = Rows(source, rank, offset=offset, top=top).weighted(weight)
-            _check_alike(train, rows, isinstance(own, Frame) and not isinstance(table, Frame), i)
-            return rows
-
-        valid = [validation_rows(i, other) for i, other in enumerate(others)]
-        names = features.renamed(feature_name).stored_names
-        problem = cls(found, features, described.unordered, train, valid, groups, names)
-        if not isinstance(feature_name, str | None):
-            categorical_feature = positions(
-                categorical_feature, features.renamed(feature_name), "categorical_feature"
-            )
-        return problem.by_category(categorical_feature)
 
     @property
     def held_out(self) -> list[Rows]:
         """The validation sets other than the training rows."""
         return [rows for rows in self.valid if rows is not self.train]
 
-    def by_category(self, columns: object) -> Self:
-        """With the columns of a ``categorical_feature`` among the unordered ones."""
-        chosen = positions(columns, self.features, "categorical_feature")
-        check_category_codes(
-            self.features, {*chosen} - {*self.unordered_columns}, self.train.source
-        )
-        return dataclasses.replace(
-            self, unordered_columns=sorted({*self.unordered_columns, *chosen})
+    @property
+    def named_valid(self) -> list[tuple[str, Rows]]:
+        """Each validation set with its name: the user's, or else the one LightGBM would give."""
+        names = [
+            "training" if rows is self.train else f"valid_{i}" for i, rows in enumerate(self.valid)
+        ]
+        names[: len(self.valid_names)] = self.valid_names
+        return list(zip(names, self.valid, strict=False))
+
+    @property
+    def final_rows(self) -> Rows:
+        """The rows that the finished model is trained on."""
+        return self.train if self.refit_on is None else self.refit_on
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether any training or validation label may span several levels."""
+        return any(rows.target.has_ranges for rows in (self.train, *self.valid))
+
+    def changing_rows(self, change: Callable[[Rows], Rows], levels: Levels | None = None) -> Self:
+        """Apply a change to every set of rows. If it gives them other levels, pass those too."""
+        train = change(self.train)
+        return replace(
+            self,
+            levels=self.levels if levels is None else levels,
+            train=train,
+            valid=[train if rows is self.train else change(rows) for rows in self.valid],
+            refit_on=None if self.refit_on is None else change(self.refit_on),
         )
 
-    def grouped_by(self, column: object) -> Self:
-        """With the column of ``thresholds_by``."""
+    def validating_on(self, is_wanted: Callable[[Rows], bool]) -> Self:
+        """Keep the validation sets that pass a test, under the names that they have now."""
+        kept = [(name, rows) for name, rows in self.named_valid if is_wanted(rows)]
+        return replace(
+            self, valid=[rows for _, rows in kept], valid_names=[name for name, _ in kept]
+        )
+
+    def holding_out(self, held: Array) -> Self:
+        """Move the training rows that a mask selects into one more validation set."""
+        train = self.train.take(~held)
+        valid = [train if rows is self.train else rows for rows in self.valid]
+        return replace(self, train=train, valid=[*valid, self.train.take(held)])
+
+    def without_validation(self) -> Self:
+        """Return the problem of training once, on the final rows."""
+        return replace(self, train=self.final_rows, valid=(), refit_on=None)
+
+    def with_categorical_feature(self, columns: object) -> Self:
+        """Add the columns that a ``categorical_feature`` lists to the unordered ones."""
+        added = {*positions(columns, self.features, "categorical_feature")}
+        added -= {*self.unordered_columns}
+        check_category_codes(self.features, added, self.train.source)
+        return replace(self, unordered_columns=sorted({*self.unordered_columns, *added}))
+
+    def with_thresholds_by(self, column: object) -> Self:
+        """Put each row in the group of its category in that column."""
         if column is None:
             return self
-        features, position = self.features, self.features.position(column)
+        position = self.features.position(column)
         if position is None:
             raise ValueError(
                 f"thresholds_by={column!r} is not a column of X: give one name or position."
             )
-        if position not in (features.category_columns or []):
+        if position not in (self.features.category_columns or []):
             raise ValueError(
                 f"thresholds_by={column!r} is not a text or category column of X: give a frame, "
                 "and convert a column of numbers to text or a category type."
             )
-        count = len(features.categories_of(position))
+        count = len(self.features.categories_of(position))
         if count * (len(self.levels) - 1) > MAX_GROUP_THRESHOLDS:
             raise ValueError(
                 f"thresholds_by={column!r} has {count} values with {len(self.levels) - 1} "
                 f"thresholds each, and the limit is {MAX_GROUP_THRESHOLDS} in all: merge groups or "
                 "levels."
             )
-        return dataclasses.replace(self, group_column=position)
 
-    def holding_out(self, held: Array) -> Self:
-        """With the training rows of a mask as one more validation set."""
-        train = self.train.take(~held)
-        valid = [train if rows is self.train else rows for rows in self.valid]
-        return dataclasses.replace(self, train=train, valid=[*valid, self.train.take(held)])
+        def in_groups(rows: Rows) -> Rows:
+            group = rows.select(group_numbers(rows.source, position))
+            return replace(rows, target=replace(rows.target, group=group, group_count=count))
 
-
-def _check_alike(train: Rows, valid: Rows, only_valid_is_frame: bool, i: int) -> None:
-    """A Pipeline transforms the training rows, but not the validation rows."""
-    ours, theirs = (
-        dense(to_matrix(rows.source, np.linspace(0, rows.source.shape[0] - 1, 64).astype(int)))
-        for rows in (train, valid)
-    )
-    low, high = np.fmin.reduce(ours), np.fmax.reduce(ours)
-    outside = ((theirs < low) | (theirs > high)).mean(axis=0)[low < high] > 0.5
-    if only_valid_is_frame or outside.sum() > max(len(outside) / 2, 1):
-        cause = (
-            "is a frame and X an array" if only_valid_is_frame else "lies outside the range of X"
-        )
-        warn(
-            f"eval_set[{i}] {cause}, as if only X had been transformed. In a Pipeline, pass eval_X "
-            "and eval_y, and set transform_input=['eval_X']; otherwise prepare both alike."
-        )
-
-
-def validation_sets(
-    eval_set: EvalSet,
-    eval_X: TableLike | tuple[TableLike, ...] | None,
-    eval_y: ArrayLike | tuple[ArrayLike, ...] | None,
-    weights: Sequence[ArrayLike | None] | None,
-    offsets: Sequence[ArrayLike | None] | None = None,
-    class_weights: Sequence[ClassWeight] | None = None,
-) -> list[GivenRows]:
-    """The validation sets among the arguments of ``fit``."""
-    if eval_X is not None or eval_y is not None:
-        xs = eval_X if isinstance(eval_X, tuple) else (eval_X,)
-        ys: tuple[Any, ...] = eval_y if isinstance(eval_y, tuple) and xs is eval_X else (eval_y,)
-        if eval_set is not None or eval_X is None or eval_y is None or len(xs) != len(ys):
-            raise ValueError(
-                "Give either eval_set, or both eval_X and eval_y; for several sets, as tuples of "
-                "one length."
-            )
-        eval_set = list(zip(xs, ys, strict=True))
-    listed: Sequence[object] = () if eval_set is None else eval_set
-    if isinstance(listed, tuple) and len(listed) == 2 and not isinstance(listed[0], tuple):
-        listed = [listed]
-    pairs = [pair for pair in listed if isinstance(pair, tuple | list) and len(pair) == 2]
-    if len(pairs) != len(listed):
-        raise TypeError("eval_set must be a list of (X, y) pairs.")
-    named = {"sample_weight": weights, "init_score": offsets, "class_weight": class_weights}
-    lists: list[Sequence[Any]] = []
-    for name, values in named.items():
-        lists.append([None] * len(pairs) if values is None else values)
-        if len(lists[-1]) != len(pairs):
-            raise ValueError(
-                f"eval_{name} has {len(lists[-1])} entries but eval_set has {len(pairs)}: "
-                "give a list with one entry, or None, for each pair."
-            )
-    return [
-        GivenRows(X, y, weight, None, offset, by_level)
-        for (X, y), weight, offset, by_level in zip(pairs, *lists, strict=True)
-    ]
+        return replace(self.changing_rows(in_groups), group_column=position)

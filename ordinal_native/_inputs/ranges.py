@@ -11,7 +11,7 @@ from .._common.pickling import exported, unversioned, versioned
 from .arrays import as_vector, check_length, is_missing
 from .frames import declared_order, pandas_index
 
-_SPREADINGS = 30  # the result only has to be a good start
+_TURNBULL_ITERATIONS = 30  # the result only has to be a good start
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class Ranges:
         self._ends = frozen(as_vector(lowest, "lowest")), frozen(as_vector(highest, "highest"))
         check_length(self.highest, "highest", len(self), "lowest")
         self._order = declared_order(lowest) or declared_order(highest)
-        self._indexes = [i for i in map(pandas_index, (lowest, highest)) if i is not None]
+        indexes = pandas_index(lowest), pandas_index(highest)
+        self._indexes = [index for index in indexes if index is not None]
 
     @property
     def lowest(self) -> Array:
@@ -70,31 +71,32 @@ class Ranges:
 
     @property
     def shape(self) -> tuple[int]:
-        """The number of rows."""
+        """The shape ``(n,)``, where n is the number of rows."""
         return (len(self),)
 
     @property
     def __ordinal_order__(self) -> list[object] | None:
-        """The levels that the ends' type declares. Having this also marks the class."""
+        """The levels that the ends' type declares, or None. `as_vector` detects Ranges by this."""
         return self._order
 
     @property
     def __ordinal_indexes__(self) -> list[Any]:
-        """The row labels of the ends that came from pandas."""
+        """The pandas index of each of the two ends that came with one."""
         return self._indexes
 
     def __len__(self) -> int:
         return len(self.lowest)
 
     def __getitem__(self, rows: Any) -> Self:
-        """Some rows, by positions, a slice or a mask."""
-        places = np.atleast_1d(np.arange(len(self))[rows])
-        chosen = type(self)(self.lowest[places], self.highest[places])
-        vars(chosen).update(_order=self._order, _indexes=[i[places] for i in self._indexes])
+        """Select rows by positions, a slice or a mask."""
+        positions = np.atleast_1d(np.arange(len(self))[rows])
+        chosen = type(self)(self.lowest[positions], self.highest[positions])
+        indexes = [index[positions] for index in self._indexes]
+        vars(chosen).update(_order=self._order, _indexes=indexes)
         return chosen
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        """Opaque objects, which no other tool can mistake for labels."""
+        """Return an array of opaque `Range` objects, which no tool can mistake for labels."""
         return np.fromiter(map(Range, self.lowest, self.highest), object, len(self))
 
     def __repr__(self) -> str:
@@ -109,28 +111,38 @@ class Ranges:
 
 
 def open_ends(ranges: Ranges, name: str) -> tuple[Array, Array]:
-    """Which rows are open below, and which above. Ends that say nothing are an error."""
-    absent, infinite = [], []
-    for ends, infinity in (ranges.lowest, -np.inf), (ranges.highest, np.inf):
-        absent.append(np.zeros(len(ends), bool))
-        if ends.dtype == object:
-            absent[-1] = np.array([end is None for end in ends], bool)
-            unknown = np.array([is_missing(end) for end in ends], bool) & ~absent[-1]
-        else:
-            unknown = ends != ends
-        if unknown.any():
-            raise ValueError(
-                f"{name} has the end {ends[unknown][0]} at row {unknown.argmax()}: use -inf or inf "
-                "for an open end, or the end level; and drop the rows that have no label."
-            )
-        infinite.append(ends == infinity if ends.dtype.kind in "fO" else absent[-1])
-    if (neither := absent[0] & absent[1]).any():
-        raise ValueError(f"{name} has no end at row {neither.argmax()}: drop the row.")
-    return absent[0] | infinite[0], absent[1] | infinite[1]
+    """Return masks of the rows that are open below, and of those that are open above.
+
+    A missing end other than None is an error, and so is a row with None at both ends.
+    """
+    none_below, open_below = _open_side(ranges.lowest, -np.inf, name)
+    none_above, open_above = _open_side(ranges.highest, np.inf, name)
+    no_end = none_below & none_above
+    if no_end.any():
+        raise ValueError(f"{name} has no end at row {no_end.argmax()}: drop the row.")
+    return open_below, open_above
 
 
-def check_rising(ranges: Ranges, is_reversed: Array, name: str) -> None:
-    """Refuse the first of those rows."""
+def _open_side(ends: Array, infinity: float, name: str) -> tuple[Array, Array]:
+    """Return masks of the ends that are None, and of those that are None or `infinity`."""
+    if ends.dtype == object:
+        is_none = np.array([end is None for end in ends], bool)
+        unknown = np.array([is_missing(end) for end in ends], bool) & ~is_none
+    else:
+        is_none = np.zeros(len(ends), bool)
+        unknown = ends != ends
+    if unknown.any():
+        raise ValueError(
+            f"{name} has the end {ends[unknown][0]} at row {unknown.argmax()}: use -inf or inf "
+            "for an open end, or the end level; and drop the rows that have no label."
+        )
+    if ends.dtype.kind in "fO":
+        return is_none, is_none | (ends == infinity)
+    return is_none, is_none
+
+
+def refuse_reversed(ranges: Ranges, is_reversed: Array, name: str) -> None:
+    """Refuse range labels if `is_reversed` marks any row, and name the first such row."""
     if is_reversed.any():
         row = int(is_reversed.argmax())
         raise ValueError(
@@ -140,16 +152,20 @@ def check_rising(ranges: Ranges, is_reversed: Array, name: str) -> None:
 
 
 def estimate_mass(first: Array, last: Array, weight: Array | None, count: int) -> Floats:
-    """The weight at each of `count` places, from rows that each lie from `first` to `last`.
+    """Estimate the weight at each of `count` positions from rows that span `first` to `last`.
 
-    Each row shares its weight out in proportion to the result: Turnbull's self-consistency.
+    This is Turnbull's self-consistency iteration: each row divides its weight among the positions
+    that it spans, in proportion to the current estimate.
     """
-    pairs, place = np.unique(first.astype(np.int64) * count + last, return_inverse=True)
-    totals, (first, last) = np.bincount(place, weight), np.divmod(pairs, count)
+    # Rows with the same span are merged, by way of one integer key for each span.
+    span_keys, span_index = np.unique(first.astype(np.int64) * count + last, return_inverse=True)
+    span_weight = np.bincount(span_index, weight)
+    first, last = np.divmod(span_keys, count)
     mass: Floats = np.ones(count)
-    for _ in range(_SPREADINGS):
+    for _ in range(_TURNBULL_ITERATIONS):
         below = np.r_[0, mass.cumsum()]
-        share = totals / np.maximum(below[last + 1] - below[first], 1e-12 * below[-1])
-        change = np.bincount(first, share, count + 1) - np.bincount(last + 1, share, count + 1)
+        ratio = span_weight / np.maximum(below[last + 1] - below[first], 1e-12 * below[-1])
+        # The running sum of `change` adds up the ratios of all spans that cover a position.
+        change = np.bincount(first, ratio, count + 1) - np.bincount(last + 1, ratio, count + 1)
         mass = mass * change.cumsum()[:-1].clip(0)
     return mass

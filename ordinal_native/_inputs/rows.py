@@ -1,98 +1,69 @@
-"""Checked rows: their features, ranks and weights."""
+"""Checked rows: their features and their `Target`."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from .._common.array_types import Array, Floats, Ranks
-from .levels import Levels
-from .ranges import estimate_mass
+from .._common.array_types import Array
 from .tables import Encoded, Matrix, to_matrix
-
-
-class LevelTotals(NamedTuple):
-    """The total weight of each level, and the number of rows that have any weight."""
-
-    totals: Floats
-    rows: int
-    # With ranges, the totals are estimates, and these are known:
-    exact: Floats | None = None  # the weight of the rows that name each level alone
-    reach: tuple[int, int] | None = None  # the least upper end, and the greatest lower end
-
-    @classmethod
-    def of(cls, rank: Ranks, weight: Array | None, classes: int, top: Ranks | None = None) -> Self:
-        """Count these rows, which reach from `rank` to `top` if they are ranges."""
-        rows = len(rank) if weight is None else int(np.count_nonzero(weight))
-        if top is None:
-            return cls(np.bincount(rank, weight, classes).astype(np.float64), rows)
-        weight = np.ones(len(rank)) if weight is None else weight
-        exact = np.bincount(rank, weight * (rank == top), classes).astype(np.float64)
-        reach = int(top[weight > 0].min()), int(rank[weight > 0].max())
-        return cls(estimate_mass(rank, top, weight, classes), rows, exact, reach)
-
-    @property
-    def half_a_row(self) -> float:
-        """The weight given to a level without rows, whose probability would otherwise be 0."""
-        return 0.5 * float(self.totals.sum()) / self.rows
-
-    def check(self, levels: Levels) -> Self:
-        """Refuse labels that leave nothing to order."""
-        if self.reach is not None and self.reach[0] >= self.reach[1]:
-            raise ValueError(
-                f"Every range in y holds {levels.values.tolist()[self.reach[1]]!r}, which leaves "
-                "nothing to order: training needs two ranges that do not overlap."
-            )
-        present = levels.values[self.totals > 0].tolist()
-        if len(present) < 2:
-            held = f"only one class, {present[0]!r}" if present else "no rows"
-            raise ValueError(f"y has {held}: training needs weight on at least two levels.")
-        return self
+from .target import Target
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Rows that all have a positive weight. Subsets share their features until `matrix`."""
+    """Some rows of an encoded table. Subsets share that table until `matrix` copies their part."""
 
     source: Encoded
-    rank: Ranks
-    weight: Floats | None = None
-    index: Array | None = None  # their places in `source`; None for all
-    offset: Floats | None = None  # to add to the score
-    top: Ranks | None = None  # where labels are ranges, their highest ranks; `rank` is the lowest
+    target: Target
+    index: Array | None = None  # the rows' positions in `source`; None for all of it
 
-    def weighted(self, weight: Array | None) -> "Rows":
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def matrix(self) -> Matrix:
+        """Return the rows' features as floats."""
+        return to_matrix(self.source, self.index)
+
+    def select(self, by_source_row: Array) -> Array:
+        """Pick these rows' values from an array that has one for each row of `source`."""
+        return by_source_row if self.index is None else by_source_row[self.index]
+
+    def take(self, chosen: Array) -> Self:
+        """Return the rows that a mask or some positions select."""
+        positions = np.arange(len(self)) if self.index is None else self.index
+        return replace(self, target=self.target.take(chosen), index=positions[chosen])
+
+    def sample(self, most: int) -> Self:
+        """Return all rows, or a fixed random sample of `most` of them."""
+        return self if len(self) <= most else self.take(sample_positions(len(self), most))
+
+    def weighted(self, weight: Array | None) -> Self:
         """Drop rows without weight, and scale the rest to mean 1, as LightGBM's limits assume."""
         if weight is None:
             return self
         rows, weight = self, weight.astype(np.float64) / weight.max()
         if not weight.all():
             rows, weight = rows.take(weight > 0), weight[weight > 0]
-        return replace(rows, weight=None if weight.min() == 1 else weight / weight.mean())
+        scaled = None if weight.min() == 1 else weight / weight.mean()
+        return replace(rows, target=replace(rows.target, weight=scaled))
 
-    def __len__(self) -> int:
-        return len(self.rank)
+    def within(self, span: range) -> Self:
+        """Return the rows whose labels lie in a span of ranks, with its levels numbered from 0."""
+        target = self.target
+        inside = self.take((target.lowest >= span.start) & (target.highest < span.stop))
+        new_ranks = (np.arange(target.level_count) - span.start).clip(0, len(span) - 1)
+        return replace(inside, target=inside.target.coarsened(new_ranks))
 
-    def matrix(self) -> Matrix:
-        """The features as floats."""
-        return to_matrix(self.source, self.index)
+    def in_two_levels(self, cut: int) -> Self:
+        """Return the rows with rank 0 for the ranks below `cut`, and rank 1 for the others."""
+        return replace(
+            self, target=self.target.coarsened(np.arange(self.target.level_count) >= cut)
+        )
 
-    def take(self, chosen: Array) -> "Rows":
-        """The rows of a mask."""
-        weight = None if self.weight is None else self.weight[chosen]
-        index = np.flatnonzero(chosen) if self.index is None else self.index[chosen]
-        offset = None if self.offset is None else self.offset[chosen]
-        top = None if self.top is None else self.top[chosen]
-        return Rows(self.source, self.rank[chosen], weight, index, offset, top)
 
-    def sample(self, most: int) -> "Rows":
-        """At most so many rows, drawn at random but always alike."""
-        if len(self) <= most:
-            return self
-        chosen = np.zeros(len(self), bool)
-        chosen[np.random.default_rng(0).choice(len(self), most, replace=False)] = True
-        return self.take(chosen)
-
-    def census(self, classes: int) -> LevelTotals:
-        """The counts of these rows."""
-        return LevelTotals.of(self.rank, self.weight, classes, self.top)
+def sample_positions(total: int, most: int) -> Array:
+    """Return the positions of all rows, or of `most` drawn at random, the same at every call."""
+    if total <= most:
+        return np.arange(total)
+    return np.sort(np.random.default_rng(0).choice(total, most, replace=False))

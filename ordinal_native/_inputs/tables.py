@@ -1,4 +1,4 @@
-"""X as users give it, and X as numbers."""
+"""The forms in which users give X, and their conversion to matrices of floats."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class NumericColumns:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
+        """The numbers of rows and of columns."""
         return len(self.columns[0]), len(self.columns)
 
     def __getitem__(self, rows: slice) -> "NumericColumns":
@@ -40,9 +40,9 @@ Encoded: TypeAlias = "NumericColumns | Array | Sparse"
 
 
 def as_table(X: TableLike) -> Table:
-    """A frame, a real matrix in its own dtype, or a CSR matrix."""
+    """Convert X to a `Frame`, a real 2D array in its own dtype, or a CSR matrix."""
     if isinstance(X, list) or type(X) is np.ndarray:
-        array = np.asarray(X)  # most often that is all, and check_array would outlast a prediction
+        array = np.asarray(X)  # the usual case skips check_array, which is slower than predicting
         if _is_real_array(array) and array.ndim == 2 and array.shape[1] and array.dtype.isnative:
             return array
     frame = None if isinstance(X, np.ndarray) else Frame.of(X)
@@ -50,9 +50,9 @@ def as_table(X: TableLike) -> Table:
         if not frame.names:
             raise ValueError("X has no columns: give at least one feature.")
         return frame
-    keyed = isinstance(X, Mapping) and not sparse.issparse(X)
-    if keyed or Column.of(X) is not None or _is_flat_objects(X):
-        error = TypeError if keyed else ValueError
+    is_mapping = isinstance(X, Mapping) and not sparse.issparse(X)
+    if is_mapping or Column.of(X) is not None or _is_flat_objects(X):
+        error = TypeError if is_mapping else ValueError
         raise error(
             f"X is a {type(X).__name__} without rows and columns. Reshape your data: give a frame "
             "or a 2D array, such as pd.DataFrame([row]) for one row or to_frame() for one feature."
@@ -93,12 +93,12 @@ def _is_flat_objects(X: object) -> bool:
 
 
 def _float_type(*dtypes: np.dtype[np.generic]) -> type[np.floating]:
-    """float32 where it holds every value exactly, since that halves the copy."""
+    """Choose float32 if it holds these dtypes exactly, since that halves a copy; else float64."""
     return np.float32 if np.result_type(np.float32, *dtypes) == np.float32 else np.float64
 
 
 def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
-    """The rows at these places, or all, as floats. An array that needs no change is not copied."""
+    """Return the given rows, or all, as a float matrix. Copy an array only if it must change."""
     if isinstance(data, NumericColumns):
         chosen = slice(None) if rows is None else rows
         shape = len(data.columns[0][chosen]), len(data.columns)
@@ -112,22 +112,22 @@ def to_matrix(data: Encoded, rows: Array | slice | None = None) -> Matrix:
     if not isinstance(rows, np.ndarray):
         return np.asarray(data if rows is None else data[rows], _float_type(data.dtype))
     matrix = np.empty((len(rows), data.shape[1]), _float_type(data.dtype))
-    for start in range(0, len(rows), 1024):  # so that there is no second copy in the old type
+    for start in range(0, len(rows), 1024):  # in blocks, to avoid a full copy in the source dtype
         matrix[start : start + 1024] = data[rows[start : start + 1024]]
     return matrix
 
 
 def column_of(data: Encoded, position: int) -> Array:
-    """One feature's values."""
+    """Return one feature's values as a dense vector."""
     if isinstance(data, NumericColumns):
         return data.columns[position]
-    return (
-        data[:, position] if isinstance(data, np.ndarray) else data[:, [position]].toarray()[:, 0]
-    )
+    if isinstance(data, np.ndarray):
+        return data[:, position]
+    return data[:, [position]].toarray()[:, 0]
 
 
 def to_floats(data: Encoded) -> Array | list[Array]:
-    """A dense matrix, or its columns, in float32 or float64. What is so already is not copied."""
+    """Return a dense matrix, or a list of columns, in float32 or float64. Copy only if needed."""
     if isinstance(data, NumericColumns):
         return [_floats(column) for column in data.columns]
     return _floats(dense(data))
@@ -138,10 +138,10 @@ def _floats(array: Array) -> Array:
 
 
 def in_layout(matrix: Matrix, as_sparse: bool) -> Matrix:
-    """As CSR, or as an array."""
+    """Return the matrix as CSR if `as_sparse`, and as a dense array otherwise."""
     return sparse.csr_matrix(matrix) if as_sparse else dense(matrix)
 
 
 def dense(matrix: Matrix) -> NDArray[np.floating]:
-    """The matrix as an array."""
+    """Return the matrix as a dense array."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -16,75 +16,78 @@ from .._common.array_types import Array, Floats
 DOTTED: dict[str, Any] = {"linestyle": ":", "linewidth": 1}
 INK, GREY = "#31688e", "0.5"
 MOST_ENTRIES = 12  # in a legend
-MOST_TICKS = 30  # of categories
+MOST_TICKS = 30  # on an axis of categories
 
 _LEGEND_WIDTH, _TICK_WIDTH, _TITLE_WIDTH = 30, 45, 50  # characters in a line
 _LEGEND_LINES = 24
 _TICKS_ACROSS = 48  # characters that fit along the x axis
-_CHARACTER, _LINE = 0.065, 0.16  # inches of small text
+_CHARACTER_INCHES, _LINE_INCHES = (
+    0.065,
+    0.16,
+)  # a character's width and a line's height, in small text
 
 
 def shortened(value: object, room: int) -> str:
-    """Text that is too long keeps its two ends."""
+    """Return the value as text of at most `room` characters, with "..." for a long middle."""
     text, end = str(value), room // 2 - 2
     return text if len(text) <= room else f"{text[:end]}...{text[-end:]}"
 
 
 def span(low: object, high: object) -> str:
-    """A range, for a legend."""
+    """Format a range as "low to high", for a legend."""
     return f"{shortened(low, 40)} to {shortened(high, 40)}"
 
 
 def literal(value: object, width: int = _TITLE_WIDTH, lines: int = 3) -> str:
-    """Wrapped text that matplotlib will not read as mathematics."""
+    """Shorten and wrap a value's text, and escape it so that matplotlib sees no mathematics."""
     text = shortened(value, width * lines)
     return (textwrap.fill(text, width) if len(text) > width else text).replace("$", r"\$")
 
 
 def evenly(count: int, most: int) -> Array:
-    """All places below `count`, or an even sample with both ends."""
+    """Return at most `most` evenly spaced indices below `count`, including the first and last."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
 def colours(count: int) -> Array:
-    """One for each level."""
+    """Return an RGBA colour for each of `count` levels, from dark to light."""
     return np.asarray(plt.colormaps["viridis"](np.linspace(0, 0.92, count)))
 
 
-def _longest(labels: Sequence[object]) -> int:
+def _max_length(labels: Sequence[object]) -> int:
     return max((len(str(label)) for label in labels), default=0)
 
 
 def _is_crowded(ticks: Sequence[object]) -> bool:
-    return len(ticks) * (_longest(ticks) + 1) > _TICKS_ACROSS
+    """Return whether the tick labels are too long to fit side by side along the x axis."""
+    return len(ticks) * (_max_length(ticks) + 1) > _TICKS_ACROSS
 
 
 def axes(ax: Axes | None, entries: Sequence[object] = (), ticks: Sequence[object] = ()) -> Axes:
-    """The user's, or new ones on a figure with room for this legend and these categories."""
+    """Return `ax`, or new axes on a figure with room for these legend entries and tick labels."""
     if ax is not None:
         return ax
     width, height = plt.rcParams["figure.figsize"]
-    width += _CHARACTER * max(min(_longest(entries), _LEGEND_WIDTH) - 10, 0)
+    width += _CHARACTER_INCHES * max(min(_max_length(entries), _LEGEND_WIDTH) - 10, 0)
     if _is_crowded(ticks):
-        width += _CHARACTER * max(min(_longest(ticks), _TICK_WIDTH) - 10, 0)
-        height = max(
-            height, 0.8 + _LINE * len(ticks) * (2.2 if _longest(ticks) > _TICK_WIDTH else 1)
-        )
+        width += _CHARACTER_INCHES * max(min(_max_length(ticks), _TICK_WIDTH) - 10, 0)
+        lines_per_tick = 2.2 if _max_length(ticks) > _TICK_WIDTH else 1
+        height = max(height, 0.8 + _LINE_INCHES * len(ticks) * lines_per_tick)
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
 def legend(
     ax: Axes, artists: Sequence[Artist | Container], labels: Sequence[object], title: str = ""
 ) -> None:
-    """Beside the plot, the last on top; of many, an even sample."""
+    """Draw a legend beside the plot, last entry on top. Of too many, show an even sample."""
     texts = [literal(label, _LEGEND_WIDTH) for label in labels]
     tallest = max(text.count("\n") + 1 for text in texts)
     shown = evenly(len(artists), min(MOST_ENTRIES, _LEGEND_LINES // tallest))[::-1]
-    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    placement: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
     box = ax.legend(
-        [artists[i] for i in shown], ["x"] * len(shown), title=title, fontsize="small", **place
+        [artists[i] for i in shown], ["x"] * len(shown), title=title, fontsize="small", **placement
     )
-    # A label given to `legend` would vanish if it started with _.
+    # The texts replace placeholders, because `ax.legend` drops a label that starts with "_".
     for text, i in zip(box.get_texts(), shown, strict=True):
         text.set_text(texts[i])
 
@@ -98,38 +101,42 @@ class Categories(NamedTuple):
 
     @classmethod
     def on(cls, ax: Axes, ticks: Sequence[object], title: str, quantity: str) -> "Categories":
-        """Label both axes."""
+        """Put the categories' ticks and `title` on one axis, and label the other `quantity`."""
         places, sideways = np.arange(len(ticks)), _is_crowded(ticks)
-        own, other = (ax.yaxis, ax.xaxis) if sideways else (ax.xaxis, ax.yaxis)
+        category_axis, value_axis = (ax.yaxis, ax.xaxis) if sideways else (ax.xaxis, ax.yaxis)
         texts = [literal(tick, _TICK_WIDTH, 2) for tick in ticks]
-        own.set_ticks(places, texts, fontsize="small" if sideways else None)
-        own.set_label_text(literal(title))
-        other.set_label_text(quantity)
-        ends = -0.6, len(ticks) - 0.4
-        ax.set(**{"ylim": ends[::-1]} if sideways else {"xlim": ends})
+        category_axis.set_ticks(places, texts, fontsize="small" if sideways else None)
+        category_axis.set_label_text(literal(title))
+        value_axis.set_label_text(quantity)
+        start, end = -0.6, len(ticks) - 0.4
+        if sideways:
+            ax.set_ylim(end, start)  # the first category on top
+        else:
+            ax.set_xlim(start, end)
         return cls(ax, places, sideways)
 
     def bars(
         self, low: Floats, high: Floats, colour: ColorType, width: float = 0.8
     ) -> BarContainer:
-        """One for each category."""
+        """Draw a bar from `low` to `high` for each category."""
         draw = self.ax.barh if self.sideways else self.ax.bar
         return draw(self.places, high - low, width, low, color=colour, linewidth=0)
 
     def dots(self, values: Floats, colour: ColorType, size: float = 5) -> Artist:
-        """One for each category."""
+        """Draw a dot at each category's value."""
         points = (values, self.places) if self.sideways else (self.places, values)
         return self.ax.plot(*points, "o", color=colour, markersize=size)[0]
 
     def guide(self, value: float, colour: ColorType = GREY) -> None:
-        """A dotted line past all categories."""
-        (self.ax.axvline if self.sideways else self.ax.axhline)(value, color=colour, **DOTTED)
+        """Draw a dotted reference line at this value, across all categories."""
+        draw = self.ax.axvline if self.sideways else self.ax.axhline
+        draw(value, color=colour, **DOTTED)
 
 
 def curve_with_band(
     ax: Axes, x: Floats, y: Floats, low: Floats, high: Floats, colour: ColorType
 ) -> Artist:
-    """Joined points. A lone point has a bar, as its band would have no width."""
+    """Draw joined points with a band from `low` to `high`. A lone point gets a bar as its band."""
     if len(x) > 1:
         ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
     else:

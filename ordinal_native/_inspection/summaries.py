@@ -1,4 +1,4 @@
-"""Rows summed up for a picture or a check. Nothing here depends on the order of the rows."""
+"""Statistics for plots and diagnostics. None of them depends on the order of the rows."""
 
 import numpy as np
 from scipy import stats
@@ -8,38 +8,47 @@ from .._common.array_types import Array, Floats
 Z_95 = 1.959964  # standard errors on each side of a 95% band
 
 
-def equal_groups(values: Array, count: int) -> Array:
-    """Each row's group, from 0 up: at most `count` of about equal size, with ties kept together."""
-    _, place, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    middle = sizes.cumsum() - sizes / 2
-    return np.unique((middle * count / len(values)).astype(int), return_inverse=True)[1][place]
+def equal_buckets(values: Array, count: int) -> Array:
+    """Sort the rows into at most `count` buckets of about equal size, with ties kept together.
+
+    Return each row's bucket. The buckets are numbered from 0, and none is empty.
+    """
+    _, value_index, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    middle = sizes.cumsum() - sizes / 2  # of each run of tied rows, in sorted order
+    bucket_with_gaps = (middle * count / len(values)).astype(int)
+    _, bucket_of_value = np.unique(bucket_with_gaps, return_inverse=True)
+    return bucket_of_value[value_index]
 
 
-def group_means(group: Array, values: Array) -> Floats:
-    """The mean in each group."""
-    return np.asarray(np.bincount(group, values) / np.bincount(group))
+def bucket_means(bucket: Array, values: Array) -> Floats:
+    """Return the mean of the values in each bucket, given each row's bucket."""
+    return np.asarray(np.bincount(bucket, values) / np.bincount(bucket))
 
 
-def mean_band(group: Array, values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each group's mean, and its 95% limits. A small group leans on the variance of all rows."""
-    mean, size = group_means(group, values), np.bincount(group)
-    squares = np.bincount(group, (values - mean[group]) ** 2) + np.mean(values**2)
+def mean_band(bucket: Array, values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each bucket's mean, and its lower and upper 95% limits.
+
+    The mean square of all rows is added to each bucket's sum of squares, so that the band of a
+    small bucket does not collapse.
+    """
+    mean, size = bucket_means(bucket, values), np.bincount(bucket)
+    squares = np.bincount(bucket, (values - mean[bucket]) ** 2) + np.mean(values**2)
     margin = Z_95 * np.sqrt(squares) / size
     return mean, mean - margin, mean + margin
 
 
 def share_band(share: Floats, size: Array) -> tuple[Floats, Floats]:
-    """Wilson's 95% limits, which keep a width at shares of 0 and 1."""
+    """Return Wilson's 95% limits for proportions, which keep a width at shares of 0 and 1."""
     prior = Z_95**2 / size
     margin = np.sqrt(prior * share * (1 - share) + prior**2 / 4)
     return (share + prior / 2 - margin) / (1 + prior), (share + prior / 2 + margin) / (1 + prior)
 
 
 def pit_shares(tails: Floats, count: int) -> Floats:
-    """The histogram of the non-randomised probability integral transform.
+    """Return the histogram of the non-randomised probability integral transform, in `count` bins.
 
     `tails` has each row's probability below and above its outcome. The row is spread evenly over
-    what lies between, so a right model gives equal shares even where outcomes have mass.
+    what lies between, so a calibrated model gives equal shares even for a discrete outcome.
     """
     start, width = tails[:, 0], (1 - tails.sum(axis=1)).clip(1e-12)
     reached = [((edge - start) / width).clip(0, 1).mean() for edge in np.arange(1, count) / count]
@@ -47,7 +56,10 @@ def pit_shares(tails: Floats, count: int) -> Floats:
 
 
 def somers_d(prediction: Array, outcome: Array) -> float:
-    """Concordant less discordant pairs, over the pairs whose outcomes differ. Some must."""
+    """Return Somers' D: concordant minus discordant pairs, over the pairs whose outcomes differ.
+
+    The outcomes must not all be equal.
+    """
     predicted, observed = _untied_pairs(prediction), _untied_pairs(outcome)
     if not predicted:
         return 0.0
@@ -57,5 +69,6 @@ def somers_d(prediction: Array, outcome: Array) -> float:
 
 
 def _untied_pairs(values: Array) -> float:
+    """Count the pairs of rows whose values differ."""
     sizes = np.unique(values, return_counts=True)[1].astype(np.float64)
     return float((sizes * (len(values) - sizes)).sum() / 2)

@@ -1,4 +1,4 @@
-"""A user's Dataset: its features go the estimators' way, and LightGBM sees only numbers."""
+"""Encode the features of a user's Dataset as the estimators do, so LightGBM sees only numbers."""
 
 import contextlib
 import dataclasses
@@ -15,37 +15,41 @@ from .._inputs.tables import as_table, to_matrix
 from . import private_api
 from .parameters import with_main_names
 
-_KNOWN: weakref.WeakKeyDictionary[lgb.Dataset, TrainingColumns] = weakref.WeakKeyDictionary()
+# The results of `describe`, kept because a Dataset may free its table once it is constructed.
+_DESCRIBED: weakref.WeakKeyDictionary[lgb.Dataset, TrainingColumns] = weakref.WeakKeyDictionary()
 
 
 def holds_table(dataset: lgb.Dataset) -> bool:
-    """Whether it has rows of its own in memory. Files and sequences are left to LightGBM."""
-    others = isinstance(dataset.data, str | os.PathLike | list | lgb.Sequence | None)
-    return not others and dataset.used_indices is None
+    """Return whether a Dataset has its own table in memory: not a file, sequence or subset."""
+    no_table = isinstance(dataset.data, str | os.PathLike | list | lgb.Sequence | None)
+    return not no_table and dataset.used_indices is None
 
 
 def describe(
     dataset: lgb.Dataset, params: Mapping[str, object], earlier: Features | None = None
 ) -> TrainingColumns | None:
-    """None if only building it can tell. The categories of an `earlier` model keep their codes."""
-    if private_api.is_built(dataset) and dataset in _KNOWN:
-        return _KNOWN[dataset]
+    """Describe a Dataset's columns, or return None if it must be constructed first.
+
+    `earlier` holds the features of a model that is being continued, whose categories keep their
+    codes.
+    """
+    if private_api.is_built(dataset) and dataset in _DESCRIBED:
+        return _DESCRIBED[dataset]
     if dataset.reference is not None:
         return describe(dataset.reference, params, earlier)
-    listed = [list(map(category_key, values)) for values in dataset.pandas_categorical or []]
+    categories = [list(map(category_key, values)) for values in dataset.pandas_categorical or []]
     if holds_table(dataset):
         table = as_table(dataset.data)
         described = TrainingColumns.of(table)
         described.check_text(table.shape[0])
         features, unordered, _ = described
-        listed = listed or ([] if earlier is None else earlier.categories)
-        if len(listed) == len(features.categories):
-            features = dataclasses.replace(features, categories=listed)
+        categories = categories or ([] if earlier is None else earlier.categories)
+        if len(categories) == len(features.categories):
+            features = dataclasses.replace(features, categories=categories)
     elif private_api.is_built(dataset):
-        features, unordered = (
-            Features(dataset.num_feature(), None, listed, None if listed else []),
-            [],
-        )
+        category_columns: list[int] | None = None if categories else []  # None means unknown
+        features = Features(dataset.num_feature(), None, categories, category_columns)
+        unordered = []
     else:
         return None
 
@@ -53,34 +57,38 @@ def describe(
     named = features
     if not isinstance(given, str) and list(given) != [f"Column_{i}" for i in range(len(given))]:
         named = dataclasses.replace(features, names=list(given))
-    chosen: object = dataset.categorical_feature
-    if isinstance(chosen, str) and not unordered:
-        chosen = (with_main_names(dataset.params or {}) | dict(params)).get("categorical_feature")
-    if chosen is not None and not (isinstance(chosen, str) and chosen == "auto"):
-        unordered = positions(chosen, named, "categorical_feature", lenient=True)
+    categorical: object = dataset.categorical_feature
+    if isinstance(categorical, str) and not unordered:
+        all_params = with_main_names(dataset.params or {}) | dict(params)
+        categorical = all_params.get("categorical_feature")
+    if categorical is not None and not (isinstance(categorical, str) and categorical == "auto"):
+        unordered = positions(categorical, named, "categorical_feature", lenient=True)
     if features.names is None and named.names is not None:
-        features = dataclasses.replace(named, names=[n.replace(" ", "_") for n in named.names])
-    _KNOWN[dataset] = TrainingColumns(features, unordered, [])
-    return _KNOWN[dataset]
+        names = [name.replace(" ", "_") for name in named.names]
+        features = dataclasses.replace(named, names=names)
+    _DESCRIBED[dataset] = TrainingColumns(features, unordered, [])
+    return _DESCRIBED[dataset]
 
 
 @contextlib.contextmanager
 def as_matrices(dataset: lgb.Dataset, described: TrainingColumns | None = None) -> Iterator[None]:
-    """Meanwhile the Dataset, and any that it refers to, holds its table as a matrix."""
+    """Temporarily replace the tables of a Dataset and its references by numeric matrices."""
     described = described or describe(dataset, {})
     with contextlib.ExitStack() as stack:
-        link: lgb.Dataset | None = dataset
-        while link is not None and described is not None:
-            if holds_table(link):
-                stack.enter_context(_as_matrix(link, described))
-            link = link.reference
+        current: lgb.Dataset | None = dataset
+        while current is not None and described is not None:
+            if holds_table(current):
+                stack.enter_context(_as_matrix(current, described))
+            current = current.reference
         yield
 
 
 @contextlib.contextmanager
 def _as_matrix(dataset: lgb.Dataset, described: TrainingColumns) -> Iterator[None]:
-    given, chosen, features = dataset.data, dataset.categorical_feature, described.features
-    table = as_table(given)
+    """Temporarily replace one Dataset's table by a numeric matrix."""
+    original_data, original_categorical = dataset.data, dataset.categorical_feature
+    features = described.features
+    table = as_table(original_data)
     if isinstance(table, Frame):
         dataset.data = to_matrix(features.encode(table))
         dataset.pandas_categorical = features.categories or None
@@ -95,6 +103,6 @@ def _as_matrix(dataset: lgb.Dataset, described: TrainingColumns) -> Iterator[Non
     try:
         yield
     finally:
-        dataset.categorical_feature = chosen
+        dataset.categorical_feature = original_categorical
         freed = dataset.free_raw_data and private_api.is_built(dataset)
-        dataset.data = None if freed else given  # type: ignore[assignment]
+        dataset.data = None if freed else original_data  # type: ignore[assignment]

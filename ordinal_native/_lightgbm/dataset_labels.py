@@ -9,22 +9,22 @@ import numpy as np
 
 from .._common.array_types import Array, Floats, Ranks
 from .._inputs.arrays import as_offset, as_vector, as_weight
-from .._inputs.doubtful_input import check_aligned
+from .._inputs.doubtful_input import warn_if_misaligned
 from .._inputs.labels import distinct_labels, stated_levels, training_levels
 from .._inputs.levels import Levels
-from .._training.boosting import Outcome
+from .._inputs.target import Target
 from . import private_api
 from .dataset_features import as_matrices, holds_table
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
-# Labels as they were given, and what stands for them in the Dataset.
+# For each Dataset whose labels we replaced: the user's labels, and the replacement.
 _REPLACED: weakref.WeakKeyDictionary[lgb.Dataset, tuple[object, Array]] = (
     weakref.WeakKeyDictionary()
 )
 
 
 def stored_levels(levels: Levels) -> Levels:
-    """What stands for the levels among float32 labels: themselves if they fit, else the ranks."""
+    """Return what stands for the levels in a Dataset: themselves if float32 can, else ranks."""
     if levels.numeric and np.abs(levels.values.astype(np.float64)).max() < _FLOAT32_MAX:
         distinct = len(np.unique(levels.values.astype(np.float32))) == len(levels)
         if distinct:
@@ -32,25 +32,25 @@ def stored_levels(levels: Levels) -> Levels:
     return Levels(range(len(levels)))
 
 
-def read(
-    dataset: lgb.Dataset, name: str, levels: Iterable[object] | None
-) -> tuple[Levels, Outcome]:
-    """The levels and columns of a Dataset, whose labels become ones that LightGBM can hold."""
+def read(dataset: lgb.Dataset, name: str, levels: Iterable[object] | None) -> tuple[Levels, Target]:
+    """Return a Dataset's levels and target, and give it labels that LightGBM can hold."""
     found, rank = _read_labels(dataset, name, levels)
-    return found, _outcome(dataset, name, rank)
+    return found, _target(dataset, name, found, rank)
 
 
-def read_fold(dataset: lgb.Dataset, levels: Levels) -> Outcome:
-    """The columns of some rows of a Dataset that has been `read`."""
+def read_fold(dataset: lgb.Dataset, levels: Levels) -> Target:
+    """Return the target of a subset of a Dataset that has been `read`."""
     label = np.asarray(dataset.construct().get_label())
-    return _outcome(dataset, "a fold", stored_levels(levels).ranks(label))
+    return _target(dataset, "a fold", levels, stored_levels(levels).ranks(label))
 
 
-def _outcome(dataset: lgb.Dataset, name: str, rank: Ranks) -> Outcome:
-    return Outcome(rank, _weight(dataset, name, len(rank)), _offset(dataset, name, len(rank)))
+def _target(dataset: lgb.Dataset, name: str, levels: Levels, rank: Ranks) -> Target:
+    weight, offset = _weight(dataset, name, len(rank)), _offset(dataset, name, len(rank))
+    return Target.exact(len(levels), rank, weight, offset)
 
 
 def _field(dataset: lgb.Dataset, name: Literal["label", "weight", "init_score"]) -> Any:
+    """Return a field without building the Dataset, which LightGBM's getters may need."""
     return (
         getattr(dataset, f"get_{name}")()
         if private_api.is_built(dataset)
@@ -59,7 +59,7 @@ def _field(dataset: lgb.Dataset, name: Literal["label", "weight", "init_score"])
 
 
 def _labels(dataset: lgb.Dataset, name: str) -> Any:
-    """The user's labels: as given, if they were not changed since `_read_labels` replaced them."""
+    """Return the labels as the user gave them, also after `_read_labels` has replaced them."""
     if not isinstance(dataset, lgb.Dataset):
         raise TypeError(f"{name} is a {type(dataset).__name__}: wrap the data in lightgbm.Dataset.")
     if dataset.label is None and not holds_table(dataset):  # a subset or a file brings its own
@@ -78,14 +78,18 @@ def _labels(dataset: lgb.Dataset, name: str) -> Any:
 def _read_labels(
     dataset: lgb.Dataset, name: str, levels: Iterable[object] | None
 ) -> tuple[Levels, Ranks]:
+    """Return the levels and ranks. Labels that LightGBM would misread are replaced."""
     given, what = _labels(dataset, name), f"The label of {name}"
     values, stated = as_vector(given, what), stated_levels(given, levels)
-    check_aligned(dataset.data, given, what)
-    numeric = values.dtype.kind in "biuf"
+    warn_if_misaligned(dataset.data, given, what)
+    is_numeric = values.dtype.kind in "biuf"
     found = training_levels(stated, lambda: distinct_labels(values, what), what)
-    spelled = numeric and all(isinstance(level, str) for level in found.values)
-    rank = found.ranks_in_booster(values, what) if spelled else found.ranks(values, what)
-    if not (numeric and values is given and stored_levels(found) is found):
+    if is_numeric and all(isinstance(level, str) for level in found.values):
+        rank = found.ranks_in_booster(values, what)
+    else:
+        rank = found.ranks(values, what)
+    can_stay = is_numeric and values is given and stored_levels(found) is found
+    if not can_stay:
         stored = stored_levels(found).values.astype(np.float32)[rank]
         dataset.set_label(stored)
         _REPLACED[dataset] = given, stored
@@ -93,6 +97,7 @@ def _read_labels(
 
 
 def _weight(dataset: lgb.Dataset, name: str, rows: int) -> Array | None:
+    """Check the weights, and return them in float32, as LightGBM holds them."""
     weight = as_weight(_field(dataset, "weight"), f"The weight of {name}", rows)
     if weight is None:
         return None
@@ -107,7 +112,7 @@ def _weight(dataset: lgb.Dataset, name: str, rows: int) -> Array | None:
 
 
 def _offset(dataset: lgb.Dataset, name: str, rows: int) -> Floats | None:
-    """The user's init_score; None if there is none, or only what an earlier init_model left."""
+    """Return the user's init_score; None if there is none, or only what an init_model left."""
     given = _field(dataset, "init_score")
     if given is None or private_api.is_continued(dataset):
         return None

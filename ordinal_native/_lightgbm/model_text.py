@@ -9,85 +9,106 @@ import numpy as np
 from .._common.array_types import Array
 from .tree_arrays import TreeArrays
 
-_CATEGORIES = "\npandas_categorical:"  # a stock Booster finds this only on the last line
+_CATEGORIES_PREFIX = "\npandas_categorical:"  # a stock Booster looks only at the last line
 
 
 def without_categories(text: str) -> str:
-    """Model text less its last line, which repeats what `Features` holds."""
-    return text.rpartition(_CATEGORIES)[0] if _CATEGORIES in text else text
+    """Remove the final ``pandas_categorical`` line, which repeats what `Features` holds."""
+    return text.rpartition(_CATEGORIES_PREFIX)[0] if _CATEGORIES_PREFIX in text else text
 
 
 def with_categories(text: str, categories: Sequence[object]) -> str:
-    """The inverse of `without_categories`."""
-    return f"{text}{_CATEGORIES}{json.dumps(categories or None)}\n"
+    """Append the ``pandas_categorical`` line that `without_categories` removes."""
+    return f"{text}{_CATEGORIES_PREFIX}{json.dumps(categories or None)}\n"
 
 
-def spare_line(text: str) -> int:
-    """Where a line of ours can stand without disturbing a stock Booster."""
-    return text.rfind(_CATEGORIES) + 1
+def extra_line_index(text: str) -> int:
+    """Return the index in the text at which an extra line does not disturb a stock Booster.
+
+    That is the start of the ``pandas_categorical`` line, or 0 if the text has none.
+    """
+    return text.rfind(_CATEGORIES_PREFIX) + 1
 
 
 def starts_like_model(text: str) -> bool:
-    """Whether this is model text, or a piece of its beginning."""
+    """Return whether the text begins as a LightGBM model does, even if it is cut short."""
     return "tree\n".startswith(text[:5])
 
 
 def with_base(text: str, base: float) -> str:
-    """The text with a constant in its first tree, where LightGBM's own objectives put theirs."""
+    """Add a base score to the first tree's values, where LightGBM's own objectives put theirs."""
 
-    def raised(line: re.Match[str]) -> str:
-        return line[1] + " ".join(repr(float(x) + base) for x in line[2].split())
+    def add_base(line: re.Match[str]) -> str:
+        key, values = line.groups()
+        return key + " ".join(repr(float(value) + base) for value in values.split())
 
-    first, separator, rest = re.sub(r"\ntree_sizes=.*", "", text).partition("\nshrinkage=")
-    values = r"(\n(?:leaf_value|leaf_const|internal_value)=)(.*)"
-    return re.sub(values, raised, first) + separator + rest
+    text = re.sub(r"\ntree_sizes=.*", "", text)  # these lengths in bytes would no longer be right
+    through_first_tree, separator, rest = text.partition("\nshrinkage=")
+    value_lines = r"(\n(?:leaf_value|leaf_const|internal_value)=)(.*)"
+    return re.sub(value_lines, add_base, through_first_tree) + separator + rest
 
 
 def has_linear_leaves(text: str) -> bool:
-    """Whether it was trained with ``linear_tree``."""
+    """Return whether the model was trained with ``linear_tree``."""
     return "\nis_linear=1\n" in text
 
 
 def read_trees(text: str) -> TreeArrays:
-    """The trees of a model without linear leaves."""
+    """Parse the trees of a model without linear leaves into arrays."""
     body = text.partition("\nend of trees")[0]
 
     def field(name: str, dtype: type) -> Array:
+        """Concatenate the values of one field over all trees."""
         return np.array(" ".join(re.findall(f"\n{name}=(.*)", body)).split(), dtype)
 
-    kind, threshold = field("decision_type", np.int32), field("threshold", np.float64)
-    by_category = kind & 1 == 1
-    # Each category split has a bit set, in the order of the splits. A tree's boundaries start at 0.
-    steps = np.diff(field("cat_boundaries", np.int64))
-    ends, words = steps[steps > 0].cumsum(), field("cat_threshold", np.uint32)
-    used = np.flatnonzero(words)
-    word, bit = np.nonzero(words[used, None] >> np.arange(32, dtype=np.uint32) & 1)
-    owner = ends.searchsorted(used[word], "right")
-    category = 32 * (used[word] - np.r_[0, ends][owner]) + bit
+    # Bit 0 marks a category split, bit 1 sends missing values left, and bits 2-3 are their type.
+    decision_type = field("decision_type", np.int32)
+    threshold = field("threshold", np.float64)
+    by_category = (decision_type & 1) == 1
+    bitset, category = _bitset_members(
+        field("cat_boundaries", np.int64), field("cat_threshold", np.uint32)
+    )
     return TreeArrays(
         feature=field("split_feature", np.int32),
         threshold=threshold,
-        missing=kind >> 2 & 3,
-        missing_left=kind & 2 == 2,
+        missing=(decision_type >> 2) & 3,
+        missing_left=(decision_type & 2) == 2,
         by_category=by_category,
         left=field("left_child", np.int32),
         right=field("right_child", np.int32),
         leaf_counts=field("num_leaves", np.int32),
         values=field("leaf_value", np.float64),
-        members=np.column_stack([np.flatnonzero(by_category)[owner], category]),
+        members=np.column_stack([np.flatnonzero(by_category)[bitset], category]),
     )
 
 
+def _bitset_members(boundaries: Array, words: Array) -> tuple[Array, Array]:
+    """Return, for each bit that is set in `words`, its bitset's index and its category code.
+
+    Each category split has one bitset of 32-bit words, in the order of the splits. `boundaries`
+    holds the bitsets' word offsets, which start again from 0 in each tree.
+    """
+    steps = np.diff(boundaries)
+    ends = steps[steps > 0].cumsum()  # a step down is the start of another tree
+    starts = np.r_[0, ends[:-1]]
+    nonzero_words = np.flatnonzero(words)
+    bits = (words[nonzero_words, None] >> np.arange(32, dtype=np.uint32)) & 1
+    row, bit = np.nonzero(bits)
+    word = nonzero_words[row]
+    bitset = ends.searchsorted(word, "right")
+    return bitset, 32 * (word - starts[bitset]) + bit
+
+
 def ignores_missing(text: str) -> bool:
-    """Whether the user asked for NaN to be read as 0."""
+    """Return whether the model was trained with ``use_missing=False``, so reads NaN as 0."""
     return "\n[use_missing: 0]" in text
 
 
 def feature_names(text: str) -> list[str]:
-    """As LightGBM stores them."""
+    """Return the feature names as the model text stores them."""
     return text.partition("\nfeature_names=")[2].partition("\n")[0].split(" ")
 
 
 def has_splits(text: str) -> bool:
-    """Whether any tree has more than one leaf."""
+    """Return whether any tree has more than one leaf."""
     return re.search(r"\nsplit_feature=\d", text) is not None

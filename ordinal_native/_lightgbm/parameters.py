@@ -15,9 +15,10 @@ from . import private_api
 
 Params: TypeAlias = dict[str, Any]
 
-_OFF = ("none", "null", "custom", "na")
+# LightGBM's ways to say that there is no built-in objective or metric.
+_NAMES_FOR_NONE = ("none", "null", "custom", "na")
 # Parameters that only LightGBM's own objectives read, with their defaults.
-_IGNORED = {
+_IGNORED_DEFAULTS = {
     "pos_bagging_fraction": 1,
     "neg_bagging_fraction": 1,
     "sigmoid": 1,
@@ -27,8 +28,8 @@ _IGNORED = {
     "tweedie_variance_power": 1.5,
     "reg_sqrt": False,
 }
-# `check_column_params` looks after these.
-_ABOUT_COLUMNS = {"categorical_feature", "interaction_constraints", "monotone_constraints"}
+# These may name columns, so `column_arguments.py` checks them, and not LightGBM's parser.
+_COLUMN_PARAMS = {"categorical_feature", "interaction_constraints", "monotone_constraints"}
 
 
 class ParameterError(ValueError, LightGBMError):
@@ -36,70 +37,80 @@ class ParameterError(ValueError, LightGBMError):
 
 
 def with_main_names(params: Mapping[str, object]) -> Params:
-    """A copy under the main names, without None values. A main name beats its aliases."""
-    used: dict[str, str] = {}
+    """Copy the parameters under their main names, and drop those that are None.
+
+    A main name overrides its aliases, and an earlier alias a later one.
+    """
+    used_name: dict[str, str] = {}
     for name, value in params.items():
+        if value is None:
+            continue
         main = private_api.main_names().get(name, name)
-        if value is not None and (other := used.setdefault(main, name)) != name:
-            used[main], loser = (name, other) if name == main else (other, name)
-            warn_if_different(used[main], params[used[main]], loser, params[loser])
-    return {main: params[name] for main, name in used.items()}
+        earlier = used_name.setdefault(main, name)
+        if earlier != name:
+            winner, loser = (name, earlier) if name == main else (earlier, name)
+            used_name[main] = winner
+            warn_if_different(winner, params[winner], loser, params[loser])
+    return {main: params[name] for main, name in used_name.items()}
 
 
 def warn_if_different(name: str, value: object, loser: str, lost: object) -> None:
-    """For two names of one parameter."""
+    """Warn if `name` overrides `loser`, an alias of the same parameter, with another value."""
     if not np.array_equal(np.asarray(value, object), np.asarray(lost, object)):
         warn(f"{name}={value!r} overrides {loser}={lost!r}, the same parameter: give only one.")
 
 
 def is_set(value: object) -> bool:
-    """A flag, which LightGBM also takes as text."""
+    """Return whether a boolean parameter is true. As in LightGBM, it may be text."""
     return value.lower() in ("true", "+") if isinstance(value, str) else bool(value)
 
 
 def metric_list(metric: str | Iterable[str]) -> list[str]:
-    """The names in a value of the parameter ``metric``."""
+    """List the names in the parameter ``metric``, which is a list or text with commas."""
     return [name.strip() for name in (metric.split(",") if isinstance(metric, str) else metric)]
 
 
 def check_rounds(rounds: object, name: str) -> None:
-    """Refuse what is not a positive integer."""
+    """Refuse a number of rounds that is not a positive integer."""
     if not (isinstance(rounds, numbers.Integral) and int(rounds) > 0):
         raise ParameterError(f"{name}={rounds!r} is not valid: give a whole number of at least 1.")
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Checked parameters."""
+    """The checked parameters of a training: LightGBM's, the metrics and the thread count."""
 
-    params: Params  # for LightGBM
-    metrics: list[str]  # that we compute
+    params: Params  # passed to LightGBM
+    metrics: list[str]  # computed by this package, not by LightGBM
     threads: int | None  # None to choose by the size of the job
 
     @classmethod
     def of(cls, params: Params, spelled: Iterable[str] = ()) -> Self:
-        """Check `with_main_names` parameters. Messages use the names that the user `spelled`."""
+        """Check parameters that `with_main_names` returned, and split off metrics and threads.
+
+        `spelled` lists the names as the user wrote them, for error messages.
+        """
         params = dict(params)
         names = metric_list(params.pop("metric", None) or METRIC_NAME)
-        metrics = reported_names(name for name in names if name.lower() not in _OFF)
-        shown = {private_api.main_names().get(name, name): name for name in spelled}
+        metrics = reported_names(name for name in names if name.lower() not in _NAMES_FOR_NONE)
+        user_names = {private_api.main_names().get(name, name): name for name in spelled}
         _check_ordinal(params.pop("objective", "none"), params)
-        _check_values(params, shown)
+        _check_values(params, user_names)
         threads = max(int(params.pop("num_threads", 0)), 0) or None
         return cls(params | {"metric": "none"}, metrics, threads)
 
-    def led_by(self, names: Iterable[str]) -> Self:
-        """With these metrics first, where early stopping looks."""
+    def with_metrics_first(self, names: Iterable[str]) -> Self:
+        """Return a copy with these metrics first, where early stopping looks."""
         return dataclasses.replace(self, metrics=reported_names([*names, *self.metrics]))
 
     def changed(self, **params: object) -> Self:
-        """With other values, which are not checked."""
+        """Return a copy with these LightGBM parameters replaced, without checking them."""
         return dataclasses.replace(self, params=self.params | params)
 
 
 def _check_ordinal(objective: object, params: Params) -> None:
-    """Refuse what an ordinal objective cannot honour."""
-    if not (isinstance(objective, str) and objective.lower() in _OFF):
+    """Refuse parameters that an ordinal objective cannot honour, and warn of those it ignores."""
+    if not (isinstance(objective, str) and objective.lower() in _NAMES_FOR_NONE):
         raise ValueError(
             f"objective={objective!r} would replace the ordinal objective: remove it. "
             "link= and thresholds= choose the loss."
@@ -117,22 +128,23 @@ def _check_ordinal(objective: object, params: Params) -> None:
             f"boosting={params['boosting']!r} cannot learn thresholds, because the objective "
             "never sees the model's real scores: use 'gbdt'."
         )
-    for name, default in _IGNORED.items():
+    for name, default in _IGNORED_DEFAULTS.items():
         if params.get(name, default) != default:
             warn(f"{name}={params[name]!r} has no effect with an ordinal objective: remove it.")
 
 
-def _check_values(params: Params, shown: Mapping[str, str]) -> None:
-    """Have LightGBM parse them before any work is done, and name the one that it refuses."""
+def _check_values(params: Params, user_names: Mapping[str, str]) -> None:
+    """Have LightGBM parse the parameters before any work is done, and name those it refuses."""
     if "num_iterations" in params:
-        check_rounds(params["num_iterations"], shown.get("num_iterations", "num_iterations"))
+        check_rounds(params["num_iterations"], user_names.get("num_iterations", "num_iterations"))
     if isinstance(params.get("num_threads"), numbers.Real):
         params["num_threads"] = int(min(params["num_threads"], 1 << 16))
-    known = (params.keys() & private_api.main_names()) - _ABOUT_COLUMNS
-    if (reason := private_api.complaint({name: params[name] for name in known})) is None:
+    known = (params.keys() & private_api.main_names()) - _COLUMN_PARAMS
+    reason = private_api.complaint({name: params[name] for name in known})
+    if reason is None:
         return
     culprits = [name for name in sorted(known) if private_api.complaint({name: params[name]})]
-    listed = ", ".join(f"{shown.get(name, name)}={params[name]!r}" for name in culprits)
+    listed = ", ".join(f"{user_names.get(name, name)}={params[name]!r}" for name in culprits)
     raise ParameterError(
         f"LightGBM refuses {listed or 'these parameters together'} ({reason}): "
         "give a value that its list of parameters allows."

@@ -7,38 +7,40 @@ import numpy as np
 
 from .._common.array_types import Array, Floats
 
-# What a split takes as missing. Where that is not NaN, NaN is read as 0.
+# LightGBM's missing types: the value that a split treats as missing. Except under NAN, a NaN is
+# read as 0.
 NOTHING, ZERO, NAN = range(3)
 # LightGBM reads anything this small as 0.
 TINY = float(np.float32(1e-35))
+# A value is read as 0 if it is above the first of these cuts and at most the second.
 ZERO_CUTS = np.nextafter(-TINY, -1), TINY
 
 
 class TreeArrays(NamedTuple):
-    """Trees, one after the other. The first seven arrays have an entry for each split."""
+    """Trees laid end to end in flat arrays. The first seven have an entry for each split."""
 
     feature: Array
     threshold: Floats  # a value goes left if it is at most this
     missing: Array  # NOTHING, ZERO or NAN
-    missing_left: Array
-    by_category: Array  # then only `members` counts, and all other values go right
-    left: Array  # a split of the same tree, or ~leaf
+    missing_left: Array  # whether a missing value goes left
+    by_category: Array  # whether the split sends its `members` left, and all other values right
+    left: Array  # the child's index within its tree: i for split i, and ~i for leaf i
     right: Array
-    leaf_counts: Array  # of each tree
-    values: Floats  # of each leaf
-    members: Array  # rows of a split and a category code that it sends left
+    leaf_counts: Array  # the number of leaves in each tree
+    values: Floats  # the output of each leaf
+    members: Array  # shape (m, 2): a split's index, and a category code that it sends left
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """All trees of the parts."""
-        starts = np.cumsum([0, *(len(part.feature) for part in parts)])
-        moved = [
-            part._replace(members=part.members + np.array([start, 0]))
-            for part, start in zip(parts, starts, strict=False)
+        """Concatenate the trees of several models, and renumber the splits in `members`."""
+        first_splits = np.cumsum([0, *(len(part.feature) for part in parts)])
+        renumbered = [
+            part._replace(members=part.members + np.array([first_split, 0]))
+            for part, first_split in zip(parts, first_splits, strict=False)
         ]
-        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+        return cls(*(np.concatenate(field) for field in zip(*renumbered, strict=True)))
 
     def exact_thresholds(self) -> Floats:
-        """Thresholds with which a plain comparison treats tiny values as LightGBM does."""
+        """Return split thresholds with which a plain ``<=`` treats tiny values as LightGBM does."""
         given = self.threshold
         return np.where(np.abs(given) > TINY, given, np.where(given < 0, *ZERO_CUTS))

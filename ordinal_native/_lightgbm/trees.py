@@ -1,4 +1,4 @@
-"""LightGBM's trees, held as their text, and the way to their sums."""
+"""The trees of one score, held as LightGBM's text, and what LightGBM computes from them."""
 
 import threading
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from . import model_text, private_api
 
 
 class Trees:
-    """The trees of one score. A Booster is made only if something needs one."""
+    """A model's text, and a stock Booster that is made from it only if something needs one."""
 
     def __init__(self, text: str, categories: Sequence[object]) -> None:
         self.text = text  # without the categories
@@ -24,13 +24,13 @@ class Trees:
 
     @property
     def stock_text(self) -> str:
-        """As LightGBM would write it."""
+        """The text with its line of categories, as LightGBM would write it."""
         return model_text.with_categories(self.text, self._categories)
 
     @property
     def booster(self) -> lgb.Booster:
-        """LightGBM's own object."""
-        private_api.mind_fork()
+        """The trees as a stock Booster."""
+        private_api.limit_threads_after_fork()
         return self._booster
 
     @cached_property
@@ -38,16 +38,16 @@ class Trees:
         return private_api.booster_from(self.stock_text)
 
     def score(self, matrix: Matrix, threads: int | None, trees: range) -> Floats:
-        """The sum of some trees, by LightGBM."""
+        """Return each row's sum over a range of trees."""
         return np.asarray(self._predict(matrix, threads, trees), np.float64).ravel()
 
     def leaves(self, matrix: Matrix, threads: int | None, trees: range) -> Array:
-        """Shape (n, trees): each row's leaf."""
+        """Return each row's leaf in each of a range of trees, shape (n, trees)."""
         leaves = self._predict(matrix, threads, trees, "leaves")
         return np.asarray(leaves, np.int32).reshape(-1, len(trees))
 
     def contributions(self, matrix: Matrix, threads: int | None, trees: range) -> Matrix:
-        """SHAP values, with the base last. They are sparse if the matrix is."""
+        """Return SHAP values, with the base last. They are sparse if the matrix is."""
         if model_text.has_linear_leaves(self.text):
             raise ValueError("LightGBM has no SHAP values for linear_tree=True: train without it.")
         return self._predict(matrix.astype(np.float64, copy=False), threads, trees, "contributions")

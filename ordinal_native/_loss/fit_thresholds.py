@@ -1,15 +1,16 @@
 """The public function that fits thresholds to given scores."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Floats
 from .._common.pickling import exported
 from .._inputs.arrays import as_numbers, as_weight, check_finite, check_length
-from .._inputs.doubtful_input import check_uneven_weights
+from .._inputs.doubtful_input import warn_of_uneven_weights
 from .._inputs.labels import find_levels
-from .._inputs.rows import LevelTotals
+from .._inputs.target import Target
 from .likelihood import Labels, Likelihood
 from .links import LinkName, get_link
 from .structures import Structure, ThresholdSpec
@@ -50,13 +51,13 @@ def fit_thresholds(
     scores = as_numbers(score, "score")
     check_finite(scores, "score")
     found = find_levels(y, levels)
-    rank, top = found.spans(y)
-    check_length(rank, "y", len(scores), "score")
-    weights = as_weight(weight, "weight", len(rank))
+    target = Target.read(found, y)
+    check_length(target.lowest, "y", len(scores), "score")
+    weights = as_weight(weight, "weight", len(target))
     if weights is not None:
-        check_uneven_weights(weights, "weight")
-        weights = weights / weights.max()
-    census = LevelTotals.of(rank, weights, len(found), top).check(found)
+        warn_of_uneven_weights(weights, "weight")
+        target = replace(target, weight=weights / weights.max())
+    frequencies = target.frequencies().check(found)
     allowed = Structure(structure, len(found), "structure")
-    solver = ThresholdSolver(Likelihood(get_link(link), None), allowed, census)
-    return solver.fit(scores, Labels.of_ranks(rank, weights, len(found), top)).copy()
+    solver = ThresholdSolver(Likelihood(get_link(link), None), allowed, frequencies)
+    return solver.fit(scores, Labels.of_target(target)).copy()

@@ -1,4 +1,4 @@
-"""The kernels, for checked arrays. They check each row's values as they read it."""
+"""Call the kernels of the loss on arrays of the right types. They check each row's values."""
 
 from functools import cached_property
 from typing import Literal, NamedTuple, NoReturn
@@ -8,6 +8,7 @@ import numpy as np
 from .._common.array_types import FLOAT_TYPES, Array, Floats, Ranks
 from .._inputs.arrays import check_finite, check_weight
 from .._inputs.levels import Levels
+from .._inputs.target import Target
 from .._native import runtime
 from .._native.buffers import PairPool
 from .classes import Classes
@@ -22,58 +23,58 @@ Task = Literal["nll", "proba", "log_proba", "float32", "float64"]
 
 
 class Labels(NamedTuple):
-    """Labels and weights as the kernels read them."""
+    """Labels and weights in the form that the kernels read.
+
+    `values` holds one of three things: ranks; a user's numbers, if `levels` is given; or, for
+    ranges and groups, each row's position in `classes`.
+    """
 
     values: Array
     weight: Array | None = None
-    levels: Levels | None = None  # None where the values are ranks
+    levels: Levels | None = None
     search: tuple[Floats, Array] | None = None  # for levels that are not consecutive integers
-    classes: Classes | None = None  # where the values are places among these, and not levels
+    classes: Classes | None = None
 
     @property
     def ends(self) -> Ranks | None:
-        """Those of the classes."""
+        """Each class's two thresholds, as in `Classes`; None where the classes are the levels."""
         return None if self.classes is None else self.classes.ends
 
     @classmethod
-    def of_ranks(
-        cls,
-        rank: Ranks,
-        weight: Array | None,
-        levels: int,
-        top: Ranks | None,
-        group: Ranks | None = None,
-    ) -> "Labels":
-        """For rows that may be ranges from `rank` to `top`, and may have groups."""
-        if top is None and group is None:
-            return cls(rank, weight)
-        classes, place = Classes.among(
-            np.zeros_like(rank) if group is None else group,
-            rank,
-            rank if top is None else top,
-            levels,
-        )
-        return cls(place, weight, classes=classes)
+    def of_target(cls, target: Target, by_group: bool = False) -> "Labels":
+        """Make the labels for the shared thresholds or, `by_group`, for a table of them."""
+        group = target.group if by_group else None
+        if group is None and not target.has_ranges:
+            return cls(target.lowest, target.weight)
+        if group is None:
+            group = np.zeros_like(target.lowest)
+        classes, position = Classes.among(group, target.lowest, target.highest, target.level_count)
+        return cls(position, target.weight, classes=classes)
 
     @classmethod
-    def of(cls, labels: Array, weight: Array | None, levels: Levels) -> "Labels":
-        """Numbers stay as they are, which saves a pass over them. Other labels become ranks."""
+    def of_values(cls, labels: Array, weight: Array | None, levels: Levels) -> "Labels":
+        """Keep numeric labels as they are, which saves a pass, and turn others into ranks."""
         if not (levels.numeric and labels.dtype in _LABEL_TYPES):
             return cls(levels.ranks(labels), weight)
         search = levels.search_table(labels.dtype) if levels.first is None else None
         return cls(np.require(labels, requirements=["C", "A"]), weight, levels, search)
 
+    def take(self, rows: slice) -> "Labels":
+        """Return a contiguous copy of some rows' labels and weights."""
+        weight = None if self.weight is None else self.weight[rows].copy()
+        return self._replace(values=self.values[rows].copy(), weight=weight)
+
 
 class Derivatives(NamedTuple):
-    """Of each row's loss in its score."""
+    """The derivatives of each row's loss in its score."""
 
     grad: Array
     hess: Array
-    sums: Floats  # for each class, those that src/simd/block.h describes; empty unless asked for
+    sums: Floats  # the five sums of each class (see src/simd/block.h); empty unless asked for
 
 
 class Likelihood:
-    """A link, ready to be evaluated at any thresholds."""
+    """The loss of one link, to be evaluated at any thresholds."""
 
     def __init__(self, link: Link, threads: int | None, min_hess: float = MIN_HESS) -> None:
         self.link, self.threads, self._min_hess = link, threads, min_hess
@@ -83,13 +84,13 @@ class Likelihood:
         return PairPool()
 
     def nll(self, thresholds: Floats, score: Floats, labels: Labels) -> Floats:
-        """Each row's loss, times its weight."""
+        """Return each row's negative log-likelihood, times its weight."""
         losses = np.empty(len(score))
         self._evaluate("nll", thresholds, (losses,), score, labels)
         return losses
 
     def mean_nll(self, thresholds: Floats, score: Floats, labels: Labels) -> float:
-        """The weighted mean loss."""
+        """Return the weighted mean of the rows' negative log-likelihoods."""
         total = len(score) if labels.weight is None else labels.weight.sum(dtype=np.float64)
         losses = self.nll(thresholds, score, labels)
         with np.errstate(over="ignore"):
@@ -103,35 +104,37 @@ class Likelihood:
         dtype: Literal["float32", "float64"] = "float64",
         with_sums: bool = False,
     ) -> Derivatives:
-        """The true derivatives."""
+        """Return the true derivatives of `nll`, and `with_sums` what a Newton step needs."""
         out = self._pool.take(len(score), dtype)
         return Derivatives(*out, self._evaluate(dtype, thresholds, out, score, labels, with_sums))
 
     def objective(
         self, thresholds: Floats, score: Floats, labels: Labels, with_sums: bool = False
     ) -> Derivatives:
-        """For training: finite float32 gradients, and a curvature that is positive."""
-        out, floors = (
-            self._pool.take(len(score), "float32"),
-            (self._min_hess, self.link.hess_per_grad),
-        )
+        """Return derivatives to fit a tree to: finite float32, with a positive Hessian."""
+        out = self._pool.take(len(score), "float32")
+        floors = self._min_hess, self.link.hess_per_grad
         sums = self._evaluate("float32", thresholds, out, score, labels, with_sums, floors)
         return Derivatives(*out, sums)
 
     def proba(self, thresholds: Floats, score: Floats, logarithm: bool = False) -> Floats:
-        """Shape (n, K), lowest level first."""
+        """Return each row's probability of each level, or its logarithm, shape (n, K)."""
         values = np.empty((len(score), len(thresholds) + 1))
         self._evaluate("log_proba" if logarithm else "proba", thresholds, (values,), score, None)
         return values
 
-    def proba_by_group(self, table: Floats, score: Floats, group: Ranks) -> Floats:
-        """`proba`, where each row has the thresholds ``table[group]``."""
-        levels, (present, place) = table.shape[1] + 1, np.unique(group, return_inverse=True)
-        own, rank = np.divmod(np.arange(len(present) * levels), levels)
-        every = (place[:, None] * levels + np.arange(levels)).ravel()
-        labels = Labels(every, classes=Classes.of(own, rank, rank, levels))
-        losses = self.nll(table[present].ravel(), score.repeat(levels), labels)
-        return np.exp(-losses).reshape(-1, levels)
+    def proba_by_group(self, table: Floats, score: Floats, group: Ranks | None) -> Floats:
+        """Return `proba` where row i has the thresholds ``table[group[i]]``, or else the first."""
+        if group is None:
+            return self.proba(table[0], score)
+        # Each level of each group that occurs is a class, and each row is tried in K of them.
+        level_count = table.shape[1] + 1
+        present, place = np.unique(group, return_inverse=True)
+        owner, rank = np.divmod(np.arange(len(present) * level_count), level_count)
+        tried = (place[:, None] * level_count + np.arange(level_count)).ravel()
+        labels = Labels(tried, classes=Classes.of(owner, rank, rank, level_count))
+        losses = self.nll(table[present].ravel(), score.repeat(level_count), labels)
+        return np.exp(-losses).reshape(-1, level_count)
 
     def _evaluate(
         self,
@@ -162,14 +165,14 @@ class Likelihood:
             runtime.thread_count(self.threads),
         )
         if invalid >= 0:
-            _explain(score, labels, len(thresholds) + 1, invalid)
+            _refuse_row(score, labels, len(thresholds) + 1, invalid)
         return sums
 
 
-def _explain(score: Floats, labels: Labels | None, classes: int, row: int) -> NoReturn:
+def _refuse_row(score: Floats, labels: Labels | None, level_count: int, row: int) -> NoReturn:
     """Raise the error for a row that the kernels refused."""
     check_finite(score, "score")
     assert labels is not None  # only a score can be wrong without them
     if labels.weight is not None:
         check_weight(labels.weight, "weight")
-    raise (labels.levels or Levels(range(classes))).unknown("y", row, labels.values[row])
+    raise (labels.levels or Levels(range(level_count))).unknown("y", row, labels.values[row])

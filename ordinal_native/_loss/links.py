@@ -12,7 +12,7 @@ LinkName: TypeAlias = Literal["probit", "logit", "cloglog", "loglog", "cauchit"]
 
 
 class Link(NamedTuple):
-    """A noise distribution."""
+    """A link: the distribution of the noise that is added to a row's score."""
 
     name: LinkName
     code: int  # as in src/simd/block.h
@@ -36,7 +36,7 @@ LINKS = {
 
 
 def get_link(name: LinkName) -> Link:
-    """The link of that name."""
+    """Return the link with this name, or raise a ValueError that lists the known ones."""
     if not isinstance(name, str) or name not in LINKS:
         raise ValueError(f"link={name!r} is unknown: use one of {list(LINKS)}.")
     return LINKS[name]

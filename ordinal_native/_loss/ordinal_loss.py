@@ -12,21 +12,25 @@ from .._common.pickling import exported, unversioned, versioned
 from .._inputs.arrays import as_increasing, as_numbers, as_vector, as_weight, check_length
 from .._inputs.levels import Levels
 from .._inputs.ranges import Ranges
+from .._inputs.target import Target
 from .._native.runtime import check_n_threads
 from .likelihood import METRIC_NAME, Labels, Likelihood
 from .links import LinkName, get_link
 
-_READ: weakref.WeakKeyDictionary[Ranges, tuple[list[object], Labels]] = weakref.WeakKeyDictionary()
+# For each `Ranges`, the levels that it was last read with, and the result.
+_READ_RANGES: weakref.WeakKeyDictionary[Ranges, tuple[list[object], Labels]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 class Labelled(Protocol):
     """What the objective reads from a LightGBM Dataset or an XGBoost DMatrix."""
 
     def get_label(self) -> object:
-        """The labels."""
+        """Return the labels."""
 
     def get_weight(self) -> object:
-        """The weights, or None."""
+        """Return the weights, or None."""
 
 
 @exported
@@ -71,13 +75,13 @@ class OrdinalLoss:
     ) -> None:
         self._likelihood = Likelihood(get_link(link), check_n_threads(n_threads))
         self._thresholds = as_increasing(thresholds, "thresholds")
-        classes = len(self._thresholds) + 1
-        self._levels = Levels(range(classes) if levels is None else levels, most=classes)
-        if len(self._levels) != classes:
+        level_count = len(self._thresholds) + 1
+        self._levels = Levels(range(level_count) if levels is None else levels, most=level_count)
+        if len(self._levels) != level_count:
+            or_more = " or more" if len(self._levels) > level_count else ""
             raise ValueError(
-                f"levels has {len(self._levels)} values{' or more' * (len(self._levels) > classes)}"
-                f", but {classes - 1} thresholds separate {classes}: give one threshold fewer "
-                "than levels."
+                f"levels has {len(self._levels)} values{or_more}, but {level_count - 1} thresholds "
+                f"separate {level_count}: give one threshold fewer than levels."
             )
 
     @property
@@ -344,8 +348,9 @@ class OrdinalLoss:
     def _read(
         self, score: ArrayLike, y: ArrayLike, weight: ArrayLike | None, in_booster: bool = False
     ) -> tuple[Floats, Labels]:
+        """Check a call's arrays. Labels that come from a booster are always numbers."""
         scores = as_numbers(score, "score")
-        ranges = _classes_of(y, self._levels) if isinstance(y, Ranges) else None
+        ranges = _labels_of_ranges(y, self._levels) if isinstance(y, Ranges) else None
         labels = as_vector(y, "y") if ranges is None else ranges.values
         check_length(labels, "y", len(scores), "score")
         weights = None
@@ -356,21 +361,21 @@ class OrdinalLoss:
             return scores, ranges._replace(weight=weights)
         if in_booster and not self._levels.numeric:
             return scores, Labels(self._levels.ranks_in_booster(labels, "y"), weights)
-        return scores, Labels.of(labels, weights, self._levels)
+        return scores, Labels.of_values(labels, weights, self._levels)
 
 
-def _classes_of(y: Ranges, levels: Levels) -> Labels:
-    """An objective is given the same ranges in every round, so they are read once."""
-    key = levels.values.tolist()
-    known = _READ.get(y)
-    if known is None or known[0] != key:
-        rank, top = levels.spans(y)
-        known = _READ[y] = key, Labels.of_ranks(rank, None, len(levels), top)
-    return known[1]
+def _labels_of_ranges(y: Ranges, levels: Levels) -> Labels:
+    """Read ranges once, since an objective is given the same ones in every round."""
+    level_list = levels.values.tolist()
+    read_with, labels = _READ_RANGES.get(y, (None, None))
+    if labels is None or read_with != level_list:
+        labels = Labels.of_target(Target.read(levels, y))
+        _READ_RANGES[y] = level_list, labels
+    return labels
 
 
 def label_and_weight(dataset: Labelled) -> tuple[Array, Array | None]:
-    """The columns of a Dataset or a DMatrix."""
+    """Return the labels and any weights of a Dataset or a DMatrix."""
     if not hasattr(dataset, "get_label"):
         raise TypeError(
             f"dataset is a {type(dataset).__name__}, not a Dataset. With LGBMRegressor use "

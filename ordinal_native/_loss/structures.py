@@ -1,4 +1,4 @@
-"""Constraints on learned thresholds. Each is a linear space that holds the constant shift."""
+"""Constraints on learned thresholds. Each is a linear space that allows a common shift."""
 
 import copy
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class ScaledEdges:
         object.__setattr__(self, "edges", tuple(as_increasing(edges, "edges").tolist()))
 
     def shift_and_scale(self, thresholds: ArrayLike) -> tuple[float, float]:
-        """The two numbers that a model with these edges has learned.
+        """Return the shift and the scale that a model with these edges has learned.
 
         In the edges' units, its score is ``(score - shift) / scale``, and the link's noise has the
         scale ``1 / scale``.
@@ -83,34 +83,42 @@ ThresholdSpec: TypeAlias = Literal["flexible", "equidistant", "symmetric"] | Sca
 
 
 class Structure:
-    """A `ThresholdSpec` for a known number of levels."""
+    """The thresholds that a `ThresholdSpec` allows, for a known number of levels.
 
-    def __init__(self, spec: ThresholdSpec, classes: int, name: str = "thresholds") -> None:
+    They are `fixed`, or `origin` plus any combination of the columns of `basis`, or unconstrained
+    if both `fixed` and `basis` are None.
+    """
+
+    def __init__(self, spec: ThresholdSpec, level_count: int, name: str = "thresholds") -> None:
         self.fixed: Floats | None = None
         self.basis: Floats | None = None  # orthonormal columns; None for no constraint
         self.origin: Floats | float = 0.0
-        count = classes - 1
+        threshold_count = level_count - 1
         if isinstance(spec, ScaledEdges):
-            self._span(np.array(_counted(spec.edges, count, "edges"))[:, None])
+            edges = np.array(_one_per_threshold(spec.edges, threshold_count, "edges"))
+            self._set_basis(edges[:, None])
         elif not isinstance(spec, str):
-            self.fixed = _counted(as_increasing(spec, name), count, name)
+            self.fixed = _one_per_threshold(as_increasing(spec, name), threshold_count, name)
         elif spec == "equidistant":
-            self._span(np.arange(count, dtype=np.float64)[:, None])
+            self._set_basis(np.arange(threshold_count, dtype=np.float64)[:, None])
         elif spec == "symmetric":
-            self._span((np.eye(count) - np.eye(count)[::-1])[:, : count // 2])
+            # Each column moves a threshold and its mirror image in opposite directions.
+            opposite_moves = np.eye(threshold_count) - np.eye(threshold_count)[::-1]
+            self._set_basis(opposite_moves[:, : threshold_count // 2])
         elif spec != "flexible":
             raise ValueError(
                 f"{name}={spec!r} is unknown: use 'flexible', 'equidistant', 'symmetric', "
                 "ScaledEdges(edges), or an array of fixed thresholds."
             )
 
-    def _span(self, columns: Floats) -> None:
-        if len(columns) > 2:  # every structure leaves two thresholds free
+    def _set_basis(self, columns: Floats) -> None:
+        """Set `basis` to span a common shift and these columns, shape (K - 1, directions)."""
+        if len(columns) > 2:  # no structure constrains one or two thresholds
             centred = columns - columns.mean(axis=0)
             self.basis = np.linalg.qr(np.column_stack([np.ones(len(columns)), centred]))[0]
 
     def nearest(self, thresholds: Floats) -> Floats:
-        """The closest thresholds that the structure allows. They stay increasing."""
+        """Return the closest thresholds that the structure allows. They stay increasing."""
         if self.fixed is not None:
             return self.fixed
         if self.basis is None:
@@ -118,7 +126,7 @@ class Structure:
         return self.origin + self.basis @ ((thresholds - self.origin) @ self.basis)
 
     def sliding(self) -> Self:
-        """This structure, with fixed thresholds set free to move together."""
+        """Return this structure, but with fixed thresholds free to shift by a common amount."""
         if self.fixed is None:
             return self
         free = copy.copy(self)
@@ -127,11 +135,12 @@ class Structure:
         return free
 
 
-def _counted(values: ArrayLike, count: int, name: str) -> Floats:
+def _one_per_threshold(values: ArrayLike, threshold_count: int, name: str) -> Floats:
+    """Return `values` as float64, and raise unless there is one for each threshold."""
     array = np.asarray(values, np.float64)
-    if len(array) != count:
+    if len(array) != threshold_count:
         raise ValueError(
-            f"{name} has {len(array)} values, but {count + 1} levels need {count}. "
-            "If some level has no rows, list all of them in levels=."
+            f"{name} has {len(array)} values, but {threshold_count + 1} levels need "
+            f"{threshold_count}. If some level has no rows, list all of them in levels=."
         )
     return array

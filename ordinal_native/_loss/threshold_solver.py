@@ -1,4 +1,9 @@
-"""Newton's method for the thresholds, from the class sums that the gradient pass collects."""
+"""Newton's method for the thresholds, from the class sums that the gradient pass collects.
+
+A class is a pair of bounds (see classes.py), and its sums add up its rows' derivatives in those
+bounds. The Hessian in the thresholds is a diagonal plus couplings: a coupling c between two
+thresholds adds ``c [[1, -1], [-1, 1]]`` to their rows and columns.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,17 +13,18 @@ from scipy.linalg import lapack
 
 from .._common.array_types import Array, Floats
 from .._common.messages import warn
-from .._inputs.rows import LevelTotals
+from .._inputs.target import Frequencies
 from .._native import newton
 from .likelihood import Labels, Likelihood
 from .structures import Structure
 
 _MAX_ITERATIONS = 200
-LONGEST_IN_BOOSTING = 8  # springs; solving for longer ones would outlast a small tree
+# The Hessian's widest band in boosting. Solving a wider one takes longer than growing a small tree.
+BOOSTING_BANDWIDTH = 8
 
 
-class Newton(NamedTuple):
-    """A full Newton step, and what it is made of."""
+class NewtonStep(NamedTuple):
+    """A full Newton step for the thresholds, with the gradient and curvature behind it."""
 
     step: Floats
     gradient: Floats
@@ -26,65 +32,77 @@ class Newton(NamedTuple):
 
 
 class ThresholdSolver:
-    """Starts and improves thresholds for one set of labels."""
+    """Finds starting thresholds for one set of labels, and improves them by Newton steps."""
 
-    def __init__(self, likelihood: Likelihood, structure: Structure, census: LevelTotals) -> None:
-        self.likelihood, self.structure, self.census = likelihood, structure, census
-        self._prior = census.half_a_row
-        # The penalty on an inner level of width w is `pull w - push log(w)`. The push keeps an
-        # empty level open. The pull keeps it narrow, and the empty levels at either end close by.
-        # A level that only ranges hold may turn out empty, but needs less help the more it has.
-        exact = census.totals if census.exact is None else census.exact
-        empty = (exact == 0) * (self._prior / (self._prior + census.totals))
-        lowest, highest = census.reach or np.flatnonzero(exact)[[0, -1]]
-        above = len(empty) - 1 - highest
-        pull = 0.25 * empty
-        pull[:lowest], pull[highest + 1 :] = 4 * lowest, 4 * above
-        pull[lowest] += lowest > 0
-        pull[highest] += above > 0
-        self._push, self._pull = self._prior * empty[1:-1], self._prior * pull[1:-1]
-        self._totals = np.maximum(census.totals, self._prior * (exact == 0))
+    def __init__(
+        self, likelihood: Likelihood, structure: Structure, frequencies: Frequencies
+    ) -> None:
+        self.likelihood, self.structure, self.frequencies = likelihood, structure, frequencies
+        half_a_row = frequencies.half_a_row
+        exact_totals = frequencies.totals if frequencies.exact is None else frequencies.exact
+        is_empty = exact_totals == 0
+        # An inner level of width w adds `width_penalty w - barrier log(w)` to the loss. The barrier
+        # keeps an empty level's width positive. The width penalty keeps it small, and keeps the
+        # empty levels at either end near the others. A level that occurs only within ranges may
+        # turn out empty too, so it gets both terms, scaled down as its estimated weight grows.
+        barrier = is_empty * (half_a_row / (half_a_row + frequencies.totals))
+        lowest, highest = frequencies.reach or np.flatnonzero(exact_totals)[[0, -1]]
+        empty_below, empty_above = lowest, len(barrier) - 1 - highest
+        width_penalty = 0.25 * barrier
+        width_penalty[:lowest] = 4 * empty_below
+        width_penalty[highest + 1 :] = 4 * empty_above
+        width_penalty[lowest] += empty_below > 0
+        width_penalty[highest] += empty_above > 0
+        self._barrier = half_a_row * barrier[1:-1]
+        self._width_penalty = half_a_row * width_penalty[1:-1]
+        self._totals = np.maximum(frequencies.totals, half_a_row * is_empty)
 
     def quantiles(self) -> Floats:
-        """The thresholds that give the label frequencies at score 0."""
+        """Return the thresholds that reproduce the levels' frequencies at score 0."""
         totals = self._totals
         cumulative = np.maximum(totals / totals.sum(), 1e-13).cumsum()  # keeps them distinct
         return self.likelihood.link.quantile(cumulative[:-1] / cumulative[-1])
 
     def newton(
         self, thresholds: Floats, sums: Floats, ends: Array | None, cautious: bool = False
-    ) -> Newton:
-        """The step for these class sums; zero if they overflowed.
+    ) -> NewtonStep:
+        """Compute the thresholds' Newton step from the class sums; zero if those overflowed.
 
-        The Hessian is a diagonal plus a spring for each class, so it is positive definite once
-        that diagonal is positive. Cauchit's need not be: it is made so if `cautious`, or if needed.
+        The Hessian is positive definite if its diagonal part is positive, which cauchit's need not
+        be. That part's absolute value is used if the true Hessian gives no step. `cautious`, for
+        boosting, uses it always, and also limits the Hessian's bandwidth.
         """
-        longest = LONGEST_IN_BOOSTING if cautious else len(thresholds)
-        gradient, true, positive, spring = newton.system(
-            thresholds, sums, ends, self._push, self._pull, longest
+        max_bandwidth = BOOSTING_BANDWIDTH if cautious else len(thresholds)
+        gradient, true_diagonal, positive_diagonal, couplings = newton.system(
+            thresholds, sums, ends, self._barrier, self._width_penalty, max_bandwidth
         )
         solve = newton.descend if self.structure.basis is None else self._descend_within
-        for diagonal in [positive] if cautious else [true, positive]:
-            if (step := solve(diagonal, spring, gradient)) is not None:
-                return Newton(step, gradient, positive)
-        return Newton(0 * thresholds, 0 * thresholds, np.ones_like(thresholds))
+        for diagonal in [positive_diagonal] if cautious else [true_diagonal, positive_diagonal]:
+            if (step := solve(diagonal, couplings, gradient)) is not None:
+                return NewtonStep(step, gradient, positive_diagonal)
+        return NewtonStep(0 * thresholds, 0 * thresholds, np.ones_like(thresholds))
 
     @np.errstate(all="ignore")
-    def _descend_within(self, diagonal: Floats, spring: Floats, gradient: Floats) -> Floats | None:
-        """As `newton.descend`, within the structure."""
+    def _descend_within(
+        self, diagonal: Floats, couplings: Floats, gradient: Floats
+    ) -> Floats | None:
+        """Solve for the Newton step in the span of the structure's basis.
+
+        Return None unless the Hessian is positive definite there and the step is finite.
+        """
         basis = self.structure.basis
         assert basis is not None
         if len(gradient) == 1:  # nothing is constrained
-            return newton.descend(diagonal, spring, gradient)
-        matrix = (basis.T * diagonal) @ basis
-        for reach, springs in enumerate(spring.T, 1):
-            stretch = basis[reach:] - basis[:-reach]
-            matrix += (stretch.T * springs[:-reach]) @ stretch
-        _, step, failed = lapack.dposv(matrix, -gradient @ basis)
+            return newton.descend(diagonal, couplings, gradient)
+        hessian = (basis.T * diagonal) @ basis
+        for distance, band in enumerate(couplings.T, 1):
+            differences = basis[distance:] - basis[:-distance]
+            hessian += (differences.T * band[:-distance]) @ differences
+        _, step, failed = lapack.dposv(hessian, -gradient @ basis)
         return None if failed or not np.isfinite(step).all() else basis @ step
 
     def boosting_step(self, thresholds: Floats, sums: Floats, ends: Array | None) -> Floats:
-        """New thresholds, to go with a tree that is fitted to the same gradient pass."""
+        """Return the thresholds after one damped step, from the same gradient pass as a tree."""
         step, _, curvature = self.newton(thresholds, sums, ends, cautious=True)
         newton.bound(thresholds, step)  # no line search checks this step
         # The tree also removes `learning_rate` of the common shift. Taking half of it here
@@ -93,8 +111,11 @@ class ThresholdSolver:
         return newton.ordered_move(thresholds, step, shift)
 
     def fit(self, score: Floats | None, labels: Labels) -> Floats:
-        """The best thresholds for these scores. None stands for all 0, and needs no rows."""
-        totals = self.census.totals
+        """Fit the thresholds of least penalised loss for these scores.
+
+        A `score` of None means 0 for every row. The levels' totals then replace `labels`.
+        """
+        totals = self.frequencies.totals
         if self.structure.fixed is not None:
             return self.structure.fixed
         if score is None:
@@ -119,11 +140,13 @@ class ThresholdSolver:
         return thresholds
 
     def best_constant(self, score: Floats | None, labels: Labels) -> float:
-        """What to add to the scores so that they suit fixed thresholds; 0 for learned ones."""
+        """Return the best constant to add to the scores; 0 unless the thresholds are fixed."""
         if self.structure.fixed is None:
             return 0.0
-        free = ThresholdSolver(self.likelihood, self.structure.sliding(), self.census)
-        return float(np.mean(self.structure.fixed - free.fit(score, labels)))
+        sliding_solver = ThresholdSolver(
+            self.likelihood, self.structure.sliding(), self.frequencies
+        )
+        return float(np.mean(self.structure.fixed - sliding_solver.fit(score, labels)))
 
     def refine(
         self,
@@ -132,15 +155,17 @@ class ThresholdSolver:
         labels: Labels,
         tolerance: float = 1e-11,
     ) -> tuple[Floats, float]:
-        """Iterate from a start. Return the thresholds and their penalised loss."""
+        """Take Newton steps until `thresholds` converge. Return them and their penalised loss."""
 
-        def objective(at: Floats) -> float:
-            losses = self.likelihood.nll(at, score, labels)
-            width = np.diff(at)
+        def objective(candidate: Floats) -> float:
+            losses = self.likelihood.nll(candidate, score, labels)
+            width = np.diff(candidate)
             with np.errstate(over="ignore"):
-                return float(losses.sum() + self._pull @ width - self._push @ np.log(width))
+                return float(
+                    losses.sum() + self._width_penalty @ width - self._barrier @ np.log(width)
+                )
 
-        value, reach = objective(thresholds), 1 + np.ptp(score)
+        value, score_span = objective(thresholds), 1 + np.ptp(score)
         if value == np.inf or self.structure.fixed is not None:
             return thresholds, value
         for _ in range(_MAX_ITERATIONS):
@@ -148,9 +173,10 @@ class ThresholdSolver:
             step, gradient, _ = self.newton(thresholds, sums, labels.ends)
             # Either the step is tiny, or the loss is flat, as it is between separable levels.
             tiny = np.abs(step) <= tolerance * (1 + np.abs(thresholds))
-            if tiny.all() or -gradient @ step <= tolerance**2 * self.census.totals.sum():
+            if tiny.all() or -gradient @ step <= tolerance**2 * self.frequencies.totals.sum():
                 return thresholds, value
-            step /= max(1, np.abs(step).max() / (reach + np.ptp(thresholds)))
+            longest_move = score_span + np.ptp(thresholds)
+            step /= max(1, np.abs(step).max() / longest_move)
             thresholds, value = _line_search(objective, thresholds, value, step)
         warn(
             f"The thresholds still moved by {np.abs(step).max():.1e} after {_MAX_ITERATIONS} "
@@ -162,19 +188,22 @@ class ThresholdSolver:
 def _line_search(
     objective: Callable[[Floats], float], start: Floats, value: float, step: Floats
 ) -> tuple[Floats, float]:
-    """Halve the step until the objective does not rise, or double it while that falls fast."""
+    """Halve the step until the objective does not rise, or double it while that falls fast.
+
+    Return the new thresholds and their objective. `value` is the objective at `start`.
+    """
     rounding = 1e-13 * abs(value)
     for halvings in range(64):
         point = newton.ordered_move(start, step / 2**halvings)
-        reached = objective(point)
-        if reached <= value + rounding:
+        point_value = objective(point)
+        if point_value <= value + rounding:
             break
     else:
         return start, value
-    # On the exponential side of the Gumbel links, Newton advances by only 1 each time.
-    while halvings == 0 and 0 < reached < value / 2:
-        step, value = 2 * step, reached
+    # Where the loss of cloglog or loglog is exponential, a Newton step advances by only 1.
+    while halvings == 0 and 0 < point_value < value / 2:
+        step, value = 2 * step, point_value
         further = newton.ordered_move(start, step)
-        if (lower := objective(further)) < reached:
-            point, reached = further, lower
-    return point, reached
+        if (further_value := objective(further)) < point_value:
+            point, point_value = further, further_value
+    return point, point_value

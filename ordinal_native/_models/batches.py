@@ -1,43 +1,227 @@
-"""Predictions go through a table piece by piece, so that only the result grows with the rows."""
+"""The one way from X to scores. Every method that predicts, explains or inspects loops over it.
 
-from collections.abc import Callable, Iterator
+A table goes through in batches of rows, so that only the result grows with its length.
+"""
+
+import numbers
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
-from .._common.array_types import Array
+from .._common.array_types import Array, Floats
+from .._common.messages import first_few, warn
+from .._inputs.arrays import as_numbers, check_finite, check_length
+from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.frames import Frame
+from .._inputs.rows import Rows
 from .._inputs.tables import WIDEST_SPARSE, Encoded, Table
+from .._probabilities.decisions import expected_rank
+from .._probabilities.distributions import Distributions
+from .model import Model
+
+if TYPE_CHECKING:
+    from .score import Score
 
 _FRAME_ROWS = 1 << 16  # encoded at a time: enough to hide the cost of fetching each column
-_CELLS = 1 << 19  # of working memory for a piece: 4 MB
+_BATCH_CELLS = 1 << 19  # of working memory for a batch: 4 MB
+_FEWEST_BATCH_ROWS = 512
+_STAGED_TOGETHER = 16  # trees that share one pass over the features
+_ALL_ROWS = slice(None)
 
 
-def by_pieces(
-    table: Table, features: Features, width: int, function: Callable[[Encoded, slice], Array]
-) -> Array:
-    """Join the results of a function of encoded rows and their places.
+class Batch:
+    """Some encoded rows under one model. Their scores are computed on first use, and kept."""
 
-    `width` is how many numbers it works on for each row.
-    """
-    copied = features.count if features.count <= WIDEST_SPARSE or not hasattr(table, "nnz") else 0
-    total, size = table.shape[0], max(_CELLS // (width + copied // 4), 512)
-    if total <= min(size, _FRAME_ROWS):
-        return function(features.encode(table), slice(None))
-    result = None
-    for data, rows in _pieces(table, features, size):
-        values = function(data, rows)
-        if result is None:
-            result = np.empty((total, *values.shape[1:]), values.dtype)
-        result[rows] = values
-    assert result is not None  # there are rows
-    return result
+    def __init__(
+        self,
+        model: Model,
+        data: Encoded,
+        threads: int | None,
+        offset: Floats | None = None,
+        tree_count: int | None = None,
+        rows: slice | Array = _ALL_ROWS,
+        has_nan: Array | None = None,
+    ) -> None:
+        self.model, self.data, self.threads = model, data, threads
+        self.offset = offset  # added to the main score
+        self.tree_count = tree_count  # of a lone score's trees, how many count; None for all
+        self.rows = rows  # where these rows stand in the whole table
+        self._has_nan = has_nan
+        self._scores: Floats | None = None
+        self._main_proba: Floats | None = None
+
+    @classmethod
+    def of_rows(cls, model: Model, rows: Rows, threads: int | None) -> Self:
+        """Make one batch of training or validation rows, with their offsets."""
+        return cls(model, rows.matrix(), threads, rows.target.offset)
+
+    def __len__(self) -> int:
+        return int(self.data.shape[0])
+
+    def scores(self) -> Floats:
+        """Return the values of each of the model's `scores` for each row, shape (scores, n)."""
+        if self._scores is None:
+            predictor = self.model.predictor
+            self._scores = predictor.scores(self.data, self.threads, self.tree_count, self._has_nan)
+            if self.offset is not None:
+                self._scores[0] += self.offset
+        return self._scores
+
+    def main_score(self) -> Floats:
+        """Return each row's value of the model's main score."""
+        values: Floats = self.scores()[0]
+        return values
+
+    def values_of(self, score: "Score") -> Floats:
+        """Return each row's value of one score inside the model."""
+        values: Floats = self.scores()[self.model.score_places[score][0]]
+        return values
+
+    def values_in(self, part: Model) -> Floats:
+        """Return the rows of `scores` that belong to one model inside the model."""
+        return self.scores().take(self.model.score_places[part], axis=0)
+
+    def proba(self, part: Model | None = None) -> Floats:
+        """Return the probabilities of the model's levels, or of a part's, shape (n, levels)."""
+        if part is None:
+            return self.model.proba(self)
+        main = self.model.main
+        if main is None or part is not main:
+            return part.proba(self)
+        if self._main_proba is None:  # several parts may build on the main score
+            self._main_proba = main.proba(self)
+        return self._main_proba
+
+    def distributions(self) -> Distributions:
+        """Return each row's distribution in the units of y, which a regressor's levels know."""
+        assert isinstance(self.model.levels, Bins)
+        return Distributions(self.model.levels, self.proba())
+
+    def means(self) -> Floats:
+        """Return each row's expected rank or, for a regressor, its mean in the units of y."""
+        if isinstance(self.model.levels, Bins):
+            return self.distributions().mean()
+        return expected_rank(self.proba())
+
+    def with_scores(self, scores: Floats, tree_count: int | None = None) -> Self:
+        """Return the same rows with other values for their scores."""
+        batch = type(self)(self.model, self.data, self.threads, None, tree_count, self.rows)
+        vars(batch)["_scores"] = scores
+        return batch
+
+
+@dataclass(eq=False)
+class Batches:
+    """A user's table under one model, to be gone through as one `Batch` after another."""
+
+    model: Model
+    table: Table
+    threads: int | None
+    offset: Floats | None = None
+    tree_count: int | None = None
+
+    def with_offset(self, init_score: ArrayLike | None) -> Self:
+        """Check a user's offsets, one for each row or one for all, and add them to the score."""
+        if init_score is None:
+            return self
+        offset, rows = as_numbers(init_score, "init_score"), self.table.shape[0]
+        if np.ndim(init_score):
+            check_length(offset, "init_score", rows, "X")
+        check_finite(offset, "init_score")
+        return replace(self, offset=np.broadcast_to(offset, rows))
+
+    def with_first_trees(self, num_iteration: int | None) -> Self:
+        """Cut a lone score to its first trees. As in LightGBM, a count below 1 means all."""
+        if num_iteration is None:
+            return self
+        if not isinstance(num_iteration, numbers.Integral):
+            raise TypeError(
+                f"num_iteration={num_iteration!r} is not an integer: give a tree count."
+            )
+        is_cut = 0 < num_iteration < self.model.scores[0].tree_count
+        return replace(self, tree_count=int(num_iteration) if is_cut else None)
+
+    def of_main_score(self) -> Self:
+        """Leave out the model's other scores, and what they would cost."""
+        main = self.model.main
+        assert main is not None
+        return self if main is self.model else replace(self, model=main)
+
+    def __iter__(self) -> Iterator[Batch]:
+        """Yield at least one batch; and after the last, warn of unexpected missing values."""
+        model, has_nan = self.model, np.zeros(self.model.features.count, bool)
+        for data, rows in self._encoded_pieces():
+            offset = None if self.offset is None else self.offset[rows]
+            yield Batch(model, data, self.threads, offset, self.tree_count, rows, has_nan)
+        if len(has_nan.nonzero()[0]):
+            _warn_of_missing_values(model, has_nan)
+
+    def collect(self, answer: Callable[[Batch], Array]) -> Array:
+        """Join each batch's answer, which has a first axis for its rows, into one array."""
+        result: Array | None = None
+        for batch in self:
+            values = answer(batch)
+            if batch.rows is _ALL_ROWS:
+                result = values
+                continue
+            if result is None:
+                result = np.empty((self.table.shape[0], *values.shape[1:]), values.dtype)
+            result[batch.rows] = values
+        assert result is not None  # there is always a batch
+        return result
+
+    def after_each_tree(self) -> Iterator[Floats]:
+        """Check the table now, and return an iterator of a lone score's probabilities by tree."""
+        started = [
+            batch.with_scores(batch.scores(), tree_count=1) for batch in replace(self, tree_count=1)
+        ]
+        return map(np.concatenate, zip(*map(_proba_after_each_tree, started), strict=True))
+
+    def _encoded_pieces(self) -> Iterable[tuple[Encoded, slice]]:
+        table, features = self.table, self.model.features
+        stays_sparse = features.count > WIDEST_SPARSE and sparse.issparse(table)
+        # A value in a copy of the features counts for less than one that is computed with.
+        cells_per_row = self.model.numbers_per_row + (0 if stays_sparse else features.count // 4)
+        size = max(_BATCH_CELLS // cells_per_row, _FEWEST_BATCH_ROWS)
+        if table.shape[0] <= min(size, _FRAME_ROWS):
+            return [(features.encode(table), _ALL_ROWS)]
+        return _pieces(table, features, size)
 
 
 def _pieces(table: Table, features: Features, size: int) -> Iterator[tuple[Encoded, slice]]:
+    """Yield encoded pieces of at most `size` rows, with their positions in the table."""
     step = _FRAME_ROWS if isinstance(table, Frame) else table.shape[0]
     for first in range(0, table.shape[0], step):
         data = features.encode(table[first : first + step] if isinstance(table, Frame) else table)
         for start in range(0, data.shape[0], size):
             stop = min(start + size, data.shape[0])
             yield data[start:stop], slice(first + start, first + stop)
+
+
+def _proba_after_each_tree(batch: Batch) -> Iterator[Floats]:
+    """Yield the probabilities of a batch that has its first tree, and add the others in turn."""
+    yield batch.proba()
+    scores, count = batch.scores(), batch.model.scores[0].tree_count
+    for first in range(1, count, _STAGED_TOGETHER):
+        trees = np.arange(first, min(first + _STAGED_TOGETHER, count), dtype=np.int32)
+        spans = np.column_stack([trees, trees + 1])
+        leaf_values = batch.model.predictor.tree_sums(batch.data, spans, batch.threads)
+        for tree, values in zip(trees.tolist(), leaf_values, strict=True):
+            scores[0] += values
+            yield batch.with_scores(scores, tree_count=tree + 1).proba()
+
+
+def _warn_of_missing_values(model: Model, has_nan: Array) -> None:
+    """Warn of the flagged features that had no missing values in training."""
+    unexpected = np.flatnonzero(has_nan & model.predictor.reads_nan_as_zero).tolist()
+    if unexpected:
+        warn(
+            f"Column {first_few(map(model.features.name_of, unexpected))} of X has missing values, "
+            "but had none in training, so the trees read them as 0, or as the first of ordered "
+            "categories. Fill them in, or train on rows that have some."
+        )

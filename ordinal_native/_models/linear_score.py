@@ -1,4 +1,4 @@
-"""A ridge linear ordinal fit, as a start for the trees."""
+"""The linear start of a score: a term for each column, to which the trees are added."""
 
 import dataclasses
 from typing import Self
@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._common.array_types import Array, Floats, Record
 from .._inputs.tables import Matrix, dense
+from .._onnx.graph import Value
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,27 +28,29 @@ class LinearScore:
         return bool(self.slope.any()) or any(len(codes) > 1 for codes, _ in self.effects.values())
 
     def _terms(self, values: Array, columns: Array | slice) -> Floats:
-        """The terms of numeric entries, with `columns` broadcasting against `values`."""
+        """Return the terms of numeric entries, with `columns` broadcasting against `values`."""
         terms = self.slope[columns] * np.clip(values, self.low[columns], self.high[columns])
         return np.where(np.isnan(values), self.if_missing[columns], terms)
 
     def _category_terms(self, matrix: Matrix, column: int) -> Floats:
+        """Return each row's term for a category column; 0 for a code that training never saw."""
         codes, effects = self.effects[column]
         values = category_codes(matrix, [column])[:, 0]
         place = np.searchsorted(codes[:-1], values)
         return np.where(codes[place] == values, effects[place], 0)
 
     def contributions(self, matrix: Matrix) -> Floats:
-        """Each term less its mean: the SHAP values of `score`, whose base is 0."""
+        """Return each term less its mean. These are the SHAP values of `score`, with base 0."""
         terms = self._terms(dense(matrix), slice(None))
         for column in self.effects:
             terms[:, column] += self._category_terms(matrix, column)
         return terms - self.mean
 
     def score(self, matrix: Matrix) -> Floats:
-        """The sum of the contributions. A sparse matrix stays sparse."""
+        """Return each row's sum of `contributions`, without making a sparse matrix dense."""
         if isinstance(matrix, np.ndarray):
             return np.asarray(self.contributions(matrix).sum(axis=1))
+        # Start from the score of a row of zeros, and add what each stored entry changes.
         at_zero = self._terms(np.zeros(len(self.slope)), slice(None))
         change = self._terms(matrix.data, matrix.indices) - at_zero[matrix.indices]
         entries = change, matrix.indices, matrix.indptr
@@ -55,23 +58,41 @@ class LinearScore:
         categories = sum(self._category_terms(matrix, column) for column in self.effects)
         return np.asarray(stored + categories + (at_zero - self.mean).sum())
 
+    def score_in_onnx(self, x: Value) -> Value:
+        """Add `score` to the graph of x, and return it with shape (n, 1)."""
+        terms = x.op("Max", self.low).op("Min", self.high) * self.slope
+        total = (x.op("IsNaN").where(self.if_missing, terms) - self.mean).row_sums()
+        for column, (codes, effects) in self.effects.items():
+            values = x.columns([column])
+            is_code = values.op("GreaterOrEqual", 0.0).op("And", values.op("Less", np.inf))
+            total += is_code.where(values, -1.0).op(
+                "LabelEncoder",
+                keys_tensor=codes.astype(np.float64),
+                values_tensor=effects,
+                default_tensor=np.zeros(1),
+            )
+        return total
+
     def record(self) -> Record:
-        """For a model file."""
+        """Return the terms as JSON can hold them."""
         arrays = {name: value.tolist() for name, value in vars(self).items() if name != "effects"}
-        return arrays | {
-            "effects": [[i, a.tolist(), b.tolist()] for i, (a, b) in self.effects.items()]
-        }
+        effects = [
+            [column, codes.tolist(), terms.tolist()]
+            for column, (codes, terms) in self.effects.items()
+        ]
+        return arrays | {"effects": effects}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        """The inverse of `record`."""
+        """Rebuild the terms from their `record`."""
         arrays = {name: np.array(value) for name, value in record.items() if name != "effects"}
-        return cls(
-            **arrays, effects={i: (np.array(a), np.array(b)) for i, a, b in record["effects"]}
-        )
+        effects = {
+            column: (np.array(codes), np.array(terms)) for column, codes, terms in record["effects"]
+        }
+        return cls(**arrays, effects=effects)
 
 
 def category_codes(matrix: Matrix, columns: list[int]) -> Array:
-    """Category codes, with -1 for all that LightGBM takes as missing."""
+    """Return the codes in some category columns, with -1 where LightGBM sees none."""
     codes = dense(matrix[:, columns])
     return np.where((codes >= 0) & (codes < np.inf), codes, -1)

@@ -17,7 +17,7 @@ _CENTRE, _DEGREE = 4.0, 19  # of the normal tail's polynomial, whose error is th
 
 
 def _scaled_tail(u: Floats) -> Floats:
-    """``Phi(-z) exp(z^2 / 2)``, which is smooth in ``u = (z - centre) / (z + centre)``."""
+    """Return ``Phi(-z) exp(z^2 / 2)``, smooth in ``u = (z - centre) / (z + centre)``."""
     z = _CENTRE * (1 + u) / (1 - u)
     return np.asarray(special.erfcx(z / np.sqrt(2)) / 2)
 
@@ -41,9 +41,10 @@ def _loglog(x: Value) -> Value:
 def _cauchit(x: Value) -> Value:
     x = x.op("Clip", -1e30, 1e30)
     rough = x.op("Cast", to=FLOAT32).op("Atan").op("Cast", to=FLOAT64)
-    # The tangent of the remaining angle, which is so small that the two are equal.
-    sin, cos = rough.op("Sin"), (rough + np.pi / 2).op("Sin")  # older runtimes lack this Cos
-    return (rough + (x * cos - sin) / (x * sin + cos)) / np.pi + 0.5
+    sin, cos = rough.op("Sin"), (rough + np.pi / 2).op("Sin")  # older runtimes lack a float64 Cos
+    # What float32 missed of the angle is so small that it equals its own tangent.
+    missed = (x * cos - sin) / (x * sin + cos)
+    return (rough + missed) / np.pi + 0.5
 
 
 _CDFS: dict[LinkName, Callable[[Value], Value]] = {
@@ -56,5 +57,5 @@ _CDFS: dict[LinkName, Callable[[Value], Value]] = {
 
 
 def cdf(link: Link, x: Value) -> Value:
-    """``F(x)``. Rounding may take it just outside [0, 1]."""
+    """Return the link's distribution function at x. Rounding may take it just outside [0, 1]."""
     return _CDFS[link.name](x)

@@ -1,1 +1,1 @@
-"""What follows from level probabilities: labels, intervals, quantiles and metrics."""
+"""Labels, intervals, quantiles and metrics, computed from level probabilities."""

@@ -1,7 +1,8 @@
 """Contiguous ranges of levels with a stated coverage.
 
-A range grows from the most likely level. A level's score is the probability that the range already
-holds when it is added, so the levels under any limit form a range, and a higher limit a wider one.
+A range grows from the most likely level. A level's conformity score is the probability that the
+range already holds when that level is added. So the levels whose conformity scores are under a
+limit form a range, and a higher limit gives a wider one.
 """
 
 import math
@@ -13,8 +14,8 @@ import numpy as np
 from .._common.array_types import Array, Floats
 
 
-def level_scores(proba: Floats) -> Floats:
-    """Every level's score, for probabilities in rank order."""
+def nonconformities(proba: Floats) -> Floats:
+    """Return each row's conformity score for each level, shape (n, K), both in rank order."""
     # The side with the likelier level goes first, and brings the levels in between with it.
     from_left = np.maximum.accumulate(proba, axis=1)
     from_right = np.maximum.accumulate(proba[:, ::-1], axis=1)[:, ::-1]
@@ -26,10 +27,12 @@ def level_scores(proba: Floats) -> Floats:
     return scores
 
 
-def score_limits(coverage: float, calibration: Sequence[Floats] | None) -> Floats:
-    """The highest score inside a range, from the sorted scores of the calibration labels.
+def nonconformity_limits(coverage: float, calibration: Sequence[Floats] | None) -> Floats:
+    """Return the highest conformity score that a range of this coverage includes.
 
-    Those are one array for all levels, or one for each.
+    `calibration` holds the sorted conformity scores of the calibration labels: one array for all
+    levels, or one for each level. The result has a limit for each array. Without calibration, the
+    probabilities are taken as true.
     """
     if not (isinstance(coverage, numbers.Real) and 0 < coverage <= 1):
         raise ValueError(
@@ -40,14 +43,14 @@ def score_limits(coverage: float, calibration: Sequence[Floats] | None) -> Float
     limits = []
     for scores in calibration:
         # The factor keeps a product that should be whole from being rounded up.
-        place = math.ceil((len(scores) + 1) * coverage * (1 - 1e-15))
-        limits.append(scores[place - 1] if place <= len(scores) else np.inf)
+        order_statistic = math.ceil((len(scores) + 1) * coverage * (1 - 1e-15))
+        limits.append(scores[order_statistic - 1] if order_statistic <= len(scores) else np.inf)
     return np.array(limits)
 
 
 def rank_ranges(proba: Floats, limits: Floats) -> Array:
-    """Lowest and highest rank of each row."""
-    inside = level_scores(proba) <= limits
-    return np.column_stack(
-        [inside.argmax(axis=1), proba.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)]
-    )
+    """Return each row's lowest and highest rank with a conformity score within its limit."""
+    inside = nonconformities(proba) <= limits
+    lowest = inside.argmax(axis=1)
+    highest = proba.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)
+    return np.column_stack([lowest, highest])

@@ -12,60 +12,60 @@ from .kappa import KappaRule, kappa
 
 
 def log_loss(rank: Array, proba: Floats, weight: Array | None) -> float:
-    """Mean negative log-probability of the true rank, where 0 counts as the least float."""
-    chance = np.maximum(proba[np.arange(len(rank)), rank], np.finfo(np.float64).smallest_subnormal)
-    return float(np.average(-np.log(chance), weights=weight))
+    """Return the mean negative log-probability of the true rank."""
+    return mean_negative_log(proba[np.arange(len(rank)), rank], weight)
 
 
-def range_log_loss(rank: Array, top: Array | None, proba: Floats, weight: Array | None) -> float:
-    """`log_loss`, for rows that may reach from `rank` to `top`."""
-    if top is None:
-        return log_loss(rank, proba, weight)
-    ranks = np.arange(proba.shape[1])
-    inside = (rank[:, None] <= ranks) & (ranks <= top[:, None])
-    return log_loss(0 * rank, proba.sum(axis=1, keepdims=True, where=inside), weight)
+def mean_negative_log(probability: Floats, weight: Array | None) -> float:
+    """Return the mean of ``-log(probability)``, where 0 counts as the smallest positive float."""
+    positive = np.maximum(probability, np.finfo(np.float64).smallest_subnormal)
+    return float(np.average(-np.log(positive), weights=weight))
 
 
 def cumulative_errors(rank: Array, proba: Floats) -> Floats:
-    """The K-1 cumulative probabilities, less what happened."""
+    """Return each row's predicted minus observed CDF at each threshold, shape (n, K - 1)."""
     happened = rank[:, None] <= np.arange(proba.shape[1] - 1)
     return np.asarray(proba[:, :-1].cumsum(axis=1) - happened)
 
 
 def rps(rank: Array, proba: Floats, weight: Array | None) -> float:
-    """The mean square of `cumulative_errors`."""
+    """Return the ranked probability score: the mean square of `cumulative_errors`."""
     return float(np.average(np.mean(cumulative_errors(rank, proba) ** 2, axis=1), weights=weight))
 
 
 def pinball(values: Floats, quantiles: Floats, shares: Floats, weight: Array | None) -> float:
-    """The mean over rows and columns, where column j of `quantiles` is for ``shares[j]``."""
+    """Return the mean pinball loss, where column j of `quantiles` is for ``shares[j]``."""
     error = values[:, None] - quantiles
-    return float(np.average(np.mean(error * (shares - (error < 0)), axis=1), weights=weight))
+    slope = np.where(error < 0, shares - 1, shares)
+    return float(np.average(np.mean(error * slope, axis=1), weights=weight))
 
 
 def midpoints(count: int) -> Floats:
-    """The shares at which twice the `pinball` loss of sorted values is exactly their CRPS."""
+    """Return the midpoints of `count` equal parts of [0, 1].
+
+    At these shares, twice the `pinball` loss of a sorted sample is exactly the sample's CRPS.
+    """
     return (np.arange(count) + 0.5) / count
 
 
 def mae(rank: Array, predicted: Array, weight: Array | None) -> float:
-    """Mean distance between ranks."""
+    """Return the mean absolute difference between true and predicted ranks."""
     return float(np.average(np.abs(rank - predicted), weights=weight))
 
 
 def best_kappa(rank: Array, proba: Floats, weight: Array | None) -> float:
-    """By the kappa rule, fitted to these same rows."""
+    """Return the quadratic kappa of a `KappaRule` that is fitted to these same rows."""
     totals = np.bincount(rank, weight, proba.shape[1]).astype(np.float64)
     return kappa(rank, decide(proba, "kappa", KappaRule.fit(proba, weight, totals)), weight)
 
 
 def error_rate(rank: Array, proba: Floats, weight: Array | None) -> float:
-    """The share of rows whose likeliest rank is wrong."""
+    """Return the share of rows whose likeliest rank is wrong."""
     return float(np.average(decide(proba, "mode") != rank, weights=weight))
 
 
 class Metric(NamedTuple):
-    """A function of (rank, probabilities, weight)."""
+    """A metric's function of (rank, probabilities, weight), and its direction."""
 
     function: Callable[[Array, Floats, Array | None], float]
     higher_is_better: bool = False
@@ -75,8 +75,8 @@ class Metric(NamedTuple):
 METRICS = {
     METRIC_NAME: Metric(log_loss),
     "rps": Metric(rps),
-    "rank_mae": Metric(lambda rank, p, weight: mae(rank, decide(p, "median"), weight)),
-    "quadratic_kappa": Metric(best_kappa, True),
+    "rank_mae": Metric(lambda rank, proba, weight: mae(rank, decide(proba, "median"), weight)),
+    "quadratic_kappa": Metric(best_kappa, higher_is_better=True),
     "multi_error": Metric(error_rate),
 }
 _SYNONYMS = {
@@ -91,12 +91,15 @@ _SYNONYMS = {
 
 
 def reported_names(names: Iterable[str]) -> list[str]:
-    """Each metric under our name for it, and under the user's."""
-    return list(dict.fromkeys(one for name in names for one in (metric_name(name), name)))
+    """List each metric's key in METRICS and then the user's name for it, without repeats."""
+    reported = []
+    for name in names:
+        reported += [metric_name(name), name]
+    return list(dict.fromkeys(reported))
 
 
 def metric_name(name: str) -> str:
-    """The key in METRICS that a user's name stands for."""
+    """Return the key in METRICS that a user's name stands for, or refuse the name."""
     key = _SYNONYMS.get(name, name)
     if key not in METRICS:
         raise ValueError(

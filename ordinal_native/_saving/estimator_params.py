@@ -10,17 +10,17 @@ from .._loss.structures import ScaledEdges
 
 
 def params_to_json(params: Record) -> Record:
-    """Each value as JSON can hold it."""
+    """Convert each parameter's value to one that JSON can hold."""
     return {name: _to_json(value) for name, value in params.items()}
 
 
 def params_from_json(record: Record) -> Record:
-    """The inverse of `params_to_json`."""
+    """Restore the parameters that `params_to_json` converted."""
     return {name: _from_json(value) for name, value in record.items()}
 
 
 def _to_json(value: object) -> object:
-    """Sequences become lists, and a random generator None."""
+    """Convert one value: a sequence becomes a list, and a random generator None."""
     if isinstance(value, ScaledEdges):
         return {"edges": value.edges}
     if isinstance(value, Mapping):  # JSON would turn its keys into text

@@ -1,11 +1,16 @@
-"""Files and pickled boosters of format 1, as today's records."""
+"""Files and pickles of format 1, as records of format 2 or as today's models."""
 
 from .._common.array_types import Record
 from .._lightgbm import model_text
+from .._models.chain import Chain
+from .._models.mixture import Member, Mixture
+from .._models.model import Model
+from .._models.score import Score
+from .estimator_params import params_to_json
 
 
 def from_file(record: Record, trees: str) -> Record:
-    """A file's record, whose single booster has its trees outside."""
+    """Convert a file's record. `trees` is the text around it, which a lone booster has."""
     single = {"booster": record.get("booster"), "trees": trees}
     if "estimator" not in record:
         return _shared(record["booster"]) | {"model": _model(single)}
@@ -16,10 +21,11 @@ def from_file(record: Record, trees: str) -> Record:
 
 
 def from_pickled_booster(state: Record) -> Record:
-    """Today's state of an `OrdinalBooster`, with any attributes that the user added."""
+    """Convert an `OrdinalBooster`'s state, keeping any attributes that the user added."""
     rest = dict(state)
-    plain = "link", "needs_init_score", "best_iteration", "best_score"
-    booster, linear = {name: rest.pop(f"_{name}") for name in plain}, rest.pop("_linear")
+    unchanged = "link", "needs_init_score", "best_iteration", "best_score"
+    booster = {name: rest.pop(f"_{name}") for name in unchanged}
+    linear = rest.pop("_linear")
     booster["thresholds_by_trees"] = rest.pop("_history").tolist()
     booster["linear"] = None if linear is None else linear.record()
     record = {
@@ -30,11 +36,33 @@ def from_pickled_booster(state: Record) -> Record:
     return {"_model": record, "_threads": rest.pop("_n_threads"), **rest}
 
 
+def take_model_from_estimator(state: Record) -> Model:
+    """Assemble the model from an unpickled estimator's attributes, and remove the outdated ones.
+
+    Those pickles held fitted boosters and estimators, which have been converted already.
+    """
+    levels, features = state.pop("_levels"), state.pop("_features")
+    if state["_calibration"] is not None:
+        state["_calibration"] = [state["_calibration"]]
+    if "parts_" in state:
+        parts = {
+            name: [Member(one.__ordinal_model__, params_to_json(one.get_params())) for one in part]
+            for name, part in state["parts_"].items()
+        }
+        return Mixture(levels, features, parts, state.pop("weights_"))
+    if "stages_" in state:
+        stages = [getattr(stage, "__ordinal_model__", stage) for stage in state["stages_"]]
+        return Chain(levels, features, tuple(stages))
+    score: Score = state["booster_"].__ordinal_model__
+    return score.changed(report=score.report._replace(curves=state["evals_result_"]))
+
+
 def _shared(record: Record) -> Record:
     return {"levels": record["levels"], "features": record["features"]}
 
 
 def _model(state: Record) -> Record:
+    """Convert the state of a blend, of a sequential model, or of one score."""
     if "parts" in state:
         parts = {
             name: [{"params": part["params"], "model": _model(part["state"])} for part in parts]

@@ -1,4 +1,4 @@
-"""The modules that pickles of format 1 name."""
+"""Stand-ins for the private modules that pickles of format 1 name."""
 
 import sys
 import types
@@ -26,8 +26,9 @@ _NAMES = {
 
 
 def register(package: str, public: Mapping[str, object]) -> None:
-    """Let them be imported, with today's definitions from the package's own names."""
+    """Make those modules importable. `public` has the package's own names, to fill them with."""
     known = {"Features": Features, "Levels": Levels, "LinearScore": LinearScore, **public}
     for path, names in _NAMES.items():
-        module = sys.modules[f"{package}.{path}"] = types.ModuleType(f"{package}.{path}")
+        full_path = f"{package}.{path}"  # which may be that of one of today's folders
+        module = sys.modules.setdefault(full_path, types.ModuleType(full_path))
         vars(module).update({name: known[name] for name in names})

@@ -11,11 +11,13 @@ from typing import TypeAlias
 from .._common.array_types import Record
 from .._common.pickling import FORMAT_VERSION
 from .._lightgbm import model_text
+from .._models.model import Model
 from . import format_1
+from .records import from_record, to_record
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
-_OURS = "ordinal_native:"
+_OUR_LINE = "ordinal_native:"
 
 
 def _checksum(trees: str, record: Record) -> str:
@@ -30,17 +32,23 @@ def _refuse(value: object) -> None:
     )
 
 
-def write(path: StrPath, record: Record) -> None:
-    """Replace the file in one step, so that a failure leaves the earlier one whole."""
-    record = {"format_version": FORMAT_VERSION, **json.loads(json.dumps(record, default=_refuse))}
+def write(path: StrPath, model: Model, estimator: Record | None = None) -> None:
+    """Write a model, with what the estimator around it adds, if there is one."""
+    record: Record = {"format_version": FORMAT_VERSION} | to_record(model)
+    if estimator is not None:
+        record["estimator"] = estimator
+    record = json.loads(json.dumps(record, default=_refuse))  # as the reader's checksum sees it
     trees = ""
-    if "trees" in record["model"]:  # a single score, which a stock Booster can then read
-        trees = model_text.with_categories(
-            record["model"].pop("trees"), record["features"]["categories"]
-        )
-    line = f"{_OURS}{json.dumps(record | {'sha256': _checksum(trees, record)})}\n"
-    place = model_text.spare_line(trees)
-    content = trees[:place] + line + trees[place:]
+    if model.main is not None:  # its trees stand outside our line, for a stock Booster to read
+        del record["models"][0]["trees"]
+        trees = model.main.trees.stock_text
+    line = f"{_OUR_LINE}{json.dumps(record | {'sha256': _checksum(trees, record)})}\n"
+    place = model_text.extra_line_index(trees)
+    _replace_file(path, trees[:place] + line + trees[place:])
+
+
+def _replace_file(path: StrPath, content: str) -> None:
+    """Replace the file in one step, so that a failure leaves the earlier one whole."""
     if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must stay one
         Path(path).write_text(content, "utf-8", newline="\n")
         return
@@ -60,30 +68,31 @@ def write(path: StrPath, record: Record) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read(path: StrPath) -> Record:
-    """What `write` was given, in today's format."""
+def read(path: StrPath) -> tuple[Model, Record | None]:
+    """Return the model and the estimator's record that `write` was given, in any release."""
     record, trees = _verified(path)
     if record["format_version"] == 1:
-        return format_1.from_file(record, trees)
-    if trees:
-        record["model"]["trees"] = model_text.without_categories(trees)
-    return record
+        record = format_1.from_file(record, trees)
+    elif trees:
+        main = record["model"] if record["format_version"] == 2 else record["models"][0]
+        main["trees"] = model_text.without_categories(trees)
+    return from_record(record), record.get("estimator")
 
 
 def _verified(path: StrPath) -> tuple[Record, str]:
-    """The record and LightGBM's text, verified: its parser can abort on damaged trees."""
+    """Return the record and LightGBM's text, checked first because its parser can abort."""
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-    start = ("\n" + text).rfind(f"\n{_OURS}")
+    start = ("\n" + text).rfind(f"\n{_OUR_LINE}")
     if start < 0:
         if not model_text.starts_like_model(text):
             raise ValueError(f"{path} is not an ordinal-native model file: check the path.")
-        if model_text.spare_line(text):
+        if model_text.extra_line_index(text):
             raise ValueError(
                 f"{path} is a plain LightGBM model, not an ordinal-native one: it has no "
                 "thresholds. Open it with lightgbm.Booster, or use the file that save_model wrote."
             )
         raise _truncated(path)
-    line, newline, rest = text[start + len(_OURS) :].partition("\n")
+    line, newline, rest = text[start + len(_OUR_LINE) :].partition("\n")
     if not newline:
         raise _truncated(path)
     damaged = ValueError(f"{path} is damaged or was edited: restore it, or save the model again.")

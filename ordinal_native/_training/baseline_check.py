@@ -1,18 +1,20 @@
-"""The last guard: a model must not be clearly worse than the labels' frequencies."""
+"""Check that a trained model is not clearly worse than predicting the label frequencies."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._common.array_types import Array, Floats, Ranks
+from .._common.array_types import Floats
 from .._common.messages import warn
-from .._inputs.rows import LevelTotals
+from .._inputs.target import Frequencies, Target
 
 _CLEARLY_WORSE = 1.1
 _STANDARD_ERRORS = 2
 # With fixed thresholds, a few rounds may fairly leave the training loss above the frequencies'.
 _CLEARLY_WORSE_IN_TRAINING = 1.5
+_LARGEST_LOSS = 1e100  # keeps the sums finite
+_LARGEST_EXCESS = 5  # or one huge loss would raise the variance enough to excuse itself
 
 
 class BaselineCheck(NamedTuple):
@@ -25,43 +27,37 @@ class BaselineCheck(NamedTuple):
     held_out: bool = True
 
     @classmethod
-    def of(
-        cls,
-        losses: Floats,
-        rank: Ranks,
-        weight: Array | None,
-        census: LevelTotals,
-        top: Ranks | None = None,
-    ) -> "BaselineCheck":
-        """`losses` are not weighted."""
-        totals = np.maximum(census.totals, census.half_a_row * (census.totals == 0))
+    def of(cls, losses: Floats, target: Target, frequencies: Frequencies) -> "BaselineCheck":
+        """Compare a model's unweighted losses on some rows with those of the frequencies."""
+        totals = np.where(frequencies.totals == 0, frequencies.half_a_row, frequencies.totals)
         below = np.r_[0, totals.cumsum()]
-        held = (
-            totals[rank] if top is None else np.maximum(below[top + 1] - below[rank], totals[rank])
-        )
-        plain = -np.log(held / below[-1])
-        weight = np.ones(len(rank)) if weight is None else weight.astype(np.float64)
-        losses = np.minimum(losses, 1e100)
-        excess = np.minimum(losses - plain, 5)  # or one huge loss would excuse itself
-        spread = weight * (excess - np.average(excess, weights=weight))
-        loss, baseline = float(weight @ losses), float(weight @ plain)
-        return cls(loss, baseline, float(spread @ spread), float(weight.sum()))
+        in_range = below[target.highest + 1] - below[target.lowest]
+        in_range = np.maximum(in_range, totals[target.lowest])  # which rounding may have lost
+        baseline = -np.log(in_range / below[-1])
+        weight = target.weight_or_ones.astype(np.float64)
+        losses = np.minimum(losses, _LARGEST_LOSS)
+        excess = np.minimum(losses - baseline, _LARGEST_EXCESS)
+        deviations = weight * (excess - np.average(excess, weights=weight))
+        sums = weight @ losses, weight @ baseline, deviations @ deviations, weight.sum()
+        return cls._make([*map(float, sums), True])
 
     @classmethod
-    def joined(cls, trials: Iterable["BaselineCheck"], in_stages: bool = False) -> "BaselineCheck":
-        """For several sets of rows; or for stages, whose losses add up on the first one's rows."""
-        listed = list(trials)
-        listed = [trial for trial in listed if trial.held_out] or listed
+    def joined(cls, checks: Iterable["BaselineCheck"], in_stages: bool = False) -> "BaselineCheck":
+        """Add up the checks of several sets of rows, of only the held-out ones if there are any.
+
+        The losses of a chain's stages add up on the same rows: those of the first stage.
+        """
+        listed = list(checks)
+        listed = [check for check in listed if check.held_out] or listed
         loss, baseline, variance, weight, held_out = np.reshape(listed, (-1, 5)).T
         total = weight.max(initial=0) if in_stages else weight.sum()
         return cls(loss.sum(), baseline.sum(), variance.sum(), total, bool(held_out.any()))
 
     def warn_if_poor(self) -> None:
-        """Tell the user, with the likely causes."""
+        """Warn, with the likely causes, if the model is clearly worse than the baseline."""
         factor = _CLEARLY_WORSE if self.held_out else _CLEARLY_WORSE_IN_TRAINING
-        if self.loss > max(
-            factor * self.baseline, self.baseline + _STANDARD_ERRORS * self.variance**0.5
-        ):
+        within_noise = self.baseline + _STANDARD_ERRORS * self.variance**0.5
+        if self.loss > max(factor * self.baseline, within_noise):
             rows = "held-out" if self.held_out else "training"
             warn(
                 f"The {rows} log loss is {self.loss / self.weight:.3g}, worse than the "

@@ -1,84 +1,76 @@
-"""Fit a `Chain`: each stage is a two-level problem on the rows that reach it."""
+"""Fit a `Chain`: each stage is a problem of two levels, on the rows that reach it."""
 
-import dataclasses
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
+from .._inputs.target import Frequencies
 from .._loss.structures import Structure
-from .._models.composites import Chain
-from .._models.models import Score
-from .._saving.records import STAGE_LEVELS
+from .._models.chain import STAGE_LEVELS, Chain
+from .._models.score import Score
 from .baseline_check import BaselineCheck
-from .boosting import Plan, is_schedule
 from .fit_score import fit_score
+from .plan import Plan
 
-_FEWEST_TO_JUDGE = 2  # validation rows with each outcome
+_FEWEST_TO_JUDGE = 2  # validation rows with each of a stage's two outcomes
+_SMALLEST_SHARE = 1e-13  # keeps a stage's threshold finite
 
 
 def fit_chain(
-    problem: Problem, all_rows: Rows, plan: Plan, refit: bool, on_stage: Callable[[], object]
-) -> Chain:
-    """Each stage stops early on its own, and has a fixed threshold in place of the plan's."""
-    census, refit_on = all_rows.census(len(problem.levels)), all_rows if refit else None
+    problem: Problem, plan: Plan, frequencies: Frequencies, on_stage: Callable[[], object]
+) -> tuple[Chain, BaselineCheck]:
+    """Fit the stages, each with its own early stopping.
+
+    `frequencies` are of all rows, held out or not. They give each stage a fixed threshold, which
+    takes the place of the plan's structure.
+    """
     stages: list[Score | float] = []
-    trials: list[BaselineCheck] = []
-    staged = dataclasses.replace(plan, on_trial=trials.append, is_whole=False)
+    checks = []
     for k in range(len(problem.levels) - 1):
-        stop, go_on = census.totals[k], census.totals[k + 1 :].sum()
-        stopping = stop or census.half_a_row
-        share = float(stopping / (stopping + (go_on or census.half_a_row)))
-        stages.append(_fit_stage(problem, staged, refit_on, k, share) if stop and go_on else share)
+        stop, go_on = frequencies.totals[k], frequencies.totals[k + 1 :].sum()
+        has_both_outcomes = stop > 0 and go_on > 0
+        stop, go_on = stop or frequencies.half_a_row, go_on or frequencies.half_a_row
+        share = float(stop / (stop + go_on))
+        if has_both_outcomes:
+            stage_problem = problem.changing_rows(partial(_reaching, k), STAGE_LEVELS)
+            stage, check = _fit_stage(stage_problem, plan, share)
+            stages.append(stage)
+            checks.append(check)
+        else:
+            stages.append(share)
         on_stage()
-    plan.on_trial(BaselineCheck.joined(trials, in_stages=True))
-    return Chain(problem.levels, problem.features, stages)
+    chain = Chain(problem.levels, problem.features, tuple(stages))
+    return chain, BaselineCheck.joined(checks, in_stages=True)
 
 
-def _fit_stage(problem: Problem, plan: Plan, all_rows: Rows | None, k: int, share: float) -> Score:
-    """Stage k, where `share` of the weight stops."""
-    train = _reaching(problem.train, k)
-    refit_on = None if all_rows is None else _reaching(all_rows, k)
-    names = [
-        "training" if rows is problem.train else f"valid_{i}"
-        for i, rows in enumerate(problem.valid)
-    ]
-    given = plan.valid_names or []
-    reached = {
-        name: train if rows is problem.train else _reaching(rows, k)
-        for name, rows in zip([*given, *names[len(given) :]], problem.valid, strict=False)
-    }
-    valid = {
-        name: rows
-        for name, rows in reached.items()
-        if rows is train or np.bincount(rows.rank, minlength=2).min() >= _FEWEST_TO_JUDGE
-    }
-    settings = plan.settings.changed(boost_from_average=False)  # the threshold already does it
-    params = settings.params
-    if plan.needs_validation and all(rows is train for rows in valid.values()):
-        # Without the rare outcome the validation loss would fall for ever. Take about one full
-        # Newton step instead.
-        rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))
-        # Other callbacks have nothing to watch. A schedule is made for the given round limit.
-        schedules = [call for call in plan.callbacks if is_schedule(call)]
-        if schedules:
-            plan, rounds = dataclasses.replace(plan, most_trees=rounds), params["num_iterations"]
-        plan = dataclasses.replace(plan, callbacks=schedules)
-        settings = settings.changed(early_stopping_round=0, num_iterations=rounds)
-        train, refit_on, valid = refit_on or train, None, {}
-    threshold = plan.link.quantile(np.clip([share], 1e-13, 1 - 1e-13))
-    return fit_score(
-        dataclasses.replace(problem, levels=STAGE_LEVELS, train=train, valid=[*valid.values()]),
-        dataclasses.replace(
-            plan, settings=settings, structure=Structure(threshold, 2), valid_names=[*valid]
-        ),
-        refit_on=refit_on,
-    )
+def _reaching(k: int, rows: Rows) -> Rows:
+    """Return the rows of rank k or more, with rank 0 for those that stop and 1 for the others."""
+    return rows.within(range(k, rows.target.level_count)).in_two_levels(cut=1)
 
 
-def _reaching(rows: Rows, k: int) -> Rows:
-    """The rows of rank k or more, with rank 1 for those that go on."""
-    reached = rows.take(rows.rank >= k)
-    return dataclasses.replace(reached, rank=(reached.rank > k).astype(np.int32))
+def _fit_stage(problem: Problem, plan: Plan, share: float) -> tuple[Score, BaselineCheck]:
+    """Fit a stage at which that share of the weight stops."""
+    threshold = plan.link.quantile(np.clip([share], _SMALLEST_SHARE, 1 - _SMALLEST_SHARE))
+    plan = replace(plan, structure=Structure(threshold, 2), is_tracked=False)
+    plan = plan.with_params(boost_from_average=False)  # the threshold already does that
+
+    def can_judge(rows: Rows) -> bool:
+        rarer_outcome = np.bincount(rows.target.lowest, minlength=2).min()
+        return rows is problem.train or rarer_outcome >= _FEWEST_TO_JUDGE
+
+    judged = problem.validating_on(can_judge)
+    if judged.held_out or not plan.needs_validation:
+        return fit_score(judged, plan)
+    # Without the rare outcome the validation loss would fall for ever. Take about one full Newton
+    # step instead.
+    params = plan.settings.params
+    rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))
+    plan = plan.without_validation(rounds)
+    if not plan.callbacks:  # no schedule relies on the round limit, so that can end the training
+        plan = replace(plan.with_params(num_iterations=rounds), most_trees=np.inf)
+    return fit_score(problem.without_validation(), plan)

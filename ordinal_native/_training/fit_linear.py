@@ -1,4 +1,4 @@
-"""x"""
+"""Fit a linear ordinal model with a ridge penalty, as a start for the trees."""
 
 import numpy as np
 from scipy import optimize, sparse
@@ -6,11 +6,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._common.array_types import Array, Floats
+from .._inputs.problem import Problem
 from .._inputs.tables import Matrix, dense
-from .._loss.likelihood import Labels
+from .._lightgbm.threads import threads_for
+from .._loss.likelihood import Labels, Likelihood
 from .._loss.threshold_solver import ThresholdSolver
 from .._models.linear_score import LinearScore, category_codes
 from .._native.blas import one_blas_thread
+from .plan import Plan
 
 _RIDGE = 10.0  # on standardised columns: a prior standard deviation of about 0.3 on each slope
 _FEW_CATEGORIES = 10  # too few to show their spread, so they get the prior of the slopes
@@ -18,15 +21,26 @@ _VARIANCES = 0.05**2, 2.0**2
 _LARGEST = 1e38  # about float32's range; larger values would overflow a variance
 
 
+def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
+    """Fit a linear score to the training rows, within any monotone constraints."""
+    rows, count = problem.train, problem.features.count
+    likelihood = Likelihood(plan.link, threads_for(plan.settings.threads, len(rows) * count))
+    # The linear score has mean 0, so the thresholds must come to it.
+    solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.target.frequencies())
+    directions = np.array(plan.settings.params.get("monotone_constraints") or np.zeros(count))
+    labels = Labels.of_target(rows.target)
+    return _fit_terms(rows.matrix(), labels, solver, problem.unordered_columns, directions)
+
+
 @one_blas_thread()
-def fit_linear(
+def _fit_terms(
     matrix: Matrix,
     labels: Labels,
     solver: ThresholdSolver,
     categories: list[int],
     directions: Array,
 ) -> LinearScore:
-    """Fit the terms. `directions` has the sign that each slope must not go against, or 0."""
+    """Fit each column's term. `directions` has the sign that its slope must not oppose, or 0."""
     count = matrix.shape[1]
     numbers = matrix.astype(np.float64)
     values = numbers if isinstance(numbers, np.ndarray) else numbers.data
@@ -65,8 +79,9 @@ def fit_linear(
 def _category_units(
     onehot: Matrix, counts: list[int], labels: Labels, solver: ThresholdSolver
 ) -> Floats:
-    """As in a mixed model, a column with many categories shows how far their effects spread.
+    """Return the unit in which each category's effect is penalised.
 
+    As in a mixed model, a column with many categories shows how far their effects spread.
     At score 0, a category's summed gradient has variance ``h + (spread * h)**2``, where h is its
     summed Hessian. That gives the spread by the method of moments.
     """
@@ -89,7 +104,7 @@ def _ridge(
     labels: Labels,
     solver: ThresholdSolver,
 ) -> Floats:
-    """Coefficients of the columns, penalised in multiples of `unit`.
+    """Return the columns' coefficients, penalised in multiples of `unit`.
 
     The thresholds are solved for at each point, so that any structure of theirs holds. At their
     optimum they add nothing to the gradient.

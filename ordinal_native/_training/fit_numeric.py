@@ -1,78 +1,95 @@
-"""Fit a `Refined` model: one score for all levels, and others for parts of the question."""
+"""Fit the regressor's model: a `Mixture` of one score for all levels and a `Split`."""
 
-import dataclasses
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
 from .._common.array_types import Floats
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
-from .._inputs.rows import Rows
 from .._inputs.tables import WIDEST_SPARSE
 from .._loss.structures import Structure
-from .._models.composites import Refined
-from .._models.models import Score
-from .boosting import Plan, is_schedule, stops_early
+from .._models.mixture import MAIN, Mixture
+from .._models.model import Model
+from .._models.score import Score
+from .._models.split import Split
+from .baseline_check import BaselineCheck
 from .fit_score import fit_score
+from .plan import Plan, is_schedule, stops_early
 
-_SPIKE = 0.1  # an end level with this share often has causes of its own
+_SPIKE = 0.1  # an end level with this share of the weight often has causes of its own
 _FEWEST_TO_TRAIN, _FEWEST_TO_STOP = 200, 20  # rows
 
 
-def fit_refined(problem: Problem, plan: Plan, linear: bool, refit_on: Rows | None) -> Refined:
-    """Ranges get the main score alone: a row that lies on both sides of a part has no place."""
-    main = fit_score(problem, plan, linear=linear, refit_on=refit_on)
-    model = Refined(problem.levels, problem.features, main)
-    if main.uses_features and all(rows.top is None for rows in (problem.train, *problem.valid)):
-        span, spike = _span((refit_on or problem.train).census(len(problem.levels)).totals)
-        fit = partial(_fit_part, problem, plan, refit_on)
-        model.second = fit(span, partial(_within, span))
-        if model.second is not None and spike:
-            model.gate = fit(range(2), partial(_sides, span.start or span.stop))
-    return model
+def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
+    """Return the model, and how its main score compares with the frequencies.
+
+    Ranges get the main score alone, as a row that lies on both sides of a split has no place.
+    """
+    main, check = fit_score(problem, plan)
+    parts: dict[str, Model] = {MAIN: main}
+    if main.uses_features and not problem.has_ranges:
+        split = _fit_split(problem, plan, main)
+        if split is not None:
+            parts["split"] = split
+    return Mixture.with_equal_weights(parts), check
 
 
-def _span(totals: Floats) -> tuple[range, bool]:
-    """The levels beside a spike at either end; or else the upper half, where skewed data spread."""
+def fit_constant(problem: Problem, plan: Plan) -> Mixture:
+    """Return the model of an outcome that never varies, which leaves nothing to learn or judge."""
+    idle = replace(
+        plan.with_params(bagging_fraction=1),
+        structure=Structure([0.0], 2),
+        linear_start=False,
+        most_trees=1,
+    )
+    return fit_numeric(problem, idle)[0]
+
+
+def _fit_split(problem: Problem, plan: Plan, main: Score) -> Split | None:
+    """Fit an inner score for a span of levels; or return None if it would have too few rows.
+
+    Beside a spike, a gate says whether a row is in the span. Otherwise the main score does.
+    """
+    span, is_beside_spike = _choose_span(problem.final_rows.target.frequencies().totals)
+    inner = _fit_part(problem.changing_rows(lambda rows: rows.within(span), Levels(span)), plan)
+    if inner is None:
+        return None
+    if is_beside_spike:
+        spike_is_lowest = span.start > 0
+        cut = span.start if spike_is_lowest else span.stop
+        sides = problem.changing_rows(lambda rows: rows.in_two_levels(cut), Levels(range(2)))
+        if (gate := _fit_part(sides, plan)) is not None:
+            side_of_span = range(1, 2) if spike_is_lowest else range(1)
+            return Split(problem.levels, problem.features, gate, side_of_span, inner)
+    return Split(problem.levels, problem.features, main, span, inner)
+
+
+def _choose_span(totals: Floats) -> tuple[range, bool]:
+    """Return the ranks for the inner score, and whether they are all but a spike at one end.
+
+    Without a spike they are the upper half, where skewed data spread out.
+    """
     count, shares = len(totals), totals / totals.sum()
     if max(shares[0], shares[-1]) > _SPIKE:
         return range(1, count) if shares[0] >= shares[-1] else range(count - 1), True
-    return range(int(np.searchsorted(shares.cumsum(), 0.5 - 1e-9)) + 1, count), False
+    median = int(np.searchsorted(shares.cumsum(), 0.5 - 1e-9))
+    return range(median + 1, count), False
 
 
-def _within(span: range, rows: Rows) -> Rows:
-    inside = rows.take((rows.rank >= span.start) & (rows.rank < span.stop))
-    return dataclasses.replace(inside, rank=inside.rank - span.start)
-
-
-def _sides(cut: int, rows: Rows) -> Rows:
-    return dataclasses.replace(rows, rank=(rows.rank >= cut).astype(np.int32))
-
-
-def _fit_part(
-    problem: Problem, plan: Plan, refit_on: Rows | None, ranks: range, view: Callable[[Rows], Rows]
-) -> Score | None:
-    """A score for a view of the rows; None if that leaves too few of them, or one level."""
-    train = view(problem.train)
-    valid = [rows for rows in map(view, problem.held_out) if len(rows) >= _FEWEST_TO_STOP]
-    if (
-        len(train) < _FEWEST_TO_TRAIN
-        or not np.ptp(train.rank)
-        or (plan.needs_validation and not valid)
-    ):
+def _fit_part(problem: Problem, plan: Plan) -> Score | None:
+    """Fit a further score; or return None if the problem has too few rows, or only one level."""
+    train = problem.train
+    problem = problem.validating_on(lambda rows: rows is not train and len(rows) >= _FEWEST_TO_STOP)
+    if len(train) < _FEWEST_TO_TRAIN or np.ptp(train.target.lowest) == 0:
         return None
-    return fit_score(
-        dataclasses.replace(problem, levels=Levels(ranks), train=train, valid=valid),
-        dataclasses.replace(
-            plan,
-            structure=Structure("flexible", len(ranks)),
-            callbacks=[call for call in plan.callbacks if is_schedule(call) or stops_early(call)],
-            valid_names=None,
-            on_trial=lambda trial: None,
-            is_whole=False,
-        ),
-        linear=problem.features.count <= WIDEST_SPARSE,  # so that it errs unlike the main score
-        refit_on=None if refit_on is None else view(refit_on),
+    if plan.needs_validation and not problem.valid:
+        return None
+    plan = replace(
+        plan,
+        structure=Structure("flexible", len(problem.levels)),
+        linear_start=problem.features.count <= WIDEST_SPARSE,  # so it errs unlike the main score
+        callbacks=[call for call in plan.callbacks if is_schedule(call) or stops_early(call)],
+        is_tracked=False,
     )
+    return fit_score(problem, plan)[0]

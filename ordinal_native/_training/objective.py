@@ -1,164 +1,131 @@
-"""One model's thresholds while its trees grow."""
+"""The objective that LightGBM calls, which also learns the thresholds while the trees grow."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
 
 import lightgbm as lgb
 import numpy as np
 
-from .._common.array_types import Array, Floats, Ranks
+from .._common.array_types import Array, Floats
 from .._inputs.levels import Levels
+from .._inputs.target import Target
 from .._loss.group_solver import GroupSolver
-from .._loss.likelihood import METRIC_NAME, Labels
-from .._loss.ordinal_loss import OrdinalLoss
+from .._loss.likelihood import Labels
 from .._loss.threshold_solver import ThresholdSolver
-from .._probabilities.rank_metrics import METRICS, metric_name
-from .baseline_check import BaselineCheck
+from .._models.score import Score
 
-_TRIED_ROWS = 20_000  # enough to judge a model by
-
-# Takes this machine's class sums, and returns those of all machines.
+# Takes one machine's sums for the Newton step, and returns the totals of all machines.
 Exchange: TypeAlias = Callable[[Floats], Floats]
-Evaluation: TypeAlias = tuple[str, float, bool]
-Feval: TypeAlias = Callable[[Any, lgb.Dataset], Evaluation | list[Evaluation]]
+
+
+class DatasetLabels:
+    """The labels of the Datasets in one training."""
+
+    def __init__(self, stored: Levels, targets: Mapping[lgb.Dataset, Target | None]) -> None:
+        """Take what stands for the levels in the Datasets, and any targets that are at hand.
+
+        Labels are read from a Dataset itself, where a callback may change them, unless its target
+        has ranges or groups, which a Dataset cannot hold.
+        """
+        self.stored = stored
+        self._fixed = {
+            dataset: (Labels.of_target(target, by_group=True), target)
+            for dataset, target in targets.items()
+            if target is not None and (target.has_ranges or target.group is not None)
+        }
+        # For each other Dataset: its label and weight objects when last read, and the result.
+        self._read: dict[lgb.Dataset, tuple[object, object, Labels]] = {}
+
+    def labels(self, dataset: lgb.Dataset) -> Labels:
+        """Return a Dataset's labels for the kernels, read again only if they were set again."""
+        if dataset in self._fixed:
+            return self._fixed[dataset][0]
+        label, weight, labels = self._read.get(dataset, (None, None, None))
+        if labels is None or label is not dataset.label or weight is not dataset.weight:
+            values, weights = np.asarray(dataset.get_label()), dataset.get_weight()
+            weights = None if weights is None else np.asarray(weights)
+            labels = Labels.of_values(values, weights, self.stored)
+            self._read[dataset] = dataset.label, dataset.weight, labels
+        return labels
+
+    def target(self, dataset: lgb.Dataset, rows: slice) -> Target:
+        """Return the target of some rows of a Dataset."""
+        if dataset in self._fixed:
+            return self._fixed[dataset][1].take(rows)
+        labels = self.labels(dataset).take(rows)
+        return Target.exact(len(self.stored), self.stored.ranks(labels.values), labels.weight)
 
 
 class Snapshot(NamedTuple):
-    """One Dataset's scores in some round."""
+    """One Dataset's scores in some round, and the thresholds that go with them."""
 
     score: Floats
     thresholds: Floats
-    merit: float = 0  # its first metric, with the sign that makes higher better
 
 
 class Objective:
-    """The objective and its state. Each gradient pass also moves the thresholds by one step."""
+    """One model's state in training. Each gradient pass also moves the thresholds by one step.
+
+    With groups, `thresholds` holds the shared ones and then those of each group, in one vector.
+    """
 
     def __init__(
         self,
         solver: ThresholdSolver,
-        stored: Levels,
-        start: Floats,
+        datasets: DatasetLabels,
+        target: Target,
+        first_thresholds: Floats,
         base: float,
         exchange: Exchange | None,
-        known: Mapping[lgb.Dataset, Labels],
-        by_group: GroupSolver | None,
     ) -> None:
-        """`known` has the labels that a Dataset cannot hold: ranges, and those with groups."""
-        self._solver, self._likelihood, self._exchange = solver, solver.likelihood, exchange
-        self._stored = stored  # what stands for the levels among the Datasets' labels
-        self._known, self._stepper = known, by_group or solver
-        self._start = self._thresholds = start.copy() if by_group is None else by_group.start(start)
-        self.base = base  # where the score starts; LightGBM's own scores lack it
-        self._rounds: list[tuple[int, Floats]] = []  # tree count and thresholds after each
-        self._read: dict[lgb.Dataset, tuple[object, object, Labels]] = {}
-        self._latest: dict[lgb.Dataset, Snapshot] = {}  # in LightGBM's own buffers
-        self._best: dict[lgb.Dataset, Snapshot] = {}
-        self._train_set: lgb.Dataset | None = None
+        self.solver, self.datasets, self._exchange = solver, datasets, exchange
+        self.base = base  # the constant that the score starts from; LightGBM's scores lack it
+        self._stepper: ThresholdSolver | GroupSolver = solver
+        self.thresholds = first_thresholds.copy()
+        if target.group is not None:
+            sizes = np.bincount(target.group, target.weight, target.group_count + 1)
+            self._stepper = GroupSolver(solver, sizes.astype(np.float64))
+            self.thresholds = self._stepper.start(first_thresholds)
+        # The tree count and the thresholds at the start, and after each round.
+        self._rounds = [(0, self.thresholds)]
+        self.train_set: lgb.Dataset | None = None  # known from the first gradient pass
+        self.latest: dict[lgb.Dataset, Snapshot] = {}  # its scores may be LightGBM's own buffers
 
-    def _labels(self, dataset: lgb.Dataset) -> Labels:
-        """They are read again only if a callback has set new labels or weights."""
-        if dataset in self._known:
-            return self._known[dataset]
-        known = self._read.get(dataset)
-        if known is None or known[0] is not dataset.label or known[1] is not dataset.weight:
-            label, weight = np.asarray(dataset.get_label()), dataset.get_weight()
-            labels = Labels.of(label, None if weight is None else np.asarray(weight), self._stored)
-            known = self._read[dataset] = dataset.label, dataset.weight, labels
-        return known[2]
-
-    def _whole(self, score: Floats) -> Floats:
-        """The model's score, from LightGBM's."""
+    def with_base(self, score: Floats) -> Floats:
+        """Return the model's scores, given LightGBM's."""
         return score + self.base if self.base else score
 
-    def objective(self, score: Floats, dataset: lgb.Dataset) -> tuple[Array, Array]:
-        """Gradients and Hessians for LightGBM."""
-        learning = self._solver.structure.fixed is None
-        score, self._train_set = self._whole(score), dataset
-        self._latest[dataset] = Snapshot(score, self._thresholds)
-        labels = self._labels(dataset)
-        grad, hess, sums = self._likelihood.objective(self._thresholds, score, labels, learning)
+    def derivatives(self, score: Floats, dataset: lgb.Dataset) -> tuple[Array, Array]:
+        """Return the gradients and Hessians for the next tree, and step the thresholds."""
+        is_learning = self.solver.structure.fixed is None
+        score, labels = self.with_base(score), self.datasets.labels(dataset)
+        self.train_set, self.latest[dataset] = dataset, Snapshot(score, self.thresholds)
+        likelihood = self.solver.likelihood
+        grad, hess, sums = likelihood.objective(self.thresholds, score, labels, is_learning)
         if self._exchange is not None:
             sums = self._exchange(sums)
-        if learning:
-            self._thresholds = self._stepper.boosting_step(self._thresholds, sums, labels.ends)
+        if is_learning:
+            self.thresholds = self._stepper.boosting_step(self.thresholds, sums, labels.ends)
         return grad, hess
 
-    def metrics(
-        self, names: list[str], custom: Sequence[Feval], score: Floats, dataset: lgb.Dataset
-    ) -> list[Evaluation]:
-        """Our metrics of these names, then the user's."""
-        score, labels = self._whole(score), self._labels(dataset)
-        found = {key: self._evaluate(key, score, labels) for key in {*map(metric_name, names)}}
-        results = [(name, *found[metric_name(name)]) for name in names]
-        if custom:
-            link, threads = self._likelihood.link.name, self._likelihood.threads
-            loss = OrdinalLoss(self._table(self._thresholds)[0], link, self._stored.values, threads)
-            vars(dataset).update(ordinal_loss=loss, ordinal_proba=partial(self._proba, labels))
-        for function in custom:
-            result = function(score, dataset)
-            results += result if isinstance(result, list) else [result]
-            if not all(isinstance(one, tuple | list) and len(one) == 3 for one in results):
-                raise TypeError(
-                    f"A custom metric returned {result!r}: return (name, value, higher_is_better), "
-                    "or give the name of one of ours, such as 'rps'."
-                )
-        merit = 0 if not results else results[0][1] if results[0][2] else -results[0][1]
-        self._latest[dataset] = Snapshot(score, self._thresholds)
-        if dataset is not self._train_set and (
-            dataset not in self._best or merit > self._best[dataset].merit
-        ):
-            self._best[dataset] = Snapshot(score.copy(), self._thresholds, merit)
-        return results
+    def end_round(self, tree_count: int) -> None:
+        """Note the thresholds, and the tree count, which a round without a split does not raise."""
+        self._rounds.append((tree_count, self.thresholds))
 
-    def trial(self, stopped: bool) -> BaselineCheck:
-        """How the best or the last round did on the validation sets, or else in training."""
-        sets, trials = list(self._best) or list(self._latest), []
-        for dataset in sets:
-            score, thresholds, _ = (self._best if stopped and self._best else self._latest)[dataset]
-            labels, rows = self._labels(dataset), slice(None, None, len(score) // _TRIED_ROWS + 1)
-            weight = None if labels.weight is None else labels.weight[rows]
-            if weight is None or weight.any():
-                some = labels._replace(values=labels.values[rows].copy(), weight=None)
-                losses = self._likelihood.nll(thresholds, score[rows].copy(), some)
-                rank, top = self._ranks(some)
-                trials.append(BaselineCheck.of(losses, rank, weight, self._solver.census, top))
-        return BaselineCheck.joined(trials)._replace(held_out=bool(self._best))
+    def table(self, thresholds: Floats) -> Floats:
+        """Reshape a vector of thresholds to a row for the shared ones, and one for each group."""
+        return thresholds.reshape(-1, len(self.datasets.stored) - 1)
 
-    def _evaluate(self, name: str, score: Floats, labels: Labels) -> tuple[float, bool]:
-        if name == METRIC_NAME:
-            return self._likelihood.mean_nll(self._thresholds, score, labels), False
-        function, higher_is_better = METRICS[name]
-        rank, proba = self._ranks(labels)[0], self._proba(labels, score)
-        return function(rank, proba, labels.weight), higher_is_better
+    def table_after(self, rounds: int | None) -> Floats:
+        """Return the `table` as it stood after so many rounds, or after all."""
+        return self.table(self._up_to(rounds)[-1][1])
 
-    def _ranks(self, labels: Labels) -> tuple[Ranks, Ranks | None]:
-        """Each row's lowest rank, and its highest where that may differ."""
-        if labels.classes is None:
-            return self._stored.ranks(labels.values), None
-        return labels.classes.lowest[labels.values], labels.classes.highest[labels.values]
+    def history(self, rounds: int | None, earlier: Score | None) -> Floats:
+        """Return the shared thresholds by tree count, after those of a model that was continued."""
+        start, *after_rounds = self._up_to(rounds)
+        by_trees = dict([start]) if earlier is None else dict(enumerate(earlier.history))
+        by_trees.update(after_rounds)
+        return np.array([self.table(by_trees[trees])[0] for trees in range(len(by_trees))])
 
-    def _proba(self, labels: Labels, score: Floats) -> Floats:
-        if labels.classes is None:
-            return self._likelihood.proba(self._thresholds, score)
-        group = labels.classes.group[labels.values]
-        return self._likelihood.proba_by_group(self._table(self._thresholds), score, group)
-
-    def _table(self, thresholds: Floats) -> Floats:
-        """A row for the shared thresholds, and one for each group."""
-        return thresholds.reshape(-1, len(self._stored) - 1)
-
-    def end_round(self, trees: int) -> None:
-        """Note the tree count, which a round without a split leaves as it was."""
-        self._rounds.append((trees, self._thresholds))
-
-    def history(self, rounds: int | None, earlier: Floats | None) -> Floats:
-        """Thresholds by tree count as they stood after `rounds`, following an earlier model's."""
-        by_trees = dict(enumerate([self._start] if earlier is None else earlier))
-        by_trees.update(self._rounds[:rounds])
-        return np.array([self._table(by_trees[trees])[0] for trees in range(len(by_trees))])
-
-    def table(self, rounds: int | None) -> Floats:
-        """The shared thresholds and each group's, after `rounds`."""
-        return self._table([(0, self._start), *self._rounds[:rounds]][-1][1])
+    def _up_to(self, rounds: int | None) -> list[tuple[int, Floats]]:
+        return self._rounds if rounds is None else self._rounds[: rounds + 1]

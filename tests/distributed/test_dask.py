@@ -68,7 +68,7 @@ X, Y = draw(20_000, 0)
 X_NEW, Y_NEW = draw(20_000, 1)
 
 
-def estimate_mass(client, *arrays, on_workers=(0, 1)):
+def spread(client, *arrays, on_workers=(0, 1)):
     """Consecutive, equal pieces of each array, placed on those workers."""
     workers = sorted(client.nthreads())
     return [
@@ -85,11 +85,11 @@ def estimate_mass(client, *arrays, on_workers=(0, 1)):
 
 
 def spy(action):
-    """On a worker: call `action(learner)` before each gradient pass, or stop doing so."""
+    """On a worker: call `action(objective)` before each gradient pass, or stop doing so."""
     from ordinal_native._training.objective import Objective
 
-    plain = Objective.plain = getattr(Objective, "plain", Objective.objective)
-    Objective.objective = (
+    plain = Objective.plain = getattr(Objective, "plain", Objective.derivatives)
+    Objective.derivatives = (
         plain if action is None else lambda self, *data: (action(self), plain(self, *data))[1]
     )
 
@@ -100,15 +100,15 @@ def spied(client):
     client.run(spy, None)
 
 
-def note(learner):
+def note(objective):
     from distributed import get_worker
 
-    vars(get_worker()).setdefault("noted", []).append(learner._thresholds)
+    vars(get_worker()).setdefault("noted", []).append(objective.thresholds)
 
 
 def test_sorted_shards_match_one_machine(client, spied):
     spied(note)
-    model = DaskLGBMOrdinalClassifier().fit(*estimate_mass(client, X, Y))
+    model = DaskLGBMOrdinalClassifier().fit(*spread(client, X, Y))
     first, second = client.run(lambda dask_worker: vars(dask_worker).pop("noted")).values()
     assert_array_equal(first, second)
     assert_array_equal(first, model.booster_.__ordinal_model__.history[:-1])
@@ -131,7 +131,7 @@ def test_sorted_shards_match_one_machine(client, spied):
 def test_weights_give_the_model_of_one_machine(client, params):
     weight = 1e-6 * np.random.default_rng(0).integers(4, size=len(Y))
     weight[:5000] = 0  # a whole partition, and with it a level
-    shards = estimate_mass(client, X, Y, weight, on_workers=(0, 0, 1, 1))
+    shards = spread(client, X, Y, weight, on_workers=(0, 0, 1, 1))
     model = DaskLGBMOrdinalClassifier(**EXACT, **params).fit(*shards)
     alone = on.LGBMOrdinalClassifier(**EXACT, **params, early_stopping=False).fit(X, Y, weight)
     assert_allclose(model.thresholds_, alone.thresholds_, atol=1e-4)
@@ -139,7 +139,7 @@ def test_weights_give_the_model_of_one_machine(client, params):
 
 
 def test_a_worker_without_data(client):
-    model = DaskLGBMOrdinalClassifier(**EXACT).fit(*estimate_mass(client, X, Y, on_workers=(1, 1)))
+    model = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, X, Y, on_workers=(1, 1)))
     alone = on.LGBMOrdinalClassifier(**EXACT, early_stopping=False).fit(X, Y)
     assert_allclose(model.thresholds_, alone.thresholds_, atol=1e-4)
 
@@ -176,7 +176,7 @@ def test_frames_with_categories_text_and_an_empty_partition(client, tmp_path, ca
 
 def test_nothing_to_split(client):
     with pytest.warns(UserWarning, match="thresholds-only"):
-        model = DaskLGBMOrdinalClassifier(n_estimators=3).fit(*estimate_mass(client, 0 * X, Y))
+        model = DaskLGBMOrdinalClassifier(n_estimators=3).fit(*spread(client, 0 * X, Y))
     assert_allclose(model.to_local().predict_proba(X[:1])[0], np.bincount(Y) / len(Y))
 
 
@@ -186,7 +186,7 @@ def test_bad_input_is_reported_before_training(client, spied, column, value):
     columns = {"y": Y.astype(float), "sample_weight": np.ones(len(Y))}
     columns[column][10_003] = value
     with pytest.raises(ValueError, match=f"partition 1: {column} is {value}.* at row 3"):
-        DaskLGBMOrdinalClassifier(levels=range(4)).fit(*estimate_mass(client, X, *columns.values()))
+        DaskLGBMOrdinalClassifier(levels=range(4)).fit(*spread(client, X, *columns.values()))
     assert not any(client.run(lambda dask_worker: "noted" in vars(dask_worker)).values())
 
 
@@ -217,11 +217,11 @@ def test_other_mistakes(client):
 
 
 def test_an_exception_on_one_worker_reaches_the_caller(client, spied):
-    def fail(learner):
-        if len(learner._rounds) == 3:
+    def fail(objective):
+        if len(objective._rounds) == 3:
             raise MemoryError("out of luck")
 
-    shards = estimate_mass(client, X, Y)
+    shards = spread(client, X, Y)
     spied(fail, workers=[max(client.nthreads())])
     with pytest.raises(RuntimeError, match=r"failed on a worker: MemoryError.*out of luck"):
         DaskLGBMOrdinalClassifier().fit(*shards)
@@ -232,17 +232,19 @@ def test_an_exception_on_one_worker_reaches_the_caller(client, spied):
 @pytest.mark.parametrize("victim", [min, max])  # one of them holds the actor
 def test_a_killed_worker_reaches_the_caller(own_client, victim):
     worker = victim(own_client.nthreads())
-    own_client.run(spy, lambda learner: len(learner._rounds) == 3 and os._exit(1), workers=[worker])
+    own_client.run(
+        spy, lambda objective: len(objective._rounds) == 3 and os._exit(1), workers=[worker]
+    )
     start = time.monotonic()
     with pytest.raises(RuntimeError, match=f"{worker} was lost"):
-        DaskLGBMOrdinalClassifier(client=own_client).fit(*estimate_mass(own_client, X, Y))
+        DaskLGBMOrdinalClassifier(client=own_client).fit(*spread(own_client, X, Y))
     assert time.monotonic() - start < 120  # LightGBM alone would wait for 2 hours
 
 
 def test_a_client_that_is_not_the_default(client):
     with LocalCluster(n_workers=0, **PRIVATE) as other, Client(other):
         model = DaskLGBMOrdinalClassifier(client=client, progress=True, time_out=1, **EXACT)
-        assert model.fit(*estimate_mass(client, X, Y)).to_local().booster_.num_trees() == 20
+        assert model.fit(*spread(client, X, Y)).to_local().booster_.num_trees() == 20
 
 
 def test_the_example_in_the_docs(client):
@@ -269,7 +271,7 @@ def test_examples_in_docstrings(client, name, tmp_path, monkeypatch):
 )
 def test_a_bad_parameter_is_refused_before_training(client, params):
     with pytest.raises(ValueError, match=next(iter(params))):
-        DaskLGBMOrdinalClassifier(**params).fit(*estimate_mass(client, X, Y))
+        DaskLGBMOrdinalClassifier(**params).fit(*spread(client, X, Y))
 
 
 def test_a_rare_flag_survives_the_sampling_of_bins(client, rng):
@@ -277,7 +279,7 @@ def test_a_rare_flag_survives_the_sampling_of_bins(client, rng):
     x = np.column_stack([flag, rng.normal(size=60_000)])
     y = np.where(flag, 2, rng.integers(3, size=60_000))
     params = EXACT | {"learning_rate": 0.3, "min_data_in_leaf": 200, "subsample_for_bin": 6000}
-    model = DaskLGBMOrdinalClassifier(**params).fit(*estimate_mass(client, x, y))
+    model = DaskLGBMOrdinalClassifier(**params).fit(*spread(client, x, y))
     assert model.to_local().predict_proba([[1, 0]])[0, 2] > 0.85
 
 
@@ -295,7 +297,7 @@ def test_doubts_reach_the_client(client):
 def test_one_hot_columns_train_as_on_one_machine(client, rng):
     kind = rng.integers(200, size=8000)
     x, y = np.eye(200)[kind], np.digitize(kind % 3 + rng.normal(size=8000), [0.5, 1.5])
-    ours = DaskLGBMOrdinalClassifier(**EXACT).fit(*estimate_mass(client, x, y)).to_local()
+    ours = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, x, y)).to_local()
     alone = on.LGBMOrdinalClassifier(early_stopping=False, **EXACT).fit(x, y)
     losses = [on.metrics.log_loss(y, model.predict_proba(x)) for model in (ours, alone)]
     assert_allclose(*losses, rtol=0.01)

@@ -1,5 +1,4 @@
 import copy
-import dataclasses
 import pickle
 import tracemalloc
 
@@ -134,7 +133,7 @@ def test_the_second_score_helps_where_whether_and_how_much_have_other_causes(sig
     y = sign * amount * (rng.random(3000) < norm.cdf(2 * x[:, 1]))
     model, score = quick(n_estimators=30).fit(x[:2000], y[:2000]), on.metrics.scorer("crps")
     both = -score(model, x[2000:], y[2000:])
-    model.__ordinal_model__ = dataclasses.replace(model.__ordinal_model__, second=None, gate=None)
+    model.__ordinal_model__ = model.__ordinal_model__.main
     assert both < 0.98 * -score(model, x[2000:], y[2000:])
 
 
@@ -288,7 +287,8 @@ def test_both_scores_stop_on_an_eval_set(by_callback):
     model.fit(X, Y, eval_set=[(X_NEW, Y_NEW)], eval_names=["new"], callbacks=callbacks)
     curve = model.evals_result_["new"]["ordinal_log_loss"]
     assert model.best_iteration_ == np.argmin(curve) + 1 == len(curve) - 3
-    assert model.__ordinal_model__.second.tree_count < 30
+    assert all(score.tree_count < 30 for score in model.__ordinal_model__.scores[1:])
+    assert len(model.__ordinal_model__.scores) == 2
 
 
 def test_an_eval_set_that_stops_nothing_changes_nothing():
@@ -312,7 +312,7 @@ def test_callbacks_see_each_round_once_and_schedules_reach_both_scores():
 def test_monotone_constraints_hold_for_every_quantile(ends):
     y = (Y * np.exp(X[:, 1] / 2)).clip(*ends)  # against the second constraint
     model = quick(monotone_constraints=[1, -1, 0]).fit(X, y)
-    assert model.__ordinal_model__.second is not None
+    assert len(model.__ordinal_model__.scores) > 1
     for column, sign in (0, 1), (1, -1):
         lines = np.repeat(X[:10], 40, axis=0)
         lines[:, column] = np.tile(np.linspace(-2, 2, 40), 10)

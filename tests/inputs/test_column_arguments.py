@@ -5,7 +5,17 @@ import json
 import lightgbm as lgb
 import pandas as pd
 import pytest
-from doors import cv, each_door, each_lightgbm_door, one_score, sequential, through, train
+from doors import (
+    cv,
+    distribution,
+    each_door,
+    each_lightgbm_door,
+    one_score,
+    regressor,
+    sequential,
+    through,
+    train,
+)
 from numpy.testing import assert_array_equal
 
 import ordinal_native as on
@@ -29,12 +39,13 @@ def test_an_interaction_with_an_unknown_column(door, groups, small):
         door(*small, interaction_constraints=groups)
 
 
-@each_lightgbm_door
+# Not the regressor: the linear start of its extra scores uses a column that is in no group.
+@through(train, cv, one_score, sequential)
 def test_interactions_by_position_text_or_name(door, small):
     x, y = pd.DataFrame(small[0], columns=list("abc")), small[1]
-    expected = door(x, y, interaction_constraints=[[1], [2]]).predict_proba(x.assign(a=0))
+    expected = distribution(door(x, y, interaction_constraints=[[1], [2]]), x.assign(a=0))
     for groups in ([[1], [2]], "[1],[2]", [["b"], ["c"]]):
-        assert_array_equal(door(x, y, interaction_constraints=groups).predict_proba(x), expected)
+        assert_array_equal(distribution(door(x, y, interaction_constraints=groups), x), expected)
 
 
 @each_lightgbm_door
@@ -77,7 +88,7 @@ def test_a_file_that_names_an_unknown_column(door, name, content, small, tmp_pat
         door(*small, **{name: str(tmp_path / "forced.json")})
 
 
-@through(one_score, sequential)
+@through(one_score, sequential, regressor)
 def test_an_unknown_categorical_feature_is_refused(door, small):
     with pytest.raises(ValueError, match="categorical_feature holds 99"):
         door(*small, categorical_feature=[99])

@@ -1,22 +1,32 @@
 """Copies, groups and time order."""
 
+import functools
 import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from doors import distribution, regressor
 from numpy.testing import assert_array_equal
-from sample import ESTIMATORS, X, Y, draw, loss
+from sample import AMOUNTS, ESTIMATORS, X, Y, draw, loss
 from scipy import sparse
 from sklearn.model_selection import GroupKFold, cross_validate
 
 import ordinal_native as on
 from ordinal_native._inputs.dependent_rows import dependent_units
-from ordinal_native._inputs.holdout import folds, hold_out
-from ordinal_native._inputs.problem import GivenRows, Problem
+from ordinal_native._inputs.fit_arguments import GivenRows, read_problem
+from ordinal_native._inputs.holdout import fold_masks, hold_out
 
-each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)
+LEARNERS = {estimator.__name__: (estimator, Y) for estimator in ESTIMATORS} | {
+    "regressor with spikes": (on.LGBMOrdinalRegressor, Y),
+    "regressor without ties": (on.LGBMOrdinalRegressor, AMOUNTS),
+}
+each_learner = pytest.mark.parametrize("learner", LEARNERS)
+each_estimator = pytest.mark.parametrize("estimator", [*ESTIMATORS, on.LGBMOrdinalRegressor])
+each_with_one_main_score = pytest.mark.parametrize(
+    "estimator", [on.LGBMOrdinalClassifier, on.LGBMOrdinalRegressor]
+)
 DRAWS = {
     "twice": np.tile(np.arange(600), 2),
     "five times": np.arange(600).repeat(5),
@@ -25,7 +35,13 @@ DRAWS = {
 
 
 def problem(x, y, groups=None, weight=None):
-    return Problem.read(GivenRows(x, y, weight, groups), [], None, None, "auto")
+    return read_problem(GivenRows(x, y, weight, groups))
+
+
+@functools.cache
+def clean_loss(learner):
+    estimator, y = LEARNERS[learner]
+    return loss(estimator(n_jobs=1).fit(X, y))
 
 
 def grid(rng, rows, noise):
@@ -33,27 +49,41 @@ def grid(rng, rows, noise):
     return x, np.digitize(x @ [1, 0.5, 0] + noise * rng.normal(size=rows), [1.2, 2.2, 3.2])
 
 
-@each_estimator
-def test_copies_cost_little(estimator):
-    clean = loss(estimator(n_jobs=1).fit(X, Y))
+@pytest.mark.parametrize("y", [Y, AMOUNTS], ids=["with spikes", "without ties"])
+def test_the_sample_is_large_enough_for_the_regressor_s_extra_scores(y):
+    def follows_the_main_score(rows):
+        model = regressor(X[:rows], y[:rows])
+        chance = model.predict_cdf(X, 3)[np.argsort(model.predict_latent(X))]
+        return (np.diff(chance) < 1e-12).all()
+
+    assert follows_the_main_score(200)
+    assert not follows_the_main_score(600)
+
+
+@each_learner
+def test_copies_cost_little(learner):
+    estimator, y = LEARNERS[learner]
+    clean = clean_loss(learner)
     for name, rows in DRAWS.items():
-        assert loss(estimator(n_jobs=1).fit(X[rows], Y[rows])) < 1.1 * clean, name
+        assert loss(estimator(n_jobs=1).fit(X[rows], y[rows])) < 1.1 * clean, name
 
 
-@each_estimator
-def test_oversampling_is_like_weighting(estimator):
+@each_learner
+def test_oversampling_is_like_weighting(learner):
+    estimator, y = LEARNERS[learner]
     counts = np.where(Y == 4, 5, 1)
-    weighted = loss(estimator(n_jobs=1).fit(X, Y, counts))
-    assert loss(estimator(n_jobs=1).fit(X.repeat(counts, 0), Y.repeat(counts))) < 1.1 * weighted
+    weighted = loss(estimator(n_jobs=1).fit(X, y, counts))
+    assert loss(estimator(n_jobs=1).fit(X.repeat(counts, 0), y.repeat(counts))) < 1.1 * weighted
 
 
-@each_estimator
-def test_groups_keep_near_copies_together(estimator, rng):
+@each_learner
+def test_groups_keep_near_copies_together(learner, rng):
+    estimator, y = LEARNERS[learner]
     subject = rng.permutation(np.arange(600).repeat(4))
-    x, y = X[subject] + 0.01 * rng.normal(size=(2400, 3)), Y[subject]
+    x = X[subject] + 0.01 * rng.normal(size=(2400, 3))
     names = pd.Series([f"s{i}" for i in subject])
-    clean = loss(estimator(n_jobs=1).fit(X, Y))
-    assert loss(estimator(n_jobs=1).fit(x, y, groups=names)) < 1.1 * clean
+    clean = clean_loss(learner)
+    assert loss(estimator(n_jobs=1).fit(x, y[subject], groups=names)) < 1.1 * clean
 
 
 @pytest.mark.parametrize("form", [np.array, np.float32, sparse.csr_matrix, pd.DataFrame])
@@ -62,7 +92,7 @@ def test_no_copy_is_on_both_sides(form, rows):
     x = np.column_stack([X, np.where(X > 1, np.nan, X > 0)])
     given = problem(form(x[rows]), Y[rows], groups=np.arange(len(rows)))
     masks = [hold_out(given, 0.15, 0, way) for way in ("random", "last")]
-    for held in [*masks, *folds(given, 4, 0)]:
+    for held in [*masks, *fold_masks(given, 4, 0)]:
         assert 0.1 < held.mean() < 0.3
         assert not {*rows[held]} & {*rows[~held]}
 
@@ -78,19 +108,19 @@ def test_a_table_with_natural_twins_can_be_repeated_too(rng):
     assert_array_equal(np.bincount(found), np.full(400, 3))
 
 
-def test_counts_are_best_repeated(rng):
+@each_with_one_main_score
+def test_counts_are_best_repeated(estimator, rng):
     (x, y), new = grid(rng, 5000, 1), grid(rng, 5000, 1)
     table, counts = np.unique(np.column_stack([x, y]), axis=0, return_counts=True)
     rows = table.repeat(counts, axis=0)
-    raw, repeated = (
-        on.LGBMOrdinalClassifier().fit(*d) for d in [(x, y), (rows[:, :3], rows[:, 3])]
-    )
+    raw, repeated = (estimator().fit(*d) for d in [(x, y), (rows[:, :3], rows[:, 3])])
     assert loss(repeated, *new) < 1.01 * loss(raw, *new)
 
 
-def test_the_final_rows_are_held_out_and_then_trained_on():
-    stopped = on.LGBMOrdinalClassifier(validation="last").fit(X, Y)
-    by_hand = on.LGBMOrdinalClassifier().fit(X[:510], Y[:510], eval_X=X[510:], eval_y=Y[510:])
+@each_with_one_main_score
+def test_the_final_rows_are_held_out_and_then_trained_on(estimator):
+    stopped = estimator(validation="last").fit(X, Y)
+    by_hand = estimator().fit(X[:510], Y[:510], eval_X=X[510:], eval_y=Y[510:])
     assert stopped.evals_result_ == by_hand.evals_result_
     with pytest.raises(ValueError, match="validation='first'"):
         stopped.set_params(validation="first").fit(X, Y)
@@ -101,7 +131,7 @@ def test_every_model_learns_from_the_final_rows(estimator):
     x, y = draw(1200, 3)
     late = np.arange(1200) >= 1100
     model = estimator(validation="last").fit(np.column_stack([x, late]), np.where(late, 4, y))
-    assert np.diff(model.predict_proba([[0, 0, 0, 0], [0, 0, 0, 1]])[:, 4]) > 0.02
+    assert np.diff(distribution(model, [[0, 0, 0, 0], [0, 0, 0, 1]])[:, 4]) > 0.02
 
 
 @pytest.mark.parametrize(("count", "way"), [*itertools.product([2, 3, 7], ["random", "last"])])
@@ -113,8 +143,9 @@ def test_few_groups(count, way):
     assert loss(on.BlendedOrdinalClassifier(validation=way).fit(X, Y, groups=groups)) < 1.4
 
 
-def test_bad_groups():
-    model = on.LGBMOrdinalClassifier()
+@each_with_one_main_score
+def test_bad_groups(estimator):
+    model = estimator()
     with pytest.warns(on.DataWarning, match="too few to hold one out"):
         model.fit(X, Y, groups=np.zeros(600))
     with pytest.raises(ValueError, match="groups is None at row 599"):
@@ -123,11 +154,12 @@ def test_bad_groups():
         model.fit(X, Y, groups=[1, 2, 3])
 
 
-def test_groups_are_routed(rng):
+@each_with_one_main_score
+def test_groups_are_routed(estimator, rng):
     groups, cv = rng.integers(50, size=600), GroupKFold(2)
     with sklearn.config_context(enable_metadata_routing=True):
         fitted = cross_validate(
-            on.LGBMOrdinalClassifier(),
+            estimator(),
             X,
             Y,
             cv=cv,
@@ -135,5 +167,5 @@ def test_groups_are_routed(rng):
             return_estimator=True,
         )["estimator"][0]
     rows = next(cv.split(X, Y, groups))[0]
-    by_hand = on.LGBMOrdinalClassifier().fit(X[rows], Y[rows], groups=groups[rows])
+    by_hand = estimator().fit(X[rows], Y[rows], groups=groups[rows])
     assert fitted.evals_result_ == by_hand.evals_result_

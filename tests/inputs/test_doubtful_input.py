@@ -10,7 +10,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
-from doors import blend, each_door, each_lightgbm_door, one_score
+from doors import (
+    blend,
+    distribution,
+    each_door,
+    each_door_with_levels,
+    each_lightgbm_door,
+    one_score,
+    regressor,
+)
 from numpy.testing import assert_array_equal
 from sample import ESTIMATORS, NEW, X, Y, loss
 from scipy import sparse
@@ -44,7 +52,7 @@ def one_warning(match):
 @pytest.mark.parametrize("values", TEXTS.values(), ids=TEXTS)
 def test_text_that_is_not_categories(door, values):
     with one_warning("'v' holds .* category dtype"):
-        door(FRAME.assign(v=values), Y)
+        door(FRAME.assign(v=values)[:120], Y[:120])
 
 
 def test_other_libraries_and_the_cure():
@@ -66,8 +74,8 @@ def test_unseen_categories(door):
     for value in ("north", " North"):
         for rows in (1, 600):
             with one_warning(f"'v' holds '{value}'.*saw 'North'"):
-                model.predict_proba(frame.assign(v=[value, *REGIONS[1:]])[:rows])
-    model.predict_proba(frame.assign(v=["West", *REGIONS[1:]]))  # one new value is ordinary
+                distribution(model, frame.assign(v=[value, *REGIONS[1:]])[:rows])
+    distribution(model, frame.assign(v=["West", *REGIONS[1:]]))  # one new value is ordinary
 
 
 def test_new_bins_and_changed_types():
@@ -82,20 +90,21 @@ def test_new_bins_and_changed_types():
 @each_door
 def test_missing_values_that_training_never_saw(door):
     gaps = FRAME.assign(a=FRAME.a.where(FRAME.c > -1))
+    model = door(FRAME, Y)
     with one_warning("'a' of X has missing values"):
-        found = door(FRAME, Y).predict_proba(gaps)
-    if door is not blend:  # its linear start reads them as the mean
-        assert_array_equal(found, door(FRAME, Y).predict_proba(gaps.fillna(0)))
-    door(gaps, Y).predict_proba(gaps)
+        found = distribution(model, gaps)
+    if door not in (blend, regressor):  # their linear starts read them as the mean
+        assert_array_equal(found, distribution(model, gaps.fillna(0)))
+    distribution(door(gaps, Y), gaps)
 
 
-@each_door
+@each_door_with_levels
 @pytest.mark.parametrize("code", [99, 9, -9, -1])
 def test_survey_codes(door, code):
-    y = np.where(np.arange(600) < 30, code, Y + 1)
+    x, y = X[:120], np.where(np.arange(120) < 6, code, Y[:120] + 1)
     with one_warning(f"holds {code}, far from the levels 1 to 5"):
-        door(X, y)
-    door(X, y, levels=sorted({*y}))
+        door(x, y)
+    door(x, y, levels=sorted({*y}))
 
 
 @pytest.mark.parametrize(
@@ -105,6 +114,11 @@ def test_ordinary_gaps(levels):
     assert one_score(X, np.array(levels)[Y]).levels_.tolist() == levels
 
 
+def test_a_far_number_is_no_code_to_the_regressor():
+    model = regressor(X, np.where(np.arange(600) < 30, 99, Y + 1))
+    assert model.predict_quantile(X[:1], 1) == 99
+
+
 def test_overlapping_intervals():
     bands = pd.IntervalIndex.from_tuples([(0, 50), (50, np.inf), (60, 90)])
     for y in (pd.Series(bands[Y % 3]), pd.Categorical.from_codes(Y % 3, bands, ordered=True)):
@@ -112,14 +126,15 @@ def test_overlapping_intervals():
             one_score(X, y)
 
 
-def test_one_huge_weight(rng):
+@pytest.mark.parametrize("estimator", [on.LGBMOrdinalClassifier, on.LGBMOrdinalRegressor])
+def test_one_huge_weight(estimator, rng):
     weight = np.where(np.arange(600) == 7, 1e6, 1)
     with pytest.warns(on.DataWarning) as caught:
-        on.LGBMOrdinalClassifier().fit(X, Y, weight)
+        estimator().fit(X, Y, weight)
     assert "1e+06 at row 7" in str(caught[0].message)
     with one_warning("at row 7"):
         on.fit_thresholds(X[:, 0], Y, weight)
-    on.LGBMOrdinalClassifier().fit(X, Y, rng.lognormal(size=600))
+    estimator().fit(X, Y, rng.lognormal(size=600))
 
 
 @pytest.mark.parametrize("stopping", [True, False])
@@ -129,6 +144,7 @@ def test_one_huge_weight(rng):
         on.LGBMOrdinalClassifier(thresholds=[1e4, 2e4, 5e4, 1e5]),
         on.LGBMOrdinalClassifier(learning_rate=5),
         on.SequentialOrdinalClassifier(learning_rate=9),
+        on.LGBMOrdinalRegressor(learning_rate=9),
     ],
     ids=str,
 )
@@ -145,18 +161,18 @@ def test_the_guard_in_train_and_cv():
         on.cv(params, lgb.Dataset(X, Y), 200)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, on.LGBMOrdinalRegressor])
 def test_noise_is_not_clearly_worse(estimator, rng):
     assert loss(estimator().fit(X, rng.permutation(Y))) < 1.7
 
 
 @each_door
 def test_a_permuted_index(door):
-    y = pd.Series(Y).sample(frac=1, random_state=0)
+    frame, y = FRAME[:120], pd.Series(Y[:120]).sample(frac=1, random_state=0)
     with one_warning(r"another order.*\.loc"):
-        door(FRAME, y)
-    door(FRAME.loc[y.index], y)
-    door(FRAME, pd.Series(Y, index=np.arange(600) + 5))
+        door(frame, y)
+    door(frame.loc[y.index], y)
+    door(frame, pd.Series(Y[:120], index=np.arange(120) + 5))
 
 
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame])
@@ -185,5 +201,5 @@ def test_repeated_entries_and_masks(door):
     repeated = sparse.csr_matrix((*halves, np.arange(0, 3601, 6)))
     masked = np.ma.array(X, mask=X > 1)
     for odd, plain in (repeated, sparse.csr_matrix(X)), (masked, masked.filled(np.nan)):
-        assert_array_equal(door(odd, Y).predict_proba(odd), door(plain, Y).predict_proba(plain))
+        assert_array_equal(distribution(door(odd, Y), odd), distribution(door(plain, Y), plain))
     assert repeated.nnz == 3600

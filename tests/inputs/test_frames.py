@@ -11,8 +11,19 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from doors import blend, cv, each_door, each_lightgbm_door, one_score, sequential, through, train
+from doors import (
+    blend,
+    cv,
+    distribution,
+    each_door,
+    one_score,
+    regressor,
+    sequential,
+    through,
+    train,
+)
 from numpy.testing import assert_allclose, assert_array_equal
+from sample import X, Y
 
 import ordinal_native as on
 
@@ -74,14 +85,14 @@ def both_frames(kind, x):
     )
 
 
-@through(train, cv, one_score)
+@through(train, cv, one_score, regressor)
 @pytest.mark.parametrize("kind", COLUMNS)
-def test_a_column_gives_the_model_of_its_plain_form(door, kind, small):
-    given, plain = both_frames(kind, small[0])
-    model, expected = door(given, small[1]), door(plain, small[1]).predict_proba(plain)
-    assert_array_equal(model.predict_proba(given), expected)
+def test_a_column_gives_the_model_of_its_plain_form(door, kind):
+    given, plain = both_frames(kind, X)
+    model, expected = door(given, Y), distribution(door(plain, Y), plain)
+    assert_array_equal(distribution(model, given), expected)
     if kind != "pd.cut":
-        assert_array_equal(model.predict_proba(plain), expected)
+        assert_array_equal(distribution(model, plain), expected)
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
@@ -92,12 +103,12 @@ def test_validation_sets_are_read_as_training_sets_are(kind, xy):
     assert_allclose(booster.best_score["valid_0"]["ordinal_log_loss"], expected)
 
 
-@through(train, one_score)
+@through(train, one_score, regressor)
 def test_a_parquet_file_with_a_dictionary_column(door, small, tmp_path):
     plain = both_frames("Arrow dictionary", small[0])[1]
     plain.to_parquet(tmp_path / "table")
     model = door(pd.read_parquet(tmp_path / "table", dtype_backend="pyarrow"), small[1])
-    assert_array_equal(model.predict_proba(plain), door(plain, small[1]).predict_proba(plain))
+    assert_array_equal(distribution(model, plain), distribution(door(plain, small[1]), plain))
 
 
 def beside(x, values, dtype=None):
@@ -129,12 +140,12 @@ def test_a_table_that_cannot_be_read_says_what_to_give(door, table, message, sma
         door(table(small[0]), small[1])
 
 
-@through(train, one_score)
+@through(train, one_score, regressor)
 @each_refused
 def test_so_it_does_at_prediction(door, table, message, small):
     model = door(beside(small[0], [1]), small[1])
     with pytest.raises((TypeError, ValueError), match=message):
-        model.predict_proba(table(small[0]))
+        distribution(model, table(small[0]))
 
 
 @each_refused
@@ -142,8 +153,9 @@ def test_so_it_does_as_a_validation_set(table, message, small):
     (x, y), good = small, beside(small[0], [1])
     with pytest.raises((TypeError, ValueError), match=message):
         on.train({"verbose": -1}, lgb.Dataset(good, y), 1, [lgb.Dataset(table(x), y)])
-    with pytest.raises((TypeError, ValueError), match=message):
-        on.LGBMOrdinalClassifier().fit(good, y, eval_set=[(table(x), y)])
+    for estimator in on.LGBMOrdinalClassifier, on.LGBMOrdinalRegressor:
+        with pytest.raises((TypeError, ValueError), match=message):
+            estimator().fit(good, y, eval_set=[(table(x), y)])
 
 
 def peak_memory(call):
@@ -156,7 +168,8 @@ def peak_memory(call):
         tracemalloc.stop()
 
 
-@each_lightgbm_door
+# Not the regressor: the linear start of its extra scores copies X as float64.
+@through(train, cv, one_score, sequential)
 @pytest.mark.parametrize("kind", ["uint8", "float32 and int8"])
 def test_narrow_types_are_not_widened(door, kind, rng):
     x = rng.integers(8, size=(10_000, 100), dtype=np.uint8)
@@ -165,6 +178,16 @@ def test_narrow_types_are_not_widened(door, kind, rng):
         x = pd.DataFrame(x, dtype=np.float32).astype({0: np.int8})
     theirs = peak_memory(lambda: lgb.Dataset(x, y, params={"verbose": -1}).construct())
     assert peak_memory(lambda: door(x, y, num_leaves=2)) < 1.5 * theirs
+
+
+def test_the_regressor_s_extra_scores_do_not_store_categories_again(tmp_path):
+    frame = pd.DataFrame({"x": X[:, 0], "id": pd.Categorical([f"id-{i}" for i in range(600)])})
+    copies = []
+    for model in one_score(frame, Y), regressor(frame, Y):
+        model.save_model(tmp_path / "model")
+        stored = (tmp_path / "model").read_bytes(), pickle.dumps(model)
+        copies.append([one.count(b"id-123") for one in stored])
+    assert copies[0] == copies[1]
 
 
 @through(sequential, blend)

@@ -4,38 +4,41 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ordinal_native._inputs.holdout import folds, hold_out
-from ordinal_native._inputs.problem import GivenRows, Problem
+from ordinal_native._inputs.fit_arguments import GivenRows, read_problem
+from ordinal_native._inputs.holdout import fold_masks, hold_out
 from ordinal_native._inputs.rows import Rows
+from ordinal_native._inputs.target import Target
 
 COUNTS = np.array([400, 1, 200, 2, 40])
 
 
 def problem(rows):
-    return Problem.read(GivenRows(rows.source, rows.rank), [], None, None, "auto")
+    return read_problem(GivenRows(rows.source, rows.target.lowest))
 
 
 @pytest.fixture
 def rows(rng):
     rank = rng.permutation(np.repeat(np.arange(5, dtype=np.int32), COUNTS))
-    return Rows(np.zeros((len(rank), 1)), rank)
+    return Rows(np.zeros((len(rank), 1)), Target.exact(5, rank))
 
 
 @pytest.mark.parametrize("share", [0.15, 0.9])
 def test_each_level_gives_its_share_and_keeps_a_row(rows, share):
     masks = [hold_out(problem(rows), share, seed, "random") for seed in range(5)]
     for held in masks:
-        taken = np.bincount(rows.rank[held], minlength=5)
+        taken = np.bincount(rows.target.lowest[held], minlength=5)
         assert_allclose(taken, share * (COUNTS - 1), atol=1)
         assert (taken < COUNTS).all()
     assert len({held.tobytes() for held in masks}) == 5
 
 
 def test_folds_share_out_all_rows_but_one_of_each_rare_level(rows):
-    masks = folds(problem(rows), 4, seed=0)
+    masks = fold_masks(problem(rows), 4, seed=0)
     times_held = np.sum(masks, axis=0)
     assert times_held.max() == 1
-    assert_array_equal(np.sort(rows.rank[times_held == 0]), [1, 3])
+    assert_array_equal(np.sort(rows.target.lowest[times_held == 0]), [1, 3])
     for held in masks:
-        assert_allclose(np.bincount(rows.rank[held], minlength=5), (COUNTS - 1) / 4, atol=1.5)
-        assert {*rows.rank[~held]} == {*range(5)}
+        assert_allclose(
+            np.bincount(rows.target.lowest[held], minlength=5), (COUNTS - 1) / 4, atol=1.5
+        )
+        assert {*rows.target.lowest[~held]} == {*range(5)}

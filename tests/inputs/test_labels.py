@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from doors import blend, cv, each_lightgbm_door, one_score, sequential, through, train
+from doors import blend, cv, distribution, one_score, regressor, sequential, through, train
 from numpy.testing import assert_array_equal
 
 import ordinal_native as on
@@ -21,7 +21,7 @@ HOLDERS = {
 }
 
 
-@each_lightgbm_door
+@through(train, cv, one_score, sequential)
 @pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
 def test_an_ordered_arrow_dictionary_keeps_its_order(door, holder, small):
     x, rank = small[0], np.minimum(small[1], 2)
@@ -35,6 +35,14 @@ def test_an_ordered_arrow_dictionary_keeps_its_order(door, holder, small):
 def test_an_unordered_arrow_dictionary_is_sorted(door, small):
     model = door(small[0], pa.DictionaryArray.from_arrays(np.minimum(small[1], 2), DECLARED))
     assert (model.levels if door in (train, cv) else model.levels_).tolist() == sorted(DECLARED)
+
+
+@pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
+def test_the_regressor_reads_the_numbers_in_an_arrow_dictionary(holder, small):
+    x, rank, numbers = small[0], np.minimum(small[1], 2), [2, 0, 1]
+    model = regressor(x, holder(pa.DictionaryArray.from_arrays(rank, numbers)))
+    plain = regressor(x, np.take(numbers, rank))
+    assert_array_equal(distribution(model, x), distribution(plain, x))
 
 
 def loss(x, y, levels):

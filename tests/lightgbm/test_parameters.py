@@ -2,15 +2,16 @@
 
 import lightgbm as lgb
 import pytest
-from doors import each_lightgbm_door, one_score, sequential, through
+from doors import distribution, each_lightgbm_door, one_score, regressor, sequential, through
 from numpy.testing import assert_array_equal
+from sample import ESTIMATORS
 from sklearn.base import clone
 
 import ordinal_native as on
 
 
 def assert_same(model, other, x):
-    assert_array_equal(model.predict_proba(x), other.predict_proba(x))
+    assert_array_equal(distribution(model, x), distribution(other, x))
 
 
 @each_lightgbm_door
@@ -38,7 +39,7 @@ def test_a_bad_number_of_rounds(function, small):
         function({}, lgb.Dataset(*small), 2.5)
 
 
-@through(one_score, sequential)
+@through(one_score, sequential, regressor)
 def test_a_refused_value_leaves_the_fitted_model(door, small):
     model = door(*small)
     with pytest.raises(ValueError, match="learning_rate=-1"):
@@ -46,15 +47,13 @@ def test_a_refused_value_leaves_the_fitted_model(door, small):
     assert_same(model, door(*small), small[0])
 
 
-@through(one_score, sequential)
+@through(one_score, sequential, regressor)
 def test_text_for_a_flag_warns(door, small):
     with pytest.warns(UserWarning, match="refit='no'"):
         door(*small, refit="no")
 
 
-@pytest.mark.parametrize(
-    "cls", [on.LGBMOrdinalClassifier, on.SequentialOrdinalClassifier, on.BlendedOrdinalClassifier]
-)
+@pytest.mark.parametrize("cls", [*ESTIMATORS, on.LGBMOrdinalRegressor])
 def test_a_user_s_attribute_is_no_parameter(cls, small):
     model = cls(n_jobs=1)
     model.note = "hi"
@@ -62,7 +61,7 @@ def test_a_user_s_attribute_is_no_parameter(cls, small):
     assert "note" not in clone(model).get_params()
 
 
-@through(one_score, sequential)
+@through(one_score, sequential, regressor)
 def test_a_parameter_can_be_set_as_an_attribute(door, small):
     model = door(*small)
     model.num_leaves = 2
@@ -92,7 +91,7 @@ def test_a_main_name_wins_wherever_it_stands(door, small):
     assert_same(model, door(*small, lambda_l2=50), small[0])
 
 
-@through(one_score, sequential)
+@through(one_score, sequential, regressor)
 def test_an_alias_against_an_argument_of_ours_warns(door, small):
     with pytest.warns(UserWarning, match=r"eta=0\.3 overrides learning_rate=0\.2"):
         model = door(*small, learning_rate=0.2, eta=0.3)

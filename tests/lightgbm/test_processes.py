@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from doors import one_score
+from doors import distribution, one_score, regressor, through
 from numpy.testing import assert_allclose, assert_array_equal
 from processes import run
 from scipy import sparse
@@ -47,19 +47,21 @@ def test_pinned_threads_all_count(binding):
 
 
 @posix
-def test_saving_writes_through_a_pipe(xy, tmp_path):
-    model, pipe = one_score(*xy), tmp_path / "pipe"
+@through(one_score, regressor)
+def test_saving_writes_through_a_pipe(door, xy, tmp_path):
+    model, pipe = door(*xy), tmp_path / "pipe"
     os.mkfifo(pipe)
     with ThreadPoolExecutor() as pool:
         saving = pool.submit(model.save_model, pipe)
-        assert_array_equal(model.load(pipe).predict_proba(xy[0]), model.predict_proba(xy[0]))
+        assert_array_equal(distribution(model.load(pipe), xy[0]), distribution(model, xy[0]))
     assert saving.result() is model
     assert stat.S_ISFIFO(pipe.stat().st_mode)
 
 
-def test_sparse_contributions(xy):
+@through(one_score, regressor)
+def test_sparse_contributions(door, xy):
     x = sparse.hstack([xy[0], sparse.csr_matrix((1200, 20_000))], "csr", np.float32)
-    model = one_score(x, xy[1])
+    model = door(x, xy[1])
     tracemalloc.start()
     values = model.predict_contrib(x, sparse=True)
     peak = tracemalloc.get_traced_memory()[1]

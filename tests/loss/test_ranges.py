@@ -11,6 +11,7 @@ from scipy import optimize, stats
 from truth import true_and_allowed
 
 import ordinal_native as on
+from ordinal_native._inputs.target import Target
 from ordinal_native._loss.likelihood import Labels, Likelihood
 from ordinal_native._loss.links import LINKS
 from ordinal_native._native import newton
@@ -50,7 +51,7 @@ def test_a_range_of_all_levels_says_nothing(link, simd):
 
 def test_the_table_path_agrees_with_the_direct_one(link, simd, rng):
     score, (lowest, highest) = rng.uniform(-1, 1, 70_000), rng.choice(SPANS, 70_000).T
-    labels = Labels.of_ranks(lowest, rng.random(70_000), 5, highest)
+    labels = Labels.of_target(Target(5, lowest, highest, rng.random(70_000)))
     single, double = (
         Likelihood(LINKS[link], 2).derivatives(THRESHOLDS, score, labels, dtype, with_sums=True)
         for dtype in ("float32", "float64")

@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from doors import blend, each_door, one_score, sequential, through, train
+from doors import blend, distribution, each_door, one_score, regressor, sequential, through, train
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -215,24 +215,24 @@ def test_more_rows_than_a_piece_with_offsets(convert, rng):
     assert_allclose(booster.predict_proba(table, init_score=offset), proba, rtol=1e-12)
 
 
-@through(train, one_score, sequential, blend)
+@through(train, one_score, sequential, blend, regressor)
 def test_one_row_of_an_array_or_a_list(door):
     x, y = draw(300, missing=0.2)
     model = door(x, y)
-    for row, expected in zip(x[:20], model.predict_proba(x), strict=False):
+    for row, expected in zip(x[:20], distribution(model, x), strict=False):
         with_none = [None if np.isnan(value) else value for value in row.tolist()]
         for table in (row[None], [row], [row.tolist()], [with_none]):
-            assert_bits(model.predict_proba(table), expected[None])
+            assert_bits(distribution(model, table), expected[None])
 
 
 @each_library
-@through(train, one_score, sequential, blend)
+@through(train, one_score, sequential, blend, regressor)
 def test_one_row_of_a_frame(door, convert):
     model, frame = on_a_frame(door)
-    expected = model.predict_proba(frame)
+    expected = distribution(model, frame)
     for rows in [*(slice(i, i + 1) for i in range(12)), slice(16), slice(17)]:
         table = convert(frame[rows].reset_index(drop=True))
-        assert_bits(model.predict_proba(table), expected[rows])
+        assert_bits(distribution(model, table), expected[rows])
 
 
 def test_a_few_rows_of_large_integer_categories():
@@ -310,6 +310,7 @@ def test_lightgbm_does_not_predict(door, monkeypatch):
         (one_score, np.asfortranarray, "predict"),
         (sequential, lambda x: pl.from_pandas(as_frame(x)), "predict_proba"),
         (sequential, lambda x: pa.table(as_frame(x)), "predict"),
+        (regressor, as_frame, "predict"),
     ],
 )
 def test_only_the_result_grows_with_the_rows(door, convert, method):

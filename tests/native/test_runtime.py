@@ -1,10 +1,10 @@
 """The choice of SIMD level and thread count, made when a process starts."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 
-import pytest
 from processes import run
 
 import ordinal_native as on
@@ -13,33 +13,40 @@ from ordinal_native._native.runtime import kernels
 INFO = on.build_info()
 
 
-def info(key, before="", **environment):
-    code = f"{before}\nimport ordinal_native as on; print(on.build_info()[{key!r}])"
-    return run(code, **environment).stdout.strip()
+def info(before="", **environment):
+    code = f"{before}\nimport json, ordinal_native as on; print(json.dumps(on.build_info()))"
+    return json.loads(run(code, **environment).stdout)
 
 
-def test_the_widest_level_is_the_default_and_others_can_be_forced():
-    assert info("simd") == INFO["simd_available"][-1]
-    assert info("simd", ORDINAL_NATIVE_SIMD="scalar") == "scalar"
+def test_the_widest_level_is_the_default_and_threads_follow_omp_num_threads():
+    found = info(OMP_NUM_THREADS="1")
+    assert found["simd"] == INFO["simd_available"][-1]
+    assert found["threads"] == 1
 
 
-@pytest.mark.parametrize(
-    "level", ["sse9", *sorted({*kernels.SIMD_LEVELS} - {*INFO["simd_available"]})]
-)
-def test_an_impossible_level_is_refused(level):
-    message = run("import ordinal_native", ORDINAL_NATIVE_SIMD=level).stderr
-    assert f"ValueError: ORDINAL_NATIVE_SIMD={level}" in message
-    assert str(INFO["simd_available"]) in message
-
-
-def test_threads_follow_omp_num_threads():
-    assert info("threads", OMP_NUM_THREADS="1") == "1"
-
-
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no affinity on this system")
-def test_threads_follow_the_affinity():
+def test_another_level_can_be_forced_and_threads_follow_the_affinity():
+    can_pin = hasattr(os, "sched_setaffinity")
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
-    assert info("threads", pin, OMP_NUM_THREADS="8") == "1"
+    found = info(pin if can_pin else "", ORDINAL_NATIVE_SIMD="scalar", OMP_NUM_THREADS="8")
+    assert found["simd"] == "scalar"
+    if can_pin:
+        assert found["threads"] == 1
+
+
+def test_an_impossible_level_is_refused():
+    levels = ["sse9", *sorted({*kernels.SIMD_LEVELS} - {*INFO["simd_available"]})]
+    code = f"""
+        import os
+        for level in {levels}:
+            os.environ["ORDINAL_NATIVE_SIMD"] = level
+            try:
+                import ordinal_native
+            except ValueError as error:
+                print(error)
+    """
+    for level, message in zip(levels, run(code).stdout.splitlines(), strict=True):
+        assert message.startswith(f"ORDINAL_NATIVE_SIMD={level}")
+        assert str(INFO["simd_available"]) in message
 
 
 def test_an_unbuilt_folder_says_what_to_do(tmp_path):

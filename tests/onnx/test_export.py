@@ -1,9 +1,9 @@
 """Exported models give the probabilities of ``predict_proba`` in ONNX Runtime."""
 
-import copy
 import json
 import re
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -18,6 +18,7 @@ from ordinal_native._lightgbm.tree_arrays import NAN, NOTHING, TINY, ZERO
 from ordinal_native._loss.likelihood import Likelihood
 from ordinal_native._loss.links import LINKS
 from ordinal_native._onnx.cdfs import cdf
+from ordinal_native._onnx.export import export
 from ordinal_native._onnx.graph import Graph
 
 # These tests give unseen categories and missing values on purpose.
@@ -78,8 +79,7 @@ def mixed():
 def test_distribution_functions(link):
     far = np.geomspace(1e-9, 1e300, 2000)
     x = np.r_[np.linspace(-40, 40, 8001), far, -far]
-    graph = Graph("X", 1)
-    found = runner(graph.model(cdf(LINKS[link], graph.input), "probabilities", 1, {}))(x[:, None])
+    found = runner(export(cdf(LINKS[link], Graph("X").input), "probabilities", 1, 1))(x[:, None])
     expected = Likelihood(LINKS[link], 1).proba(np.zeros(1), -x)[:, :1]
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-13)
 
@@ -137,10 +137,9 @@ def test_a_lone_leaf_among_trees(mixed):
     x, y = mixed
     y = np.where(np.arange(1500) < 10, np.arange(1500) % 2 + 4, y)  # too few to split
     model = on.SequentialOrdinalClassifier(**QUICK).fit(x, y, categorical_feature=[2, 3])
-    stages = model.__ordinal_model__.stages
-    stages.insert(1, stages.pop())
-    model = copy.deepcopy(model)  # forgets the earlier order
-    assert not model_text.has_splits(stages[1].trees.text)
+    first, *middle, last = model.__ordinal_model__.stages
+    assert not model_text.has_splits(last.trees.text)
+    model.__ordinal_model__ = replace(model.__ordinal_model__, stages=(first, last, *middle))
     check(model, with_odd_values(x))
 
 
@@ -153,7 +152,7 @@ def test_levels_without_rows(kind, small):
 
 def test_a_chain_of_constants(small):
     model = on.SequentialOrdinalClassifier(**QUICK).fit(*small)
-    model.__ordinal_model__.stages[:] = [0.25, 0.0, 0.5]
+    model.__ordinal_model__ = replace(model.__ordinal_model__, stages=(0.25, 0.0, 0.5))
     found = runner(model.to_onnx())(small[0][:2])
     assert found.tolist() == [[0.25, 0, 0.375, 0.375]] * 2
 
@@ -194,7 +193,7 @@ def test_before_fit():
 
 
 def test_without_the_package(small, monkeypatch):
-    for name in [name for name in sys.modules if re.match("ordinal_native.*onnx", name)]:
+    for name in [name for name in sys.modules if re.match("ordinal_native._onnx.export", name)]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"pip install 'ordinal-native\[onnx\]'"):

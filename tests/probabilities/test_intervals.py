@@ -5,7 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._probabilities.intervals import level_scores, rank_ranges, score_limits
+from ordinal_native._probabilities.intervals import (
+    nonconformities,
+    nonconformity_limits,
+    rank_ranges,
+)
 
 LEVELS = np.array(list("gfedcba"))
 
@@ -33,16 +37,16 @@ def model(rng):
 
 def test_ranges_by_hand():
     proba = np.array([[0.05, 0.5, 0.3, 0.15], [0.5, 0.05, 0.35, 0.1], [0.25, 0.25, 0.25, 0.25]])
-    assert rank_ranges(proba, score_limits(0.4, None)).tolist() == [[1, 1], [0, 0], [0, 1]]
-    assert rank_ranges(proba, score_limits(0.75, None)).tolist() == [[1, 2], [0, 2], [0, 2]]
-    assert rank_ranges(proba, score_limits(1, None)).tolist() == [[0, 3]] * 3
+    assert rank_ranges(proba, nonconformity_limits(0.4, None)).tolist() == [[1, 1], [0, 0], [0, 1]]
+    assert rank_ranges(proba, nonconformity_limits(0.75, None)).tolist() == [[1, 2], [0, 2], [0, 2]]
+    assert rank_ranges(proba, nonconformity_limits(1, None)).tolist() == [[0, 3]] * 3
 
 
 def test_a_range_has_no_gap_and_holds_the_model_s_belief(rng):
     proba = rng.dirichlet(np.full(9, 0.3), 2000)
-    low, high = rank_ranges(proba, score_limits(0.8, None)).T
+    low, high = rank_ranges(proba, nonconformity_limits(0.8, None)).T
     inside = (np.arange(9) >= low[:, None]) & (np.arange(9) <= high[:, None])
-    assert_array_equal(inside, level_scores(proba) < 0.8)
+    assert_array_equal(inside, nonconformities(proba) < 0.8)
     assert ((proba * inside).sum(axis=1) >= 0.8).all()
 
 

@@ -1,38 +1,28 @@
-"""Scores in ONNX: LightGBM's trees as one TreeEnsemble, and the linear start."""
+"""LightGBM's trees as one TreeEnsemble node of ONNX."""
 
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._lightgbm import model_text
 from .._lightgbm.tree_arrays import NOTHING, TINY, ZERO, TreeArrays
 from .._onnx.graph import Value
-from .linear_score import LinearScore
-from .models import Score
 
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _CODE_LIMIT = 2.0**31  # LightGBM's codes are int32
 
 
-def latent(model: Score, x: Value) -> Value:
-    """Shape (n, 1)."""
-    if model_text.has_linear_leaves(model.trees.text):
-        raise ValueError("ONNX has no trees with linear leaves: fit without linear_tree=True.")
-    total = _tree_sum(x, model_text.read_trees(model.trees.text))
-    return total if model.linear is None else total + _linear(x, model.linear)
-
-
-def _tree_sum(x: Value, trees: TreeArrays) -> Value:
-    """Shape (n, 1)."""
+def tree_sum(x: Value, trees: TreeArrays) -> Value:
+    """Return the sum of the trees' leaves for each row of x, shape (n, 1)."""
     trees = _with_roots(trees)
-    sizes = trees.leaf_counts - 1
+    split_counts = trees.leaf_counts - 1
     # ONNX Runtime 1.23 sums wrongly if a leaf and a split beside it have the same number. Unused
     # leaves at the start put each tree's leaves above its splits.
-    leaves = np.r_[np.zeros(sizes.max()), trees.values]
-    roots = sizes.cumsum() - sizes
-    first_leaves = sizes.max() + trees.leaf_counts.cumsum() - trees.leaf_counts
+    leaves = np.r_[np.zeros(split_counts.max()), trees.values]
+    roots = split_counts.cumsum() - split_counts
+    first_leaves = split_counts.max() + trees.leaf_counts.cumsum() - trees.leaf_counts
 
     def places(child: Array) -> Array:
-        leaf, split = first_leaves.repeat(sizes) + ~child, roots.repeat(sizes) + child
+        """Renumber children, from within their own tree to among all splits or all leaves."""
+        leaf, split = first_leaves.repeat(split_counts) + ~child, roots.repeat(split_counts) + child
         return np.asarray(np.where(child < 0, leaf, split))
 
     table, column = _split_columns(x, trees)
@@ -58,36 +48,36 @@ def _tree_sum(x: Value, trees: TreeArrays) -> Value:
 
 
 def _with_roots(trees: TreeArrays) -> TreeArrays:
-    """ONNX wants a split in every tree, so a lone leaf becomes two equal ones.
+    """Give every tree a split, as ONNX wants, by turning a lone leaf into two equal ones.
 
     The standard allows both branches to share a leaf, but ONNX Runtime 1.26 then sums wrongly.
     """
     lone = trees.leaf_counts == 1
-    at = (trees.leaf_counts - 1).cumsum()[lone]
+    new_split = (trees.leaf_counts - 1).cumsum()[lone]
     split, code = trees.members.T
     return trees._replace(
-        feature=np.insert(trees.feature, at, 0),
-        threshold=np.insert(trees.threshold, at, 0),
-        missing=np.insert(trees.missing, at, NOTHING),
-        missing_left=np.insert(trees.missing_left, at, False),
-        by_category=np.insert(trees.by_category, at, False),
-        left=np.insert(trees.left, at, ~0),
-        right=np.insert(trees.right, at, ~1),
+        feature=np.insert(trees.feature, new_split, 0),
+        threshold=np.insert(trees.threshold, new_split, 0),
+        missing=np.insert(trees.missing, new_split, NOTHING),
+        missing_left=np.insert(trees.missing_left, new_split, False),
+        by_category=np.insert(trees.by_category, new_split, False),
+        left=np.insert(trees.left, new_split, ~0),
+        right=np.insert(trees.right, new_split, ~1),
         leaf_counts=trees.leaf_counts + lone,
         values=trees.values.repeat(1 + lone.repeat(trees.leaf_counts)),
-        members=np.column_stack([split + at.searchsorted(split, "right"), code]),
+        members=np.column_stack([split + new_split.searchsorted(split, "right"), code]),
     )
 
 
 def _sets(trees: TreeArrays) -> Floats:
-    """The codes that each category split sends left, with NaN after each set."""
+    """List the codes that each category split sends left, with NaN after each set."""
     split, code = trees.members.T
     ends = split.searchsorted(np.flatnonzero(trees.by_category), "right")
     return np.insert(code.astype(np.float64), ends, np.nan)
 
 
 def _split_columns(x: Value, trees: TreeArrays) -> tuple[Value, Array]:
-    """The features as the splits read them, and each split's column there."""
+    """Return a table of the features as the splits read them, and each split's column in it."""
     zero = (trees.missing == ZERO) & ~trees.by_category
     readings = [
         (~zero & ~trees.by_category, _as_given),
@@ -113,23 +103,6 @@ def _zero_as_nan(x: Value) -> Value:
 
 
 def _whole_codes(x: Value) -> Value:
-    """LightGBM truncates towards 0. What is no code becomes -1, which is in no set."""
+    """Truncate towards 0, as LightGBM does. What is no code becomes -1, which is in no set."""
     valid = x.op("Greater", -1.0).op("And", x.op("Less", _CODE_LIMIT))
     return valid.where(x.op("Abs").op("Floor"), -1.0)
-
-
-def _linear(x: Value, linear: LinearScore) -> Value:
-    """`LinearScore.score`."""
-    terms = x.op("Max", linear.low).op("Min", linear.high) * linear.slope
-    terms = x.op("IsNaN").where(linear.if_missing, terms) - linear.mean
-    total = terms.op("ReduceSum", np.ones(1, np.int64))
-    for column, (codes, effects) in linear.effects.items():
-        values = x.columns([column])
-        known = values.op("GreaterOrEqual", 0.0).op("And", values.op("Less", np.inf))
-        total += known.where(values, -1.0).op(
-            "LabelEncoder",
-            keys_tensor=codes.astype(np.float64),
-            values_tensor=effects,
-            default_tensor=np.zeros(1),
-        )
-    return total

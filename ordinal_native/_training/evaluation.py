@@ -1,0 +1,92 @@
+"""A model's metrics on its validation sets, round by round."""
+
+from collections.abc import Sequence
+
+import lightgbm as lgb
+
+from .._common.array_types import Floats
+from .._inputs.target import Target
+from .._loss.likelihood import METRIC_NAME
+from .._loss.ordinal_loss import OrdinalLoss
+from .._probabilities.rank_metrics import METRICS, metric_name
+from .baseline_check import BaselineCheck
+from .objective import Objective, Snapshot
+from .plan import Feval, MetricResult
+
+_CHECKED_ROWS = 20_000  # enough to compare a model with the baseline
+_ALL_ROWS = slice(None)
+
+
+class Evaluation:
+    """Computes the metrics of one `Objective`, and remembers each held-out set's best round."""
+
+    def __init__(self, objective: Objective, names: list[str], custom: Sequence[Feval]) -> None:
+        """Take the names of our metrics, and the user's own functions."""
+        self._objective, self._names, self._custom = objective, names, custom
+        self._likelihood, self._datasets = objective.solver.likelihood, objective.datasets
+        self._best: dict[lgb.Dataset, Snapshot] = {}
+        self._best_merit: dict[lgb.Dataset, float] = {}  # the first metric, with higher as better
+
+    def metrics(self, score: Floats, dataset: lgb.Dataset) -> list[MetricResult]:
+        """Return our metrics and then the user's, given LightGBM's scores for a Dataset."""
+        objective = self._objective
+        score = objective.with_base(score)
+        found = {key: self._ours(key, score, dataset) for key in {*map(metric_name, self._names)}}
+        results = [(name, *found[metric_name(name)]) for name in self._names]
+        if self._custom:
+            results += self._theirs(score, dataset)
+        objective.latest[dataset] = Snapshot(score, objective.thresholds)
+        if dataset is not objective.train_set:
+            _, value, higher_is_better = results[0] if results else ("", 0, True)
+            merit = value if higher_is_better else -value
+            if dataset not in self._best or merit > self._best_merit[dataset]:
+                self._best[dataset] = Snapshot(score.copy(), objective.thresholds)
+                self._best_merit[dataset] = merit
+        return results
+
+    def _ours(self, key: str, score: Floats, dataset: lgb.Dataset) -> tuple[float, bool]:
+        """Return the value of one of our metrics, and whether higher is better."""
+        if key == METRIC_NAME:
+            labels = self._datasets.labels(dataset)
+            return self._likelihood.mean_nll(self._objective.thresholds, score, labels), False
+        function, higher_is_better = METRICS[key]
+        target = self._datasets.target(dataset, _ALL_ROWS)
+        return function(target.lowest, self._proba(target, score), target.weight), higher_is_better
+
+    def _theirs(self, score: Floats, dataset: lgb.Dataset) -> list[MetricResult]:
+        """Call the user's functions, which find this round's loss on the Dataset."""
+        shared = self._objective.table(self._objective.thresholds)[0]
+        link, levels = self._likelihood.link.name, self._datasets.stored.values
+        vars(dataset).update(
+            ordinal_loss=OrdinalLoss(shared, link, levels, self._likelihood.threads),
+            ordinal_proba=lambda at: self._proba(self._datasets.target(dataset, _ALL_ROWS), at),
+        )
+        results: list[MetricResult] = []
+        for function in self._custom:
+            result = function(score, dataset)
+            results += result if isinstance(result, list) else [result]
+            if not all(isinstance(one, tuple | list) and len(one) == 3 for one in results):
+                raise TypeError(
+                    f"A custom metric returned {result!r}: return (name, value, higher_is_better), "
+                    "or give the name of one of ours, such as 'rps'."
+                )
+        return results
+
+    def _proba(self, target: Target, score: Floats) -> Floats:
+        table = self._objective.table(self._objective.thresholds)
+        return self._likelihood.proba_by_group(table, score, target.group)
+
+    def baseline_check(self, stopped_early: bool) -> BaselineCheck:
+        """Judge the best or the last round, on the held-out sets or else on the training rows."""
+        latest = self._objective.latest
+        snapshots = self._best if stopped_early and self._best else latest
+        checks = []
+        for dataset in self._best or latest:
+            score, thresholds = snapshots[dataset]
+            rows = slice(None, None, len(score) // _CHECKED_ROWS + 1)
+            target = self._datasets.target(dataset, rows)
+            if target.weight_or_ones.any():
+                unweighted = self._datasets.labels(dataset).take(rows)._replace(weight=None)
+                losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted)
+                checks.append(BaselineCheck.of(losses, target, self._objective.solver.frequencies))
+        return BaselineCheck.joined(checks)._replace(held_out=bool(self._best))

@@ -1,0 +1,73 @@
+"""How a score is to be boosted, apart from the data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import lightgbm as lgb
+import numpy as np
+
+from .._lightgbm.parameters import Settings
+from .._loss.links import Link
+from .._loss.structures import Structure
+from .._models.score import Score
+
+Callback: TypeAlias = Callable[[lgb.callback.CallbackEnv], None]
+MetricResult: TypeAlias = tuple[str, float, bool]  # name, value, and whether higher is better
+Feval: TypeAlias = Callable[[Any, lgb.Dataset], MetricResult | list[MetricResult]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings for boosting one score, and the functions that follow its rounds."""
+
+    settings: Settings
+    link: Link
+    structure: Structure
+    linear_start: bool = False
+    earlier: Score | None = None  # a model to continue
+    callbacks: Sequence[Callback] = ()
+    feval: Sequence[Feval] = ()
+    on_round: Callable[[], object] = lambda: None
+    most_trees: float = np.inf  # ends the training without changing the round limit
+    is_tracked: bool = True  # by tools such as MLflow; a refit, a stage or a part is not
+
+    def __post_init__(self) -> None:
+        for callback in self.callbacks:
+            if not callable(callback):
+                raise TypeError(
+                    f"callbacks holds {callback!r}: give functions, and names in valid_names=."
+                )
+
+    @property
+    def needs_validation(self) -> bool:
+        """Whether it stops early, by a parameter or by a callback."""
+        patience = self.settings.params["early_stopping_round"]
+        return bool(patience) or any(map(stops_early, self.callbacks))
+
+    def with_params(self, **params: object) -> Self:
+        """Return the plan with other values for some of LightGBM's parameters."""
+        return replace(self, settings=self.settings.changed(**params))
+
+    def without_validation(self, most_trees: int) -> Self:
+        """Return the plan that ends at so many trees, with nothing that needs validation rows.
+
+        The round limit stays, because a schedule of parameters is made for it.
+        """
+        return replace(
+            self.with_params(early_stopping_round=0),
+            callbacks=[callback for callback in self.callbacks if is_schedule(callback)],
+            most_trees=most_trees,
+            is_tracked=False,
+        )
+
+
+def stops_early(callback: Callback) -> bool | None:
+    """Return whether an ``lgb.early_stopping`` has a patience above 0; None for other callbacks."""
+    patience = getattr(callback, "stopping_rounds", None)
+    return None if patience is None else bool(patience > 0)
+
+
+def is_schedule(callback: Callback) -> bool:
+    """Return whether a callback acts before each round, as ``lgb.reset_parameter`` does."""
+    return bool(getattr(callback, "before_iteration", False))

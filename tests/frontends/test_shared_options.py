@@ -1,0 +1,70 @@
+"""The options and methods that every classifier has."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from estimators import DEFAULT, QUICK, WORDS, each, mixed_frame
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+
+@each(QUICK)
+def test_copies_predict_the_same(model, small, tmp_path):
+    x, y = pd.DataFrame(mixed_frame(small[0][:120])), np.array(WORDS)[small[1][:120]]
+    model.set_params(levels=WORDS, class_weight={"top": 2}).fit(x, y).conformalize(x, y)
+    loaded = model.save_model(tmp_path / "model").load(tmp_path / "model")
+    refitted = [clone(other).fit(x, y).conformalize(x, y) for other in (model, loaded)]
+    for other in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), loaded, *refitted):
+        assert_array_equal(other.predict_interval(x), model.predict_interval(x))
+        assert_array_equal(other.predict_proba(x), model.predict_proba(x))
+        assert_array_equal(other.predict(x, "median"), model.predict(x, "median"))
+
+
+@each(QUICK)
+def test_decision_rules(model, small):
+    x, y = small
+    model.set_params(levels=WORDS).fit(x, np.array(WORDS)[y])
+    distance = np.abs(np.subtract.outer(range(4), range(4)))
+    for rule, cost in [("mode", distance > 0), ("median", distance), ("mean", distance**2)]:
+        assert_array_equal(model.predict(x, rule=rule), model.predict(x, rule=cost))
+    missing_top_is_dear = np.where(np.arange(4)[:, None] == 3, 1e12, 1) * distance
+    assert set(model.predict(x[y == 2], rule=missing_top_is_dear)) == {"top"}
+    with pytest.raises(ValueError, match="rule='average'"):
+        model.predict(x, rule="average")
+    with pytest.raises(ValueError, match="4 x 4"):
+        model.predict(x, rule=np.eye(3))
+
+
+@each(QUICK)
+def test_progress_only_on_request(model, small, capfd):
+    model.fit(*small)
+    assert capfd.readouterr() == ("", "")
+    model.set_params(progress=True).fit(*small)
+    assert "100%" in capfd.readouterr().err
+
+
+@each(DEFAULT)
+def test_monotone_constraint_against_the_data(model, small):
+    x, y = small
+    model.set_params(monotone_constraints=[1, -1, 0]).fit(x, y)
+    for column, sign in [(0, 1), (1, -1)]:
+        lines = np.repeat(x[:10], 60, axis=0)
+        lines[:, column] = np.tile(np.linspace(-5, 5, 60), 10)
+        above = 1 - model.predict_cumulative(lines).reshape(10, 60, 4)
+        assert (sign * np.diff(above, axis=1) >= -1e-15).all()
+    with pytest.raises(ValueError, match="0 for unordered categories"):
+        model.fit(pd.DataFrame(mixed_frame(x)), y)
+    with pytest.raises(ValueError, match="list -1, 0 or 1"):
+        model.set_params(monotone_constraints={0: 1, 1: 0}).fit(x[:, :2], y)
+
+
+@each(DEFAULT)
+@pytest.mark.filterwarnings("ignore:.*worse than")
+def test_eval_set_decides_when_to_stop(model, xy, small):
+    x, y = xy[0][300:], xy[1][300:]
+    helpful, contrary = (clone(model).fit(*small, eval_set=[(x, labels)]) for labels in (y, 3 - y))
+    trees = [sum(s.tree_count for s in m.__ordinal_model__.scores) for m in (helpful, contrary)]
+    assert trees[0] > 3 * trees[1]
