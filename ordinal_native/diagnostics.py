@@ -17,7 +17,7 @@ from ._models.batches import Batch
 
 __all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
 
-_CHECKED_ROWS = 50_000  # these settle a cost to about 0.001
+_CHECKED_ROWS = 50_000  # enough to estimate a cost to about 0.001
 _STEP = 0.25  # standard deviations to each side: across several splits, but still local
 _TINY = 1e-12  # keeps a link's quantile finite
 
@@ -79,11 +79,11 @@ def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
     >>> on.diagnostics.concordance(model, X[200:], y[200:]) > 0.6
     True
     """
-    seen = Inspection(model, X)
-    outcome = seen.outcomes(y)
+    inspection = Inspection(model, X)
+    outcome = inspection.outcomes(y)
     if outcome.min() == outcome.max():
         raise ValueError("y is the same in every row, so no pair has an order: give more rows.")
-    return somers_d(seen.batches.collect(Batch.means), outcome)
+    return somers_d(inspection.batches.collect(Batch.means), outcome)
 
 
 def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreCost:
@@ -109,7 +109,7 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     Returns
     -------
     total : float
-        The cost of the features together whose own cost is over two standard errors; or 0.
+        The joint cost of the features whose own cost exceeds two standard errors; 0 if none does.
     by_feature : dict
         Each feature's own cost, by name or position, largest first. None is below 0. Related
         features show the same cost, so these do not add up to the total.
@@ -122,21 +122,21 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     >>> on.diagnostics.proportional_odds(model, X[150:], y[150:]).total
     0.0
     """
-    seen = Inspection(model, X)
-    rank, features = seen.ranks(y), seen.model.features
-    rows = sample_positions(len(seen), _CHECKED_ROWS)
+    inspection = Inspection(model, X)
+    rank, features = inspection.ranks(y), inspection.model.features
+    rows = sample_positions(len(inspection), _CHECKED_ROWS)
     total, costs = 0.0, dict.fromkeys(range(features.count), Cost(0.0, 0.0))
 
     def column(position: int) -> tuple[Floats, bool]:
-        feature = seen.feature_at(position)
+        feature = inspection.feature_at(position)
         return feature.values[rows], feature.categories is not None
 
-    if len(seen.model.levels) > 2:
+    if len(inspection.model.levels) > 2:
         if len(cuts := merged_cuts(rank[rows])) < 2:
             raise ValueError("y has too few rows for this check: give 5 or more of three levels.")
         merged_rank = np.searchsorted(cuts, rank[rows])
-        score, gaps = _as_one_score(seen, cuts, rows)
-        link = seen.model.scores[0].link.name if seen.model.scores else "logit"
+        score, gaps = _as_one_score(inspection, cuts, rows)
+        link = inspection.model.scores[0].link.name if inspection.model.scores else "logit"
         total, costs = one_score_costs(merged_rank, score, gaps, link, column, features.count)
     is_named = len({*(features.names or ())}) == features.count and not features.numbered
     named = {features.name_of(i) if is_named else i: cost for i, cost in costs.items()}
@@ -147,18 +147,18 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     )
 
 
-def _as_one_score(seen: Inspection, cuts: Array, rows: Array) -> tuple[Floats, Floats | None]:
-    """Return some rows' scores, and their gaps between the thresholds `cuts` if those can differ.
+def _as_one_score(inspection: Inspection, cuts: Array, rows: Array) -> tuple[Floats, Floats | None]:
+    """Return some rows' scores, and the gaps between their thresholds at `cuts`.
 
-    A model without a main score is reduced to the mean of its cumulative logits.
+    A model without a main score is reduced to the mean of its cumulative logits, and has no gaps.
     """
 
     def cumulative(batch: Batch) -> Floats:
         return np.asarray(batch.proba().cumsum(axis=1)[:, cuts].clip(_TINY, 1 - _TINY))
 
-    main = seen.model.main
+    main = inspection.model.main
     if main is None:
-        below = seen.batches.collect(cumulative)[rows]
+        below = inspection.batches.collect(cumulative)[rows]
         return np.log(1 / below - 1).mean(axis=1), None
 
     def score_and_gaps(batch: Batch) -> Floats:
@@ -166,7 +166,7 @@ def _as_one_score(seen: Inspection, cuts: Array, rows: Array) -> tuple[Floats, F
         thresholds = main.link.quantile(cumulative(at_score_zero))
         return np.column_stack([batch.main_score() - thresholds.mean(axis=1), np.diff(thresholds)])
 
-    table = seen.batches.of_main_score().collect(score_and_gaps)[rows]
+    table = inspection.batches.of_main_score().collect(score_and_gaps)[rows]
     return table[:, 0], table[:, 1:]
 
 
@@ -201,22 +201,24 @@ def marginal_effects(model: Estimator, X: TableLike, feature: str | int) -> Floa
     >>> np.sign(effect[[0, -1]])
     array([-1.,  1.])
     """
-    seen = Inspection(model, X)
-    column = seen.feature(feature)
+    inspection = Inspection(model, X)
+    column = inspection.feature(feature)
 
     def predicted(batch: Batch) -> Floats:
         return (
-            batch.means() if seen.is_numeric else in_sorted_order(batch.proba(), seen.model.levels)
+            batch.means()
+            if inspection.is_numeric
+            else in_sorted_order(batch.proba(), inspection.model.levels)
         )
 
     if column.categories is not None:
         settings: list[float | Floats] = [column.values, *column.categories]
-        means = seen.mean_when_varied(column, settings, np.arange(len(seen)), predicted)
+        means = inspection.mean_when_varied(column, settings, np.arange(len(inspection)), predicted)
         return np.asarray(means[1:] - means[0])
     if np.ptp(column.present) == 0:
         raise ValueError(f"feature={feature!r} has one value in X: give rows that differ in it.")
     low, high = _neighbours(column.values, column.present)
-    start, end = seen.mean_when_varied(
+    start, end = inspection.mean_when_varied(
         column,
         [low, high],
         np.flatnonzero(np.isfinite(column.values)),
@@ -227,7 +229,7 @@ def marginal_effects(model: Estimator, X: TableLike, feature: str | int) -> Floa
 
 
 def _neighbours(values: Floats, present: Floats) -> tuple[Floats, Floats]:
-    """Return the values that occur a step below and above each value, or else the extremes."""
+    """Return the nearest values in X a step or more below and above each, or else X's ends."""
     found, unit = np.unique(present), np.abs(present).max()
     spread = unit * np.std(present / unit)  # so that no square overflows
     quartiles = np.ptp(np.quantile(present, [0.25, 0.75])) / 1.349  # outliers do not widen this

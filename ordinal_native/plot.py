@@ -53,7 +53,7 @@ __all__ = [
 
 _GRID_POINTS = 50
 _AVERAGED_ROWS = 500
-_CURVES = 6  # are drawn where there would be more than a legend can list
+_CURVES = 6  # how many to draw when the levels would overflow the legend
 
 
 class _Grid(NamedTuple):
@@ -76,12 +76,12 @@ def _grid(feature: Feature) -> _Grid:
     if len(values) > _GRID_POINTS:  # outliers would squeeze the rest into a corner
         shares = np.linspace(0.01, 0.99, _GRID_POINTS)
         inner = np.unique(np.quantile(feature.present, shares, method="nearest"))
-        values = inner if len(inner) > 2 else values[drawing.evenly(len(values), _GRID_POINTS)]
+        values = inner if len(inner) > 2 else values[drawing.even_sample(len(values), _GRID_POINTS)]
     return _Grid(values, [f"{value:g}" for value in values] if len(values) < 3 else [], title)
 
 
 def _runs(levels: Levels) -> tuple[Array, list[object]]:
-    """Return the first rank and the name of each level or, of many, of a few runs of them."""
+    """Return each curve's first rank and label. Many levels are merged into `_CURVES` runs."""
     count = len(levels)
     starts = np.arange(count) if count <= MOST_ENTRIES else np.arange(_CURVES) * count // _CURVES
     lows = highs = levels.values.tolist()
@@ -126,17 +126,17 @@ def level_probabilities(
     >>> ax = on.plot.level_probabilities(on.SequentialOrdinalClassifier().fit(X, y), X=X)
     """
     if X is not None:
-        seen = Inspection(model, X)  # type: ignore[arg-type]
-        starts, labels = _runs(seen.model.levels)
+        inspection = Inspection(model, X)  # type: ignore[arg-type]
+        starts, labels = _runs(inspection.model.levels)
 
         def mean_and_runs(batch: Batch) -> Floats:
             return np.column_stack([batch.means(), np.add.reduceat(batch.proba(), starts, axis=1)])
 
-        table = seen.batches.collect(mean_and_runs)
+        table = inspection.batches.collect(mean_and_runs)
         bucket = equal_buckets(table[:, 0], 20)
         along, *curves = (bucket_means(bucket, column) for column in table.T)
         ax = drawing.axes(ax, labels)
-        ax.set_xlabel("predicted mean" if seen.is_numeric else "expected rank")
+        ax.set_xlabel("predicted mean" if inspection.is_numeric else "expected rank")
     else:
         if isinstance(model, OrdinalLoss):
             levels, thresholds, link = Levels(model.levels), model.thresholds, get_link(model.link)
@@ -194,15 +194,15 @@ def calibration(
     >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
     >>> ax = on.plot.calibration(model, X[200:], y[200:], bins=4)
     """
-    seen = Inspection(model, X)
-    _check_bins(bins, len(seen))
-    if seen.is_numeric:
-        return _pit_histogram(seen.tails(y), bins, ax)
-    rank, levels = seen.ranks(y), seen.model.levels.values
+    inspection = Inspection(model, X)
+    _check_bins(bins, len(inspection))
+    if inspection.is_numeric:
+        return _pit_histogram(inspection.tails(y), bins, ax)
+    rank, levels = inspection.ranks(y), inspection.model.levels.values
     cuts = np.arange(len(levels) - 1)
     if len(cuts) > MOST_ENTRIES:
         cuts = np.arange(1, _CURVES + 1) * len(cuts) // (_CURVES + 1)
-    cumulative = seen.batches.collect(lambda batch: batch.proba().cumsum(axis=1)[:, cuts])
+    cumulative = inspection.batches.collect(lambda batch: batch.proba().cumsum(axis=1)[:, cuts])
     ax, lines = drawing.axes(ax, labels := levels[cuts].tolist()), []
     ax.plot([0, 1], [0, 1], color="black", zorder=3, **DOTTED)
     for k, predicted in zip(cuts, cumulative.T, strict=True):
@@ -257,11 +257,12 @@ def feature_effect(
     --------
     >>> ax = on.plot.feature_effect(on.LGBMOrdinalClassifier().fit(X, y), X, 0)
     """
-    seen = Inspection(model, X)
-    grid = _grid(column := seen.feature(feature))
-    rows = sample_positions(len(seen), _AVERAGED_ROWS)
-    starts, labels = _runs(seen.model.levels)
-    shares = seen.mean_when_varied(column, grid.values, rows, Batch.proba).T
+    inspection = Inspection(model, X)
+    column = inspection.feature(feature)
+    grid = _grid(column)
+    rows = sample_positions(len(inspection), _AVERAGED_ROWS)
+    starts, labels = _runs(inspection.model.levels)
+    shares = inspection.mean_when_varied(column, grid.values, rows, Batch.proba).T
     shares = np.add.reduceat(shares, starts)
     ax, colours = drawing.axes(ax, labels, grid.ticks), drawing.colours(len(shares))
     artists: Sequence[Artist | Container]
@@ -274,9 +275,9 @@ def feature_effect(
         (ax.set_xlim if axis.sideways else ax.set_ylim)(0, 1)
     else:
         artists = ax.stackplot(grid.values, shares, colors=colours)
-        ax.set(xlabel=drawing.literal(grid.title), ylabel="probability")
+        ax.set(xlabel=drawing.plain_text(grid.title), ylabel="probability")
         ax.set(xlim=grid.values[[0, -1]], ylim=(0, 1))
-    drawing.legend(ax, artists, labels, "y" if seen.is_numeric else "level")
+    drawing.legend(ax, artists, labels, "y" if inspection.is_numeric else "level")
     return ax
 
 
@@ -309,8 +310,8 @@ def quantile_fan(
     --------
     >>> ax = on.plot.quantile_fan(on.LGBMOrdinalRegressor().fit(X, np.exp(X[:, 0] + y)), X, 0)
     """
-    seen = Inspection(model, X)
-    if not seen.is_numeric:
+    inspection = Inspection(model, X)
+    if not inspection.is_numeric:
         raise TypeError(
             f"model is a {type(model).__name__}, whose levels have no units: use feature_effect, "
             "or give an LGBMOrdinalRegressor."
@@ -318,9 +319,13 @@ def quantile_fan(
     widths = np.unique(as_numbers(coverage, "coverage"))[::-1]
     if not ((widths > 0) & (widths <= 1)).all():
         raise ValueError(f"coverage={coverage!r} is not valid: give shares in (0, 1], such as 0.9.")
-    grid = _grid(column := seen.feature(feature))
-    shares, rows = np.r_[1, 1 - widths, 1 + widths] / 2, sample_positions(len(seen), _AVERAGED_ROWS)
-    median, *ends = seen.mean_when_varied(
+    column = inspection.feature(feature)
+    grid = _grid(column)
+    shares, rows = (
+        np.r_[1, 1 - widths, 1 + widths] / 2,
+        sample_positions(len(inspection), _AVERAGED_ROWS),
+    )
+    median, *ends = inspection.mean_when_varied(
         column, grid.values, rows, lambda batch: batch.distributions().quantile(shares)
     ).T
     shades = plt.colormaps["Blues"](np.linspace(0.2, 0.6, len(widths)))
@@ -334,7 +339,7 @@ def quantile_fan(
     else:
         artists = [ax.fill_between(grid.values, a, b, color=c, linewidth=0) for a, b, c in bands]
         artists += ax.plot(grid.values, median, color="black")
-        ax.set(xlabel=drawing.literal(grid.title), ylabel="y", xlim=grid.values[[0, -1]])
+        ax.set(xlabel=drawing.plain_text(grid.title), ylabel="y", xlim=grid.values[[0, -1]])
     drawing.legend(ax, artists, [*(f"central {100 * width:g}%" for width in widths), "median"])
     return ax
 
@@ -373,9 +378,10 @@ def residuals(
     >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
     >>> ax = on.plot.residuals(model, X[200:], y[200:], 0, bins=5)
     """
-    seen = Inspection(model, X)
-    grid = _grid(column := seen.feature(feature))
-    residual, quantity = seen.residuals(y), "mean residual (95% band)"
+    inspection = Inspection(model, X)
+    column = inspection.feature(feature)
+    grid = _grid(column)
+    residual, quantity = inspection.residuals(y), "mean residual (95% band)"
     if grid.ticks:
         kept = np.isin(column.values, grid.values)
         bucket = np.searchsorted(grid.values, column.values[kept])
@@ -387,12 +393,12 @@ def residuals(
         axis.dots(mean, INK)
         axis.guide(0)
         return ax
-    _check_bins(bins, len(seen))
+    _check_bins(bins, len(inspection))
     bucket, ax = equal_buckets(column.present, bins), drawing.axes(ax)
     mean, low, high = mean_band(bucket, residual[np.isfinite(column.values)])
     drawing.curve_with_band(ax, bucket_means(bucket, column.present), mean, low, high, INK)
     ax.axhline(0, color=GREY, **DOTTED)
-    ax.set(xlabel=drawing.literal(grid.title), ylabel=quantity)
+    ax.set(xlabel=drawing.plain_text(grid.title), ylabel=quantity)
     return ax
 
 
@@ -426,17 +432,19 @@ def group_thresholds(model: LGBMOrdinalClassifier, ax: Axes | None = None) -> Ax
         )
     names = sorted(groups, key=lambda name: groups[name].mean())
     count = len(levels) - 1
-    cuts = drawing.evenly(count, count if count <= MOST_ENTRIES else _CURVES)
+    cuts = drawing.even_sample(count, count if count <= MOST_ENTRIES else _CURVES)
     table, colours = np.array([groups[name] for name in names]).T, drawing.colours(len(levels))
     labels, title, dots = levels[cuts].tolist(), str(model.thresholds_by), []
     quantity = "threshold (dotted: shared)"
     if len(names) <= MOST_TICKS:
-        axis = Categories.on(ax := drawing.axes(ax, labels, names), names, title, quantity)
+        ax = drawing.axes(ax, labels, names)
+        axis = Categories.on(ax, names, title, quantity)
         ax.grid(axis="y" if axis.sideways else "x", color="0.92")
     else:
-        axis = Categories(ax := drawing.axes(ax, labels), np.arange(len(names)), False)
+        ax = drawing.axes(ax, labels)
+        axis = Categories(ax, np.arange(len(names)), False)
         title += f": {len(names):,} groups, by mean threshold"
-        ax.set(xlabel=drawing.literal(title), ylabel=quantity)
+        ax.set(xlabel=drawing.plain_text(title), ylabel=quantity)
     for k in cuts:
         dots.append(axis.dots(table[k], colours[k], 6 if len(names) <= MOST_TICKS else 2.5))
         axis.guide(model.thresholds_[k], colours[k] if len(names) <= MOST_TICKS else "black")
@@ -473,7 +481,7 @@ def training_history(model: Estimator | OrdinalBooster, ax: Axes | None = None) 
 
 
 def _best_place(score: Score, name: str) -> list[int]:
-    """List the position that early stopping chose on a set's first curve, if it chose one."""
+    """Return ``[index of the best round]`` in a set's first metric, or [] if there is none."""
     metric, curve = next(iter(score.report.curves[name].items()))
     best = score.report.best_score.get(name, {}).get(metric)
     return [curve.index(best)] if score.report.best_iteration and best in curve else []
@@ -482,7 +490,7 @@ def _best_place(score: Score, name: str) -> list[int]:
 def _threshold_paths(score: Score, ax: Axes | None) -> Axes:
     """Draw a score's thresholds by round, and its validation curves on a second axis."""
     ax, colours, report = drawing.axes(ax), drawing.colours(len(score.levels)), score.report
-    for k in drawing.evenly(len(colours) - 1, MOST_ENTRIES):
+    for k in drawing.even_sample(len(colours) - 1, MOST_ENTRIES):
         ax.plot(score.history[:, k], color=colours[k])
     ax.set_ylabel("thresholds (solid)")
     top = ax.twinx() if report.curves else ax
@@ -494,9 +502,9 @@ def _threshold_paths(score: Score, ax: Axes | None) -> Axes:
         if best := _best_place(score, name):
             before = report.best_iteration - 1 - best[0]
         rounds = np.arange(1, len(curve) + 1) + max(before, 0)
-        label = f" {drawing.literal(name, 30)}"  # a label would vanish if it started with _
+        label = f" {drawing.plain_text(name, 30)}"  # a label would vanish if it started with _
         top.plot(rounds, curve, "--", color=plt.colormaps["Set1"](i), label=label)
-        top.set_ylabel(f"{drawing.literal(metric)} (dashed)")
+        top.set_ylabel(f"{drawing.plain_text(metric)} (dashed)")
     if report.best_iteration:
         label = f" best round: {report.best_iteration}"
         top.axvline(report.best_iteration, color="black", label=label, **DOTTED)
@@ -520,9 +528,9 @@ def _losses_by_part(model: Model, ax: Axes | None) -> Axes:
             "stopping on more rows, or with an eval_set."
         )
     is_chain = isinstance(model, Chain)
-    if not is_chain:  # the legend lists the last on top, which suits only levels
+    if not is_chain:  # the legend is drawn in reverse, which suits only levels
         parts.reverse()
-    parts = [parts[i] for i in drawing.evenly(len(parts), MOST_ENTRIES)]
+    parts = [parts[i] for i in drawing.even_sample(len(parts), MOST_ENTRIES)]
     labels = [name for name, _ in parts]
     ax, lines = drawing.axes(ax, labels), []
     for (_, scores), colour in zip(parts, drawing.colours(len(parts) + 1), strict=False):

@@ -23,7 +23,7 @@ from .._saving.estimator_params import params_from_json, params_to_json
 from .._training.fit_kappa import with_kappa_rule
 from .._training.fit_mixture import Candidate, fit_mixture
 from .classifier import Classifier, Fitted
-from .estimator import RandomState, seed_from, threads_of
+from .estimator import RandomState, requested_threads, seed_from
 from .fit_keywords import FitKeywords
 from .one_score_classifier import LGBMOrdinalClassifier, fit_one_score
 from .planning import progress_bar
@@ -181,10 +181,12 @@ class BlendedOrdinalClassifier(Classifier):
     def _fit_candidates(
         self, folds: Sequence[Problem], params_by_part: dict[str, Params], seed: int
     ) -> dict[str, list[Candidate]]:
-        """Fit each part on each fold, side by side. The sequential ones take longest, so lead."""
+        """Fit each part on each fold, side by side, starting with the slow sequential ones."""
         jobs = [(name, i) for name in reversed(params_by_part) for i in range(len(folds))]
         columns = folds[0].features.count
-        workers, threads = share_threads(threads_of(self), len(jobs), len(folds[0].train) * columns)
+        workers, threads = share_threads(
+            requested_threads(self), len(jobs), len(folds[0].train) * columns
+        )
         shared: Params = {
             "levels": folds[0].levels.values.tolist(),
             "monotone_constraints": self.monotone_constraints,

@@ -1,4 +1,4 @@
-"""The public front to a model with one score."""
+"""The public class around a model with one score."""
 
 from typing import Self
 

@@ -12,7 +12,7 @@ from .._common.array_types import Record
 from .._common.messages import warn
 from .._lightgbm.parameters import Params, Settings, is_set, warn_if_different, with_main_names
 from .._lightgbm.private_api import main_names
-from .estimator import seed_from, thread_limit
+from .estimator import seed_from, threads_from_n_jobs
 from .mixins import StopsEarly, lightgbm_params
 
 ONE_SCORE_DEFAULTS = {
@@ -43,7 +43,7 @@ def settings_of(estimator: StopsEarly, defaults: Mapping[str, object]) -> Settin
         "num_iterations": estimator.n_estimators,
         "early_stopping_round": estimator.early_stopping,
         "seed": seed_from(estimator.random_state),
-        "num_threads": thread_limit(estimator.n_jobs),
+        "num_threads": threads_from_n_jobs(estimator.n_jobs),
         "verbosity": -1,
         "first_metric_only": True,
         # LightGBM otherwise picks its layout by a stopwatch, and the sums differ in rounding.

@@ -30,7 +30,7 @@ from .._probabilities.kappa import KappaRule
 from .._training.baseline_check import BaselineCheck
 from .._training.fit_kappa import with_kappa_rule
 from .._training.plan import Callback
-from .estimator import Estimator, batches_for, threads_of
+from .estimator import Estimator, batches_for, requested_threads
 from .fit_keywords import EvalMetric, FitKeywords, ignoring_unset
 from .init_model import earlier_model
 from .predict_keywords import PredictKeywords
@@ -38,7 +38,7 @@ from .predict_keywords import PredictKeywords
 if TYPE_CHECKING:
     import onnx
 
-_FEWEST_FOR_KAPPA = 200  # held-out rows; with fewer, the training rows say more
+_FEWEST_FOR_KAPPA = 200  # rows in an eval_set; with fewer, the training rows say more
 _NO_KEYWORDS = PredictKeywords()
 
 
@@ -195,7 +195,7 @@ class Classifier(ClassifierMixin, Estimator):
             large_enough = [rows for rows in problem.held_out if len(rows) >= _FEWEST_FOR_KAPPA]
             rows = large_enough[0] if large_enough else problem.train
             frequencies = problem.train.target.frequencies()
-            model = with_kappa_rule(model, rows, frequencies, threads_of(self))
+            model = with_kappa_rule(model, rows, frequencies, requested_threads(self))
         self.__ordinal_model__ = model
         vars(self).update(attributes or {})
         return self

@@ -46,7 +46,7 @@ class VersionedEstimator(BaseEstimator):
 
 
 class Estimator(VersionedEstimator):
-    """A front to a `Model`. The rest of this package reaches it as ``__ordinal_model__``."""
+    """An estimator around a `Model`, which this package reaches as ``__ordinal_model__``."""
 
     random_state: RandomState
     n_jobs: int | None
@@ -90,7 +90,7 @@ class Estimator(VersionedEstimator):
         if features.names is not None and not features.numbered:
             shown["feature_names_in_"] = np.array(features.names, dtype=object)
         if main is not None:
-            shown["booster_"] = OrdinalBooster(main, threads_of(self))
+            shown["booster_"] = OrdinalBooster(main, requested_threads(self))
             shown["thresholds_"] = frozen(main.thresholds)
             shown["best_iteration_"] = main.report.best_iteration
             shown["n_estimators_"] = main.tree_count
@@ -185,19 +185,19 @@ def batches_for(estimator: Estimator, X: TableLike) -> Batches:
         given = table.original if isinstance(table, Frame) else table
         # This raises or warns in scikit-learn's own words.
         validate_data(estimator, given, reset=False, skip_check_array=True)
-    return Batches(model, table, threads_of(estimator))
+    return Batches(model, table, requested_threads(estimator))
 
 
-def threads_of(estimator: Estimator) -> int | None:
+def requested_threads(estimator: Estimator) -> int | None:
     """Return the thread count that an estimator asks for, by LightGBM's names or by `n_jobs`."""
     given = vars(estimator)
     for name in _THREAD_NAMES:
         if given.get(name) is not None and int(given[name]) > 0:
             return int(given[name])
-    return thread_limit(estimator.n_jobs)
+    return threads_from_n_jobs(estimator.n_jobs)
 
 
-def thread_limit(n_jobs: int | None) -> int | None:
+def threads_from_n_jobs(n_jobs: int | None) -> int | None:
     """Convert `n_jobs` to a count of threads, or to None for the default."""
     if not n_jobs or n_jobs == -1:
         return None

@@ -25,7 +25,7 @@ class PredictKeywords(NamedTuple):
     init_score: ArrayLike | None = None
 
     def predict(self, batches: Batches, from_proba: Callable[[Floats], Array]) -> Array:
-        """Return what they ask for; by default, a function of the probabilities in rank order."""
+        """Return scores, leaves or SHAP values if asked; else `from_proba` of the probabilities."""
         main = batches.model.main
         if main is None:
             self._refuse_those_for_one_score()

@@ -16,7 +16,7 @@ from .._probabilities.decisions import Rule
 from .._training.fit_chain import fit_chain
 from .booster import OrdinalBooster
 from .classifier import Classifier, Fitted
-from .estimator import RandomState, threads_of
+from .estimator import RandomState, requested_threads
 from .fit_keywords import FitKeywords, needs_one_score
 from .mixins import ImportanceType, StopsEarly
 from .planning import is_log_loss, plan_training, progress_bar
@@ -97,7 +97,7 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
 
     def _fitted_attributes(self, model: Model) -> Record:
         stages = [
-            OrdinalBooster(stage, threads_of(self)) if isinstance(stage, Score) else stage
+            OrdinalBooster(stage, requested_threads(self)) if isinstance(stage, Score) else stage
             for stage in cast(Chain, model).stages
         ]
         return super()._fitted_attributes(model) | {"stages_": stages}

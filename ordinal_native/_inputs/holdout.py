@@ -74,7 +74,7 @@ def _places_in_queue(problem: Problem, seed: int | None) -> Array:
         queue = np.argsort(first_rows)
     else:
         queue = np.random.default_rng(seed).permutation(len(sizes))
-    turn = np.empty_like(queue)  # of each unit
+    turn = np.empty_like(queue)  # each unit's index in the queue, before that is sorted by rank
     turn[queue] = np.arange(len(queue))
     turn[sizes > len(rank) / 2] = -1
     first_turn_by_rank = np.full(rank.max() + 1, len(queue))

@@ -12,7 +12,7 @@ from .._common.messages import warn
 from .arrays import as_vector, is_missing
 from .doubtful_input import check_far_levels, check_intervals
 from .frames import declared_order
-from .levels import Levels, as_numeral, as_python, missing_label
+from .levels import Levels, as_numeral, as_python, missing_label_error
 from .ranges import Ranges, open_ends
 
 MAX_LEVELS = 1000
@@ -41,7 +41,7 @@ def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
     found = list(set(labels.tolist()) if labels.dtype.kind == "O" else np.unique(labels))
     if any(map(is_missing, found)):
         row = missing_row(labels) or 0
-        raise missing_label(name, row, labels[row])
+        raise missing_label_error(name, row, labels[row])
     return [as_python(label) for label in found]
 
 

@@ -114,7 +114,7 @@ class Levels:
             known = rank >= 0
         if not known.all():
             row = int(known.argmin())
-            raise self.unknown(name, row, labels[row])
+            raise self.unknown_label_error(name, row, labels[row])
         return rank
 
     def spans(self, y: ArrayLike, name: str = "y") -> tuple[Ranks, Ranks | None]:
@@ -173,16 +173,16 @@ class Levels:
         position = np.searchsorted(values[:-1], labels)
         return order[position], values[position] == labels
 
-    def unknown(self, name: str, row: int, label: object) -> ValueError:
+    def unknown_label_error(self, name: str, row: int, label: object) -> ValueError:
         """Build the error for a label that is not a level."""
         if is_missing(label):
-            return missing_label(name, row, label)
+            return missing_label_error(name, row, label)
         return ValueError(
             f"{name} is {as_python(label)!r} at row {row}, but the levels are {self}. Correct the "
             "label, or list every label, lowest first, in levels=."
         )
 
 
-def missing_label(name: str, row: int, label: object) -> ValueError:
+def missing_label_error(name: str, row: int, label: object) -> ValueError:
     """Build the error for a row without a label."""
     return ValueError(f"{name} is {label} at row {row}: drop the rows that have no label.")

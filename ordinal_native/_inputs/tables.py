@@ -137,11 +137,6 @@ def _floats(array: Array) -> Array:
     return array if array.dtype in FLOAT_TYPES else array.astype(_float_type(array.dtype))
 
 
-def in_layout(matrix: Matrix, as_sparse: bool) -> Matrix:
-    """Return the matrix as CSR if `as_sparse`, and as a dense array otherwise."""
-    return sparse.csr_matrix(matrix) if as_sparse else dense(matrix)
-
-
 def dense(matrix: Matrix) -> NDArray[np.floating]:
     """Return the matrix as a dense array."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -21,10 +21,8 @@ MOST_TICKS = 30  # on an axis of categories
 _LEGEND_WIDTH, _TICK_WIDTH, _TITLE_WIDTH = 30, 45, 50  # characters in a line
 _LEGEND_LINES = 24
 _TICKS_ACROSS = 48  # characters that fit along the x axis
-_CHARACTER_INCHES, _LINE_INCHES = (
-    0.065,
-    0.16,
-)  # a character's width and a line's height, in small text
+# A character's width and a line's height, in small text.
+_CHARACTER_INCHES, _LINE_INCHES = 0.065, 0.16
 
 
 def shortened(value: object, room: int) -> str:
@@ -38,13 +36,13 @@ def span(low: object, high: object) -> str:
     return f"{shortened(low, 40)} to {shortened(high, 40)}"
 
 
-def literal(value: object, width: int = _TITLE_WIDTH, lines: int = 3) -> str:
+def plain_text(value: object, width: int = _TITLE_WIDTH, lines: int = 3) -> str:
     """Shorten and wrap a value's text, and escape it so that matplotlib sees no mathematics."""
     text = shortened(value, width * lines)
     return (textwrap.fill(text, width) if len(text) > width else text).replace("$", r"\$")
 
 
-def evenly(count: int, most: int) -> Array:
+def even_sample(count: int, most: int) -> Array:
     """Return at most `most` evenly spaced indices below `count`, including the first and last."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
@@ -80,9 +78,9 @@ def legend(
     ax: Axes, artists: Sequence[Artist | Container], labels: Sequence[object], title: str = ""
 ) -> None:
     """Draw a legend beside the plot, last entry on top. Of too many, show an even sample."""
-    texts = [literal(label, _LEGEND_WIDTH) for label in labels]
+    texts = [plain_text(label, _LEGEND_WIDTH) for label in labels]
     tallest = max(text.count("\n") + 1 for text in texts)
-    shown = evenly(len(artists), min(MOST_ENTRIES, _LEGEND_LINES // tallest))[::-1]
+    shown = even_sample(len(artists), min(MOST_ENTRIES, _LEGEND_LINES // tallest))[::-1]
     placement: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
     box = ax.legend(
         [artists[i] for i in shown], ["x"] * len(shown), title=title, fontsize="small", **placement
@@ -104,9 +102,9 @@ class Categories(NamedTuple):
         """Put the categories' ticks and `title` on one axis, and label the other `quantity`."""
         places, sideways = np.arange(len(ticks)), _is_crowded(ticks)
         category_axis, value_axis = (ax.yaxis, ax.xaxis) if sideways else (ax.xaxis, ax.yaxis)
-        texts = [literal(tick, _TICK_WIDTH, 2) for tick in ticks]
+        texts = [plain_text(tick, _TICK_WIDTH, 2) for tick in ticks]
         category_axis.set_ticks(places, texts, fontsize="small" if sideways else None)
-        category_axis.set_label_text(literal(title))
+        category_axis.set_label_text(plain_text(title))
         value_axis.set_label_text(quantity)
         start, end = -0.6, len(ticks) - 0.4
         if sideways:

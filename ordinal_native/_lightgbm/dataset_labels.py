@@ -1,4 +1,7 @@
-"""A user's Dataset: check its labels, weights and offsets before LightGBM turns NaN into 0."""
+"""Check the labels, weights and offsets of a user's Dataset before LightGBM turns NaN into 0.
+
+Those that LightGBM would misread are overwritten on the Dataset, in a form that it reads right.
+"""
 
 import weakref
 from collections.abc import Iterable
@@ -24,7 +27,7 @@ _REPLACED: weakref.WeakKeyDictionary[lgb.Dataset, tuple[object, Array]] = (
 
 
 def stored_levels(levels: Levels) -> Levels:
-    """Return what stands for the levels in a Dataset: themselves if float32 can, else ranks."""
+    """Return the labels to store: the levels if they stay distinct in float32, else 0..K-1."""
     if levels.numeric and np.abs(levels.values.astype(np.float64)).max() < _FLOAT32_MAX:
         distinct = len(np.unique(levels.values.astype(np.float32))) == len(levels)
         if distinct:
@@ -50,7 +53,7 @@ def _target(dataset: lgb.Dataset, name: str, levels: Levels, rank: Ranks) -> Tar
 
 
 def _field(dataset: lgb.Dataset, name: Literal["label", "weight", "init_score"]) -> Any:
-    """Return a field without building the Dataset, which LightGBM's getters may need."""
+    """Return a field. Before the Dataset is built, LightGBM's getters may fail."""
     return (
         getattr(dataset, f"get_{name}")()
         if private_api.is_built(dataset)
@@ -89,7 +92,7 @@ def _read_labels(
     else:
         rank = found.ranks(values, what)
     can_stay = is_numeric and values is given and stored_levels(found) is found
-    if not can_stay:
+    if not can_stay or dataset in _REPLACED:
         stored = stored_levels(found).values.astype(np.float32)[rank]
         dataset.set_label(stored)
         _REPLACED[dataset] = given, stored
@@ -112,7 +115,7 @@ def _weight(dataset: lgb.Dataset, name: str, rows: int) -> Array | None:
 
 
 def _offset(dataset: lgb.Dataset, name: str, rows: int) -> Floats | None:
-    """Return the user's init_score; None if there is none, or only what an init_model left."""
+    """Return the user's init_score; None if absent, or if LightGBM set it from an init_model."""
     given = _field(dataset, "init_score")
     if given is None or private_api.is_continued(dataset):
         return None

@@ -140,10 +140,10 @@ def _check_values(params: Params, user_names: Mapping[str, str]) -> None:
     if isinstance(params.get("num_threads"), numbers.Real):
         params["num_threads"] = int(min(params["num_threads"], 1 << 16))
     known = (params.keys() & private_api.main_names()) - _COLUMN_PARAMS
-    reason = private_api.complaint({name: params[name] for name in known})
+    reason = private_api.parameter_error({name: params[name] for name in known})
     if reason is None:
         return
-    culprits = [name for name in sorted(known) if private_api.complaint({name: params[name]})]
+    culprits = [name for name in sorted(known) if private_api.parameter_error({name: params[name]})]
     listed = ", ".join(f"{user_names.get(name, name)}={params[name]!r}" for name in culprits)
     raise ParameterError(
         f"LightGBM refuses {listed or 'these parameters together'} ({reason}): "

@@ -20,7 +20,7 @@ def main_names() -> dict[str, str]:
     return {alias: main for main, names in aliases.items() for alias in names}
 
 
-def complaint(params: Mapping[str, object]) -> str | None:
+def parameter_error(params: Mapping[str, object]) -> str | None:
     """Return the error that LightGBM's own parser gives for these parameters, or None."""
     try:
         text = basic._param_dict_to_str(dict(params))

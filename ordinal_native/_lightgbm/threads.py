@@ -13,10 +13,10 @@ Result = TypeVar("Result")
 # little on an idle machine, and on a busy one each barrier costs a time slice.
 _CELLS_PER_THREAD = 1_000_000
 # Each training has a copy of its rows while it bins them. Together they stay within about 128 MB.
-_CELLS_SIDE_BY_SIDE = 1 << 24
+_MOST_CELLS_AT_ONCE = 1 << 24
 
 
-def threads_for(asked: int | None, cells: int) -> int:
+def training_threads(asked: int | None, cells: int) -> int:
     """Return the thread count for a training: `asked`, or else one to suit rows times columns."""
     if asked:
         return thread_count(asked)
@@ -27,8 +27,8 @@ def threads_for(asked: int | None, cells: int) -> int:
 def share_threads(asked: int | None, jobs: int, cells: int) -> tuple[int, int]:
     """Return how many of `jobs` trainings to run at once, and the thread count of each."""
     total = thread_count(asked)
-    workers = max(1, min(total, jobs, _CELLS_SIDE_BY_SIDE // cells))
-    return workers, min(total // workers, threads_for(None, cells))
+    workers = max(1, min(total, jobs, _MOST_CELLS_AT_ONCE // cells))
+    return workers, min(total // workers, training_threads(None, cells))
 
 
 def side_by_side(

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._common.array_types import Array, Floats
 
-# LightGBM's missing types: the value that a split treats as missing. Except under NAN, a NaN is
+# LightGBM's missing types: the value that a split treats as missing. Under the first two, a NaN is
 # read as 0.
-NOTHING, ZERO, NAN = range(3)
+MISSING_NONE, MISSING_ZERO, MISSING_NAN = range(3)
 # LightGBM reads anything this small as 0.
 TINY = float(np.float32(1e-35))
 # A value is read as 0 if it is above the first of these cuts and at most the second.
@@ -21,7 +21,7 @@ class TreeArrays(NamedTuple):
 
     feature: Array
     threshold: Floats  # a value goes left if it is at most this
-    missing: Array  # NOTHING, ZERO or NAN
+    missing: Array  # MISSING_NONE, MISSING_ZERO or MISSING_NAN
     missing_left: Array  # whether a missing value goes left
     by_category: Array  # whether the split sends its `members` left, and all other values right
     left: Array  # the child's index within its tree: i for split i, and ~i for leaf i

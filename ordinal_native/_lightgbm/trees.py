@@ -15,12 +15,12 @@ from . import model_text, private_api
 
 
 class Trees:
-    """A model's text, and a stock Booster that is made from it only if something needs one."""
+    """A model's text, and a plain ``lightgbm.Booster`` that is built from it on first use."""
 
     def __init__(self, text: str, categories: Sequence[object]) -> None:
         self.text = text  # without the categories
         self._categories = categories
-        self._lock = threading.Lock()  # a Booster keeps the range of trees in shared state
+        self._lock = threading.Lock()  # `predict` stores its range of trees on the Booster
 
     @property
     def stock_text(self) -> str:

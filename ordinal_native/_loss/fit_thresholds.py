@@ -35,8 +35,8 @@ def fit_thresholds(
     weight : array-like of shape (n,), optional
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
     levels : sequence of K labels, optional
-        Lowest first; by default the labels' own order. A level without rows keeps the width of
-        about half a row.
+        Lowest first; by default the labels' own order. A level without rows gets the probability
+        of about half a row.
     structure : {"flexible", "equidistant", "symmetric"} or ScaledEdges, default="flexible"
 
     Returns

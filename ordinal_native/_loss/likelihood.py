@@ -175,4 +175,6 @@ def _refuse_row(score: Floats, labels: Labels | None, level_count: int, row: int
     assert labels is not None  # only a score can be wrong without them
     if labels.weight is not None:
         check_weight(labels.weight, "weight")
-    raise (labels.levels or Levels(range(level_count))).unknown("y", row, labels.values[row])
+    raise (labels.levels or Levels(range(level_count))).unknown_label_error(
+        "y", row, labels.values[row]
+    )

@@ -46,8 +46,8 @@ class OrdinalLoss:
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
         The distribution F.
     levels : sequence of K labels, optional
-        Lowest first; by default 0..K-1. A booster holds its labels as numbers, so there the ranks
-        stand for text levels, unless the text spells those numbers.
+        Lowest first; by default 0..K-1. LightGBM holds labels as numbers, so give it the ranks of
+        text levels; or, for levels such as "1", the numbers that they spell.
     n_threads : int, optional
         By default ``OMP_NUM_THREADS``, or all the CPUs that the process may use.
 
@@ -208,7 +208,7 @@ class OrdinalLoss:
     def __call__(
         self, preds: ArrayLike, dataset: Labelled | ArrayLike, weight: ArrayLike | None = None
     ) -> tuple[Array, Array]:
-        """`lgb_obj`; or `sklearn_obj`, if LightGBM's estimators call with (y, score, weight)."""
+        """Call `lgb_obj` for (score, Dataset), and `sklearn_obj` for (y, score, weight)."""
         if hasattr(dataset, "get_label"):
             return self.lgb_obj(preds, cast(Labelled, dataset))
         return self.sklearn_obj(preds, dataset, weight)

@@ -1,4 +1,4 @@
-"""The names of the plain SciPy recipe, on the exact kernels."""
+"""Replacements for the SciPy probit loss that users paste: its names and labels 1..K."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -49,7 +49,7 @@ class Batch:
     ) -> None:
         self.model, self.data, self.threads = model, data, threads
         self.offset = offset  # added to the main score
-        self.tree_count = tree_count  # of a lone score's trees, how many count; None for all
+        self.tree_count = tree_count  # how many trees count, if the model is a `Score`
         self.rows = rows  # where these rows stand in the whole table
         self._has_nan = has_nan
         self._scores: Floats | None = None
@@ -136,7 +136,7 @@ class Batches:
         return replace(self, offset=np.broadcast_to(offset, rows))
 
     def with_first_trees(self, num_iteration: int | None) -> Self:
-        """Cut a lone score to its first trees. As in LightGBM, a count below 1 means all."""
+        """Cut a `Score` to its first trees. As in LightGBM, a count below 1 means all."""
         if num_iteration is None:
             return self
         if not isinstance(num_iteration, numbers.Integral):
@@ -176,7 +176,7 @@ class Batches:
         return result
 
     def after_each_tree(self) -> Iterator[Floats]:
-        """Check the table now, and return an iterator of a lone score's probabilities by tree."""
+        """Check the table now, and return an iterator of a `Score`'s probabilities by tree."""
         started = [
             batch.with_scores(batch.scores(), tree_count=1) for batch in replace(self, tree_count=1)
         ]

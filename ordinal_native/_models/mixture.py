@@ -22,7 +22,7 @@ class Member(NamedTuple):
     """One model in a mixture."""
 
     model: Model
-    params: Record | None = None  # of the estimator that shows it to users, if one does
+    params: Record | None = None  # for rebuilding it as an estimator in a blend's ``parts_``
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,9 @@ class Mixture(Model):
     parts: Mapping[str, Sequence[Member]]
     weights: dict[str, float]
     sharpening: Sharpening | None = None  # applied to the mean
+
+    def __post_init__(self) -> None:
+        assert MAIN not in list(self.parts)[1:], "offsets are added to the first score"
 
     @classmethod
     def with_equal_weights(cls, models: Mapping[str, Model]) -> Self:

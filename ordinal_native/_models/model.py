@@ -1,4 +1,4 @@
-"""What every kind of fitted model answers. The public classes are fronts to a `Model`."""
+"""The interface of all fitted models. Each estimator, and `OrdinalBooster`, wraps one."""
 
 import abc
 from collections.abc import Mapping, Sequence
@@ -52,23 +52,23 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def record(self, places: Mapping["Model", int]) -> Record:
-        """Return this kind's own fields as JSON can hold them, with a part as its place."""
+        """Return this kind's own fields as JSON can hold them, with `places[part]` for a part."""
 
     @classmethod
     @abc.abstractmethod
     def from_record(
         cls, record: Record, models: Sequence["Model"], levels: Levels, features: Features
     ) -> Self:
-        """Rebuild a model from its `record`, in which a part is a place among `models`."""
+        """Rebuild a model from its `record`, in which a part is an index into `models`."""
 
     @property
     def main(self) -> "Score | None":
-        """The score that users see as the model's own, if it has one. It is first in `scores`."""
+        """The score behind ``booster_``, offsets and SHAP values, if any. It is ``scores[0]``."""
         return None
 
     @cached_property
     def nested(self) -> list["Model"]:
-        """Every model inside this one, once and after its own parts; and last this one."""
+        """All nested models without repeats, each after its own parts, ending with this one."""
         inside = (model for _, part in self.named_parts() for model in part.nested)
         return [*dict.fromkeys(inside), self]
 
@@ -79,7 +79,7 @@ class Model(abc.ABC):
 
     @cached_property
     def score_places(self) -> dict["Model", Array]:
-        """For this model and each one inside it, the places of its scores among `scores`."""
+        """For this model and each one inside it, the indices of its scores in `scores`."""
         place: dict[Model, int] = {score: i for i, score in enumerate(self.scores)}
         return {
             model: np.array([place[score] for score in model.scores], np.intp)

@@ -10,7 +10,7 @@ Category splits take one bit each, so 8 share a column. Either kind of split sen
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._lightgbm.tree_arrays import NOTHING, ZERO, ZERO_CUTS, TreeArrays
+from .._lightgbm.tree_arrays import MISSING_NONE, MISSING_ZERO, ZERO_CUTS, TreeArrays
 from .._native import runtime
 from .._native.tree_kernels import Predictor
 
@@ -88,7 +88,7 @@ class _Layout:
         # LightGBM truncates, so category c is [c, c + 1), and 0 is (-1, 1).
         lower_cuts = np.where(categories == 0, -1, np.nextafter(categories, -1))
         upper_cuts = np.nextafter(categories + 1, -1)
-        zero_cuts = ZERO_CUTS if (self._trees.missing[numeric_splits] == ZERO).any() else ()
+        zero_cuts = ZERO_CUTS if (self._trees.missing[numeric_splits] == MISSING_ZERO).any() else ()
         all_cuts = [self._thresholds[numeric_splits], zero_cuts, lower_cuts, upper_cuts]
         cuts = np.unique(np.concatenate(all_cuts))
         if len(cuts) == 0:  # the search needs at least one cut
@@ -113,11 +113,11 @@ class _Layout:
         # NaN gets the byte of 0.0 if the split has no missing type. Otherwise a missing value gets
         # the byte that always goes left, or the one that always goes right.
         zero_byte = np.clip(zero_code - offset, 0, 255)
-        missing_byte = np.where(missing == NOTHING, zero_byte, np.where(missing_left, 0, 255))
-        missing_code = np.where(missing == ZERO, zero_code, 0)
+        missing_byte = np.where(missing == MISSING_NONE, zero_byte, np.where(missing_left, 0, 255))
+        missing_code = np.where(missing == MISSING_ZERO, zero_code, 0)
         clamps = np.column_stack([offset, missing_code, missing_byte])
         # Splits with equal clamps share a column. One integer for each clamp is quicker to sort.
-        clamp_key = (offset * 256 + missing_byte) * 2 + (missing == ZERO)
+        clamp_key = (offset * 256 + missing_byte) * 2 + (missing == MISSING_ZERO)
         _, distinct, column = np.unique(clamp_key, return_index=True, return_inverse=True)
         mask = np.full_like(column, 255)
         self.tests[splits] = np.column_stack([self._column_count + column, mask, threshold])

@@ -9,7 +9,7 @@ from scipy import sparse
 from .._common.array_types import Array, Floats
 from .._inputs.tables import WIDEST_SPARSE, Encoded, to_floats, to_matrix
 from .._lightgbm import model_text
-from .._lightgbm.tree_arrays import NOTHING, TreeArrays
+from .._lightgbm.tree_arrays import MISSING_NONE, TreeArrays
 from .native_predictor import NativePredictor
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class ScorePredictor:
             arrays = TreeArrays.joined([model_text.read_trees(text) for text in texts])
             self._native = NativePredictor(arrays, feature_count)
             if not model_text.ignores_missing(texts[0]):
-                expects_none = arrays.missing == NOTHING
+                expects_none = arrays.missing == MISSING_NONE
                 self.reads_nan_as_zero[arrays.feature[expects_none & ~arrays.by_category]] = True
                 self.reads_nan_as_zero[arrays.feature[~expects_none]] = False
 
@@ -46,7 +46,7 @@ class ScorePredictor:
     ) -> Floats:
         """Return each score of each row, shape (scores, n).
 
-        A lone score can be cut to its first `tree_count` trees. `has_nan` is as in `tree_sums`.
+        A single score can be cut to its first `tree_count` trees. `has_nan` is as in `tree_sums`.
         """
         spans = self._whole_spans if tree_count is None else np.array([[0, tree_count]], np.int32)
         values = self.tree_sums(data, spans, threads, has_nan)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._lightgbm.tree_arrays import NOTHING, TINY, ZERO, TreeArrays
+from .._lightgbm.tree_arrays import MISSING_NONE, MISSING_ZERO, TINY, TreeArrays
 from .._onnx.graph import Value
 
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
@@ -27,7 +27,7 @@ def tree_sum(x: Value, trees: TreeArrays) -> Value:
 
     table, column = _split_columns(x, trees)
     thresholds = trees.exact_thresholds()
-    nan_left = np.where(trees.missing == NOTHING, thresholds >= 0, trees.missing_left)
+    nan_left = np.where(trees.missing == MISSING_NONE, thresholds >= 0, trees.missing_left)
     sets = {"membership_values": _sets(trees)} if trees.by_category.any() else {}
     return table.op(
         "TreeEnsemble",
@@ -58,7 +58,7 @@ def _with_roots(trees: TreeArrays) -> TreeArrays:
     return trees._replace(
         feature=np.insert(trees.feature, new_split, 0),
         threshold=np.insert(trees.threshold, new_split, 0),
-        missing=np.insert(trees.missing, new_split, NOTHING),
+        missing=np.insert(trees.missing, new_split, MISSING_NONE),
         missing_left=np.insert(trees.missing_left, new_split, False),
         by_category=np.insert(trees.by_category, new_split, False),
         left=np.insert(trees.left, new_split, ~0),
@@ -78,7 +78,7 @@ def _sets(trees: TreeArrays) -> Floats:
 
 def _split_columns(x: Value, trees: TreeArrays) -> tuple[Value, Array]:
     """Return a table of the features as the splits read them, and each split's column in it."""
-    zero = (trees.missing == ZERO) & ~trees.by_category
+    zero = (trees.missing == MISSING_ZERO) & ~trees.by_category
     readings = [
         (~zero & ~trees.by_category, _as_given),
         (zero, _zero_as_nan),

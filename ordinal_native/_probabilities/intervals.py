@@ -1,7 +1,7 @@
 """Contiguous ranges of levels with a stated coverage.
 
-A range grows from the most likely level. A level's conformity score is the probability that the
-range already holds when that level is added. So the levels whose conformity scores are under a
+A range grows from the most likely level. A level's nonconformity is the probability that the
+range already holds when that level is added. So the levels whose nonconformities are under a
 limit form a range, and a higher limit gives a wider one.
 """
 
@@ -15,7 +15,7 @@ from .._common.array_types import Array, Floats
 
 
 def nonconformities(proba: Floats) -> Floats:
-    """Return each row's conformity score for each level, shape (n, K), both in rank order."""
+    """Return each row's nonconformity for each level, shape (n, K), both in rank order."""
     # The side with the likelier level goes first, and brings the levels in between with it.
     from_left = np.maximum.accumulate(proba, axis=1)
     from_right = np.maximum.accumulate(proba[:, ::-1], axis=1)[:, ::-1]
@@ -28,9 +28,9 @@ def nonconformities(proba: Floats) -> Floats:
 
 
 def nonconformity_limits(coverage: float, calibration: Sequence[Floats] | None) -> Floats:
-    """Return the highest conformity score that a range of this coverage includes.
+    """Return the highest nonconformity that a range of this coverage includes.
 
-    `calibration` holds the sorted conformity scores of the calibration labels: one array for all
+    `calibration` holds the sorted nonconformities of the calibration labels: one array for all
     levels, or one for each level. The result has a limit for each array. Without calibration, the
     probabilities are taken as true.
     """
@@ -49,7 +49,7 @@ def nonconformity_limits(coverage: float, calibration: Sequence[Floats] | None) 
 
 
 def rank_ranges(proba: Floats, limits: Floats) -> Array:
-    """Return each row's lowest and highest rank with a conformity score within its limit."""
+    """Return each row's lowest and highest rank with a nonconformity within its limit."""
     inside = nonconformities(proba) <= limits
     lowest = inside.argmax(axis=1)
     highest = proba.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)

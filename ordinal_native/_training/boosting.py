@@ -12,7 +12,7 @@ from .._inputs.levels import Levels
 from .._inputs.target import Frequencies, Target
 from .._lightgbm import model_text, private_api
 from .._lightgbm.parameters import Params, is_set
-from .._lightgbm.threads import threads_for
+from .._lightgbm.threads import training_threads
 from .._lightgbm.trees import Trees
 from .._loss.likelihood import Labels, Likelihood
 from .._loss.links import Link
@@ -69,7 +69,7 @@ class Boosting:
         """Take what stands for the levels in the Datasets, and X's rows times columns."""
         private_api.limit_threads_after_fork()
         self._plan, self._stored = plan, stored
-        self._threads = threads_for(plan.settings.threads, cells)
+        self._threads = training_threads(plan.settings.threads, cells)
         self.params = plan.settings.params | {"num_threads": self._threads}
         self._objectives: dict[lgb.Dataset, Objective] = {}  # by training set
         self._evaluations: dict[lgb.Dataset, Evaluation] = {}  # by training or validation set

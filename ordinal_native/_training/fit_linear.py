@@ -8,7 +8,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from .._common.array_types import Array, Floats
 from .._inputs.problem import Problem
 from .._inputs.tables import Matrix, dense
-from .._lightgbm.threads import threads_for
+from .._lightgbm.threads import training_threads
 from .._loss.likelihood import Labels, Likelihood
 from .._loss.threshold_solver import ThresholdSolver
 from .._models.linear_score import LinearScore, category_codes
@@ -24,7 +24,7 @@ _LARGEST = 1e38  # about float32's range; larger values would overflow a varianc
 def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
     """Fit a linear score to the training rows, within any monotone constraints."""
     rows, count = problem.train, problem.features.count
-    likelihood = Likelihood(plan.link, threads_for(plan.settings.threads, len(rows) * count))
+    likelihood = Likelihood(plan.link, training_threads(plan.settings.threads, len(rows) * count))
     # The linear score has mean 0, so the thresholds must come to it.
     solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.target.frequencies())
     directions = np.array(plan.settings.params.get("monotone_constraints") or np.zeros(count))

@@ -24,7 +24,7 @@ _FEWEST_TO_TRAIN, _FEWEST_TO_STOP = 200, 20  # rows
 def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
     """Return the model, and how its main score compares with the frequencies.
 
-    Ranges get the main score alone, as a row that lies on both sides of a split has no place.
+    With ranges there is no `Split`, since a label could lie on both sides of it.
     """
     main, check = fit_score(problem, plan)
     parts: dict[str, Model] = {MAIN: main}
@@ -49,7 +49,8 @@ def fit_constant(problem: Problem, plan: Plan) -> Mixture:
 def _fit_split(problem: Problem, plan: Plan, main: Score) -> Split | None:
     """Fit an inner score for a span of levels; or return None if it would have too few rows.
 
-    Beside a spike, a gate says whether a row is in the span. Otherwise the main score does.
+    If an end level is a spike, the span is all other levels, and a score of two levels, the gate,
+    gives its probability. Otherwise the main score gives it.
     """
     span, is_beside_spike = _choose_span(problem.final_rows.target.frequencies().totals)
     inner = _fit_part(problem.changing_rows(lambda rows: rows.within(span), Levels(span)), plan)
@@ -88,7 +89,8 @@ def _fit_part(problem: Problem, plan: Plan) -> Score | None:
     plan = replace(
         plan,
         structure=Structure("flexible", len(problem.levels)),
-        linear_start=problem.features.count <= WIDEST_SPARSE,  # so it errs unlike the main score
+        # This makes its errors less like the main score's, which helps their mixture.
+        linear_start=problem.features.count <= WIDEST_SPARSE,
         callbacks=[call for call in plan.callbacks if is_schedule(call) or stops_early(call)],
         is_tracked=False,
     )

@@ -19,7 +19,7 @@ from .fit_linear import fit_linear
 from .objective import Exchange
 from .plan import Plan
 
-_FEWEST_FOR_LINEAR = 40  # rows, as for a split of LightGBM's
+_FEWEST_FOR_LINEAR = 40  # rows; by default, LightGBM cannot split fewer either
 
 
 class Cluster(NamedTuple):
@@ -34,7 +34,10 @@ class Cluster(NamedTuple):
 def fit_score(
     problem: Problem, plan: Plan, cluster: Cluster | None = None
 ) -> tuple[Score, BaselineCheck]:
-    """Return the model, and how it compares with the label frequencies."""
+    """Return the model, and how it compares with the label frequencies.
+
+    If the problem has `refit_on`, the model is that of the refit, so it has seen the held-out rows.
+    """
     curves: dict[str, dict[str, list[float]]] = {}
     recording = replace(plan, callbacks=[lgb.record_evaluation(curves), *plan.callbacks])
     first, linear = _boost(problem, recording, cluster)
@@ -78,7 +81,7 @@ def _boost(
             init_score=offset,
             feature_name=problem.column_names or problem.features.stored_names or "auto",
             categorical_feature=problem.unordered_columns,
-            free_raw_data=plan.earlier is None,  # which LightGBM has yet to predict with
+            free_raw_data=plan.earlier is None,  # LightGBM runs an earlier model on it
         )
         private_api.build(dataset, boosting.params, None)
         is_shifted = offset is not None and offset.any()

@@ -8,7 +8,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from ordinal_native._lightgbm.tree_arrays import NAN, NOTHING, TINY, ZERO, TreeArrays
+from ordinal_native._lightgbm.tree_arrays import (
+    MISSING_NAN,
+    MISSING_NONE,
+    MISSING_ZERO,
+    TINY,
+    TreeArrays,
+)
 from ordinal_native._models import native_predictor
 from ordinal_native._models.native_predictor import NativePredictor
 
@@ -28,7 +34,13 @@ SHAPES = {
 REFUSALS = ValueError, IndexError, TypeError
 
 
-def grow(rng, leaves, shape="random", features=(1, 2, 3, 4), missing=(NOTHING, ZERO, NAN)):
+def grow(
+    rng,
+    leaves,
+    shape="random",
+    features=(1, 2, 3, 4),
+    missing=(MISSING_NONE, MISSING_ZERO, MISSING_NAN),
+):
     """One tree, numbered as LightGBM does. On feature 0, each leaf has an equal share of (0, 1)."""
     count = leaves - 1
     children, parents, order = np.zeros((count, 2), np.int32), {}, [0]
@@ -84,9 +96,9 @@ def leaf_values(trees, x):
             if by_category:
                 goes_left = math.isfinite(value) and (first + node, int(value)) in members
             else:
-                if math.isnan(value) and missing != NAN:
+                if math.isnan(value) and missing != MISSING_NAN:
                     value = 0.0
-                absent = math.isnan(value) or (missing == ZERO and value == 0)
+                absent = math.isnan(value) or (missing == MISSING_ZERO and value == 0)
                 goes_left = default if absent else value <= threshold
             node = left if goes_left else right
         return ~node
@@ -147,14 +159,14 @@ def with_thresholds(count, missing):
     )
 
 
-@pytest.mark.parametrize("missing", [(NOTHING,), (NOTHING, ZERO, NAN)])
+@pytest.mark.parametrize("missing", [(MISSING_NONE,), (MISSING_NONE, MISSING_ZERO, MISSING_NAN)])
 @pytest.mark.parametrize("count", [254, 255, 256, 511])
 def test_more_thresholds_than_a_byte_can_number(count, missing, simd):
     assert_in_batch_and_alone(*with_thresholds(count, missing))
 
 
 @pytest.mark.parametrize("left", [False, True])
-@pytest.mark.parametrize("missing", [NOTHING, ZERO, NAN])
+@pytest.mark.parametrize("missing", [MISSING_NONE, MISSING_ZERO, MISSING_NAN])
 def test_each_extreme_threshold_with_each_extreme_value(missing, left, simd, rng):
     stump = grow(rng, 2, features=(1,), missing=(missing,))._replace(missing_left=np.array([left]))
     stumps = [stump._replace(threshold=np.array([cut])) for cut in EXTREMES]

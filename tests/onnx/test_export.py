@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 import ordinal_native as on
 from ordinal_native._lightgbm import model_text
-from ordinal_native._lightgbm.tree_arrays import NAN, NOTHING, TINY, ZERO
+from ordinal_native._lightgbm.tree_arrays import MISSING_NAN, MISSING_NONE, MISSING_ZERO, TINY
 from ordinal_native._loss.likelihood import Likelihood
 from ordinal_native._loss.links import LINKS
 from ordinal_native._onnx.cdfs import cdf
@@ -93,9 +93,9 @@ def test_every_link(kind, link, mixed):
 @pytest.mark.parametrize(
     ("params", "kinds"),
     [
-        ({}, {NOTHING, NAN}),
-        ({"use_missing": False}, {NOTHING}),
-        ({"zero_as_missing": True}, {ZERO}),
+        ({}, {MISSING_NONE, MISSING_NAN}),
+        ({"use_missing": False}, {MISSING_NONE}),
+        ({"zero_as_missing": True}, {MISSING_ZERO}),
     ],
 )
 def test_missing_values_and_values_at_the_thresholds(params, kinds, mixed):

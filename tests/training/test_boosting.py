@@ -380,3 +380,10 @@ def test_a_callback_may_set_new_labels_or_weights(xy, column):
     booster = on.train(PARAMS, train, 5, [valid], [change])
     expected = log_loss(booster, x[800:], *([new] if column == "label" else [y[800:], new]))
     assert_allclose(booster.best_score["valid_0"][LOSS], expected)
+
+
+def test_a_dataset_can_be_used_again_with_other_levels(small):
+    x, y = small
+    data, params = lgb.Dataset(x, y + 1, free_raw_data=False), {"verbose": -1}
+    as_text = on.train(params, data, 3, levels=["1", "2", "3", "4"])
+    assert_array_equal(on.train(params, data, 3).predict_proba(x), as_text.predict_proba(x))
