@@ -33,7 +33,7 @@ cdef inline double normal_density(double x) noexcept nogil:
 
 
 cdef inline double normal_mean_excess(double x) noexcept nogil:
-    """Return E[X - x | X > x] for standard normal X and x >= 0. The hazard, pdf / sf, is x plus this."""
+    """Return E[X - x | X > x] for standard normal X and x >= 0: the hazard, less x."""
     cdef double z = x * M_SQRT1_2, fraction = 0
     cdef int n
     if x < 4:  # the subtraction cancels a factor x^2, so at most 4 bits
@@ -97,8 +97,8 @@ cdef inline Row probit_right(double a, double b, double w, bint with_loss) noexc
             excess_b = normal_mean_excess(b)
             tail_ratio = ratio * (hazard / (b + excess_b))  # sf(b) / sf(a)
             excess = (excess - tail_ratio * (excess_b + w)) / (1 - tail_ratio)
-        r.loss = 0.5 * a * a + 0.9189385332046728 + log(hazard / (1 - tail_ratio)) if with_loss else 0
         r.u = hazard / (1 - tail_ratio)
+        r.loss = 0.5 * a * a + 0.9189385332046728 + log(r.u) if with_loss else 0
         r.grad = -a - excess
     r.v = times(ratio, r.u)
     r.hess = times(w, r.v) - r.grad * excess

@@ -64,7 +64,7 @@ cdef inline void add_to_sums(double *sums, Row r, double weight) noexcept nogil:
 
 
 cdef inline bint exact_row(const Block *block, int i) noexcept nogil:
-    """Compute and write row i's results, or return False if its score, label or weight is invalid."""
+    """Write row i's results, or return False if its score, label or weight is invalid."""
     cdef double *out = <double *>block.value
     cdef double label, loss, weight = 1
     cdef int rank

@@ -81,10 +81,10 @@ cdef class Predictor:
 
     def __cinit__(self, int features, codings, cuts, clamps, tables, splits, leaf_counts, values):
         self.arrays, self.feature_count = [], features
-        self.set_columns(
-            copy_table(codings, 4), np.array(cuts, float), copy_table(clamps, 3), np.array(tables, np.uint8)
-        )
-        self.set_trees(copy_table(splits, 5), np.array(leaf_counts, np.int32), np.array(values, float))
+        cuts, values = np.array(cuts, float), np.array(values, float)
+        tables, leaf_counts = np.array(tables, np.uint8), np.array(leaf_counts, np.int32)
+        self.set_columns(copy_table(codings, 4), cuts, copy_table(clamps, 3), tables)
+        self.set_trees(copy_table(splits, 5), leaf_counts, values)
 
     cdef char *keep(self, array) except? NULL:
         """Keep an array alive as long as the predictor, and return a pointer to its data."""
@@ -139,7 +139,11 @@ cdef class Predictor:
         return require(first == self.split_count, "a split belongs to no tree")
 
     cdef int set_splits(
-        self, Tree *tree, const int32_t[:, ::1] given, int32_t[::1] leftmost, uint8_t[::1] has_parent
+        self,
+        Tree *tree,
+        const int32_t[:, ::1] given,
+        int32_t[::1] leftmost,
+        uint8_t[::1] has_parent,
     ) except -1:
         """Check and store one tree's splits, children before parents, for walking and replaying."""
         cdef int32_t[2] child_leaf  # each child's leftmost leaf, which is its number in a Split
