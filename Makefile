@@ -9,7 +9,7 @@ ISOLATED := unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) \
 	sh -c 'ip link set lo up && exec "$$@"' sh
 BUILD_CHECKS := installs release-wheel pythons oldest clang no-openmp sanitize old-cpus windows
 
-.PHONY: demo test test-distributed lint bench bench-accuracy bench-distributed pictures sweep foreign workflows clean $(BUILD_CHECKS)
+.PHONY: demo test combinations test-distributed lint bench bench-accuracy bench-distributed pictures sweep foreign workflows clean $(BUILD_CHECKS)
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -17,6 +17,9 @@ demo: .venv/built
 # Idle threads would otherwise spin on the core that the other worker needs.
 test: .venv/extra-test
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+combinations: .venv/extra-test
+	COMBINATIONS=3000 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 tests/test_combinations.py
 
 test-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python -m pytest -q tests/distributed

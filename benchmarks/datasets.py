@@ -35,6 +35,7 @@ SOURCES = [
     Source("AER", "NMES1988", "health", ["poor", "average", "excellent"]),
     Source("psych", "bfi", "N1"),
     Source("ISLR", "Auto", "cylinders", dropped="name"),
+    Source("modeldata", "hepatic_injury_qsar", "class", ["none", "mild", "severe"]),  # 376 columns
 ]
 
 

@@ -10,13 +10,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ._common.array_types import Record
+from ._common.progress import bar_of_rounds
 from ._frontends.boosting_parameters import ONE_SCORE_DEFAULTS, settings_of
 from ._frontends.classifier import check_rule
 from ._frontends.estimator import RandomState, VersionedEstimator
 from ._frontends.fit_keywords import ignoring_unset
 from ._frontends.mixins import TakesLightGBMParams, lightgbm_params
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
-from ._frontends.planning import ROUNDS_WITHOUT_STOPPING, progress_bar, with_checked_columns
+from ._frontends.planning import ROUNDS_WITHOUT_STOPPING, with_checked_columns
 from ._inputs.class_weights import ClassWeight
 from ._lightgbm.parameters import Params, Settings
 from ._lightgbm.private_api import main_names
@@ -24,6 +25,7 @@ from ._loss.links import LinkName, get_link
 from ._loss.structures import Structure, ThresholdSpec
 from ._models.model import warn_if_unsplit
 from ._probabilities.decisions import Rule
+from ._training.constraints import warn_of_broken_constraints
 
 try:
     import dask.array as da
@@ -162,7 +164,9 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         structure = Structure(self.thresholds, len(data.problem.levels))
         problem, settings = with_checked_columns(data.problem, settings)
         job = cluster.Job(problem, settings, self.link, structure, data.frequencies)
-        with progress_bar(self.progress, settings.params["num_iterations"], "round") as bar:
+        warn_of_broken_constraints(settings.params, problem.features, None)
+        title = "Score, training on all rows" if self.progress else None
+        with bar_of_rounds(title, settings.params["num_iterations"]) as bar:
             model = cluster.train(client, job, data, bar)
             bar.update(settings.params["num_iterations"] - bar.n)
         warn_if_unsplit(model)

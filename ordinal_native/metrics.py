@@ -326,7 +326,12 @@ class _Scorer(_VersionedPickle):
         function, higher_is_better = _metrics.METRICS[self.name]
         final, order = _unwrapped(estimator, None)[0], self.levels
         model = getattr(final, "__ordinal_model__", None)
-        if self.name == METRIC_NAME and model is not None and isinstance(model.levels, Bins):
+        if model is not None and isinstance(model.levels, Bins):
+            if self.name != METRIC_NAME:
+                raise TypeError(
+                    f"scorer({self.name!r}) judges levels, but {type(final).__name__} predicts "
+                    "numbers: use scorer('crps') or scorer('log_loss')."
+                )
             proba = batches_for(*_unwrapped(estimator, X)).collect(Batch.proba)
             return -_log_loss(y, model.levels, proba, sample_weight)
         if order is None and hasattr(final, "levels_"):

@@ -3,7 +3,8 @@
 Needs matplotlib, which the ``plot`` extra installs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from ._inputs.rows import sample_positions
 from ._inputs.tables import TableLike
 from ._inspection.inspection import Feature, Inspection, model_of
 from ._inspection.summaries import bucket_means, equal_buckets, mean_band, pit_shares, share_band
-from ._loss.links import get_link
+from ._loss.links import Link, get_link
 from ._loss.ordinal_loss import OrdinalLoss
 from ._models.batches import Batch
 from ._models.chain import Chain
@@ -53,6 +54,8 @@ __all__ = [
 
 _GRID_POINTS = 50
 _AVERAGED_ROWS = 500
+_SPIKE = 0.05  # a single value with this share of the rows gets a curve of its own
+_MOST_BANDS = 3  # more would hide one another
 _CURVES = 6  # how many to draw when the levels would overflow the legend
 
 
@@ -80,15 +83,38 @@ def _grid(feature: Feature) -> _Grid:
     return _Grid(values, [f"{value:g}" for value in values] if len(values) < 3 else [], title)
 
 
-def _runs(levels: Levels) -> tuple[Array, list[object]]:
+def _runs(model: Model | Levels) -> tuple[Array, list[object]]:
     """Return each curve's first rank and label. Many levels are merged into `_CURVES` runs."""
+    levels = model.levels if isinstance(model, Model) else model
     count = len(levels)
     starts = np.arange(count) if count <= MOST_ENTRIES else np.arange(_CURVES) * count // _CURVES
-    lows = highs = levels.values.tolist()
-    if isinstance(levels, Bins):
-        lows, highs = ([f"{value:.5g}" for value in ends] for ends in (levels.low, levels.high))
-    pairs = [(lows[a], highs[b - 1]) for a, b in zip(starts, [*starts[1:], count], strict=True)]
+    if isinstance(model, Model) and isinstance(levels, Bins):
+        if count > MOST_ENTRIES:
+            starts = _even_runs(model.scores[0], levels)
+        ends = levels.low[starts], levels.high[np.r_[starts[1:], count] - 1]
+        pairs = list(zip(*map(drawing.round_numbers, ends), strict=True))
+    else:
+        values = levels.values.tolist()
+        pairs = [(values[a], values[b - 1]) for a, b in pairwise([*starts, count])]
     return starts, [low if low == high else drawing.span(low, high) for low, high in pairs]
+
+
+def _even_runs(score: Score, bins: Bins) -> Array:
+    """Cut a regressor's levels into runs of about equal mass. A spike, such as 0, stays alone."""
+    at = np.array(score.report.score_quantiles or [0.0])
+    share = OrdinalLoss(score.thresholds, score.link.name, n_threads=1).predict_proba(at).mean(0)
+    spikes = np.flatnonzero((share > _SPIKE) & (bins.low == bins.high))
+    spikes = spikes[np.argsort(-share[spikes])[:2]]
+    share[spikes] = 0
+    parts = _CURVES - len(spikes)
+    cuts = np.searchsorted(share.cumsum(), np.arange(1, parts) / parts * share.sum()) + 1
+    starts = np.unique(np.r_[0, cuts, spikes, spikes + 1])
+    return starts[starts < len(bins)]
+
+
+def _quantiles_of(feature: Feature) -> Floats:
+    shares = (np.arange(_GRID_POINTS) + 0.5) / _GRID_POINTS
+    return np.quantile(feature.present, shares, method="nearest")
 
 
 def _check_bins(bins: int, rows: int) -> None:
@@ -105,7 +131,8 @@ def level_probabilities(
 ) -> Axes:
     """Each level's probability along the score, with the thresholds as vertical lines.
 
-    More than 12 levels are joined into six runs of neighbours.
+    Ticks above the plot show the scores of the training rows. More than 12 levels are joined into
+    about six runs of neighbours.
 
     Parameters
     ----------
@@ -125,9 +152,10 @@ def level_probabilities(
     >>> ax = on.plot.level_probabilities(on.OrdinalLoss([-1, 1]))
     >>> ax = on.plot.level_probabilities(on.SequentialOrdinalClassifier().fit(X, y), X=X)
     """
+    rows_at = np.zeros(0)  # quantiles of the training rows' scores, where they are known
     if X is not None:
         inspection = Inspection(model, X)  # type: ignore[arg-type]
-        starts, labels = _runs(inspection.model.levels)
+        starts, labels = _runs(inspection.model)
 
         def mean_and_runs(batch: Batch) -> Floats:
             return np.column_stack([batch.means(), np.add.reduceat(batch.proba(), starts, axis=1)])
@@ -139,29 +167,42 @@ def level_probabilities(
         ax.set_xlabel("predicted mean" if inspection.is_numeric else "expected rank")
     else:
         if isinstance(model, OrdinalLoss):
-            levels, thresholds, link = Levels(model.levels), model.thresholds, get_link(model.link)
+            starts, labels = _runs(Levels(model.levels))
+            thresholds, link = model.thresholds, get_link(model.link)
         elif (main := _fitted(model).main) is None:
             raise TypeError(
                 f"model is a {type(model).__name__}, which has no single score: give some rows as "
                 "X=, to draw their probabilities along the expected rank."
             )
         else:
-            levels, thresholds, link = main.levels, main.thresholds, main.link
-        starts, labels = _runs(levels)
+            starts, labels = _runs(main)
+            thresholds, link = main.thresholds, main.link
+            rows_at = np.array(main.report.score_quantiles)
         thresholds, ax = thresholds[starts[1:] - 1], drawing.axes(ax, labels)
-        low, high = link.quantile(np.array([0.03, 0.97]))
-        along = np.linspace(thresholds[0] - high, thresholds[-1] - low, 400)
-        curves = list(OrdinalLoss(thresholds, link.name).predict_proba(along).T)
+        along = _score_axis(thresholds, link, rows_at)
+        curves = list(OrdinalLoss(thresholds, link.name, n_threads=1).predict_proba(along).T)
         for threshold in thresholds:
             ax.axvline(threshold, color=GREY, **DOTTED)
-        ax.set_xlabel("score (dotted: thresholds)")
+        ax.set(xlabel="score (dotted: thresholds)", xlim=along[[0, -1]])
     lines = [
         ax.plot(along, curve, "-" if X is None else ".-", color=colour)[0]
         for curve, colour in zip(curves, drawing.colours(len(curves)), strict=True)
     ]
     ax.set(ylabel="probability", ylim=(0, 1))
+    if len(rows_at):
+        drawing.show_rows(ax, rows_at)
     drawing.legend(ax, lines, labels, "y" if isinstance(model, LGBMOrdinalRegressor) else "level")
     return ax
+
+
+def _score_axis(thresholds: Floats, link: Link, rows_at: Floats) -> Floats:
+    """Return scores that span the thresholds and the rows; without rows, until the curves end."""
+    if len(rows_at):
+        low, high = min(thresholds[0], rows_at[0]), max(thresholds[-1], rows_at[-1])
+        margin = max(0.05 * (high - low), 0.1)
+        return np.linspace(low - margin, high + margin, 400)
+    low, high = link.quantile(np.array([0.03, 0.97]))
+    return np.linspace(thresholds[0] - high, thresholds[-1] - low, 400)
 
 
 def calibration(
@@ -170,7 +211,8 @@ def calibration(
     """Whether the predicted probabilities come true, with 95% bands.
 
     For a classifier, each ``P(label <= level)`` is a curve of the observed share against the
-    predicted, in groups of about equal size. Of more than 12 curves, six are drawn.
+    predicted, in groups of about equal size. More than three curves get bars for bands, and axes
+    that stretch both ends. Of more than 12, six are drawn.
 
     For a regressor, it is the histogram of the quantiles at which the outcomes fell, which should
     be flat. An outcome with mass of its own, such as 0, is spread over all its quantiles.
@@ -203,15 +245,18 @@ def calibration(
     if len(cuts) > MOST_ENTRIES:
         cuts = np.arange(1, _CURVES + 1) * len(cuts) // (_CURVES + 1)
     cumulative = inspection.batches.collect(lambda batch: batch.proba().cumsum(axis=1)[:, cuts])
-    ax, lines = drawing.axes(ax, labels := levels[cuts].tolist()), []
+    labels, is_crowded = levels[cuts].tolist(), len(cuts) > _MOST_BANDS
+    ax, lines = drawing.axes(ax, labels), []
     ax.plot([0, 1], [0, 1], color="black", zorder=3, **DOTTED)
     for k, predicted in zip(cuts, cumulative.T, strict=True):
         bucket, colour = equal_buckets(predicted, bins), drawing.colours(len(levels))[k]
         observed = bucket_means(bucket, rank <= k)
         low, high = share_band(observed, np.bincount(bucket))
         along = bucket_means(bucket, predicted)
-        lines.append(drawing.curve_with_band(ax, along, observed, low, high, colour))
-    ax.set(xlabel="predicted probability", ylabel="observed share (95% band)")
+        lines.append(drawing.curve_with_band(ax, along, observed, low, high, colour, is_crowded))
+    if is_crowded:
+        drawing.stretch_ends(ax)
+    ax.set(xlabel="predicted probability", ylabel="observed share (with 95% limits)")
     drawing.legend(ax, lines, labels, "at most")
     return ax
 
@@ -261,7 +306,7 @@ def feature_effect(
     column = inspection.feature(feature)
     grid = _grid(column)
     rows = sample_positions(len(inspection), _AVERAGED_ROWS)
-    starts, labels = _runs(inspection.model.levels)
+    starts, labels = _runs(inspection.model)
     shares = inspection.mean_when_varied(column, grid.values, rows, Batch.proba).T
     shares = np.add.reduceat(shares, starts)
     ax, colours = drawing.axes(ax, labels, grid.ticks), drawing.colours(len(shares))
@@ -277,6 +322,7 @@ def feature_effect(
         artists = ax.stackplot(grid.values, shares, colors=colours)
         ax.set(xlabel=drawing.plain_text(grid.title), ylabel="probability")
         ax.set(xlim=grid.values[[0, -1]], ylim=(0, 1))
+        drawing.show_rows(ax, _quantiles_of(column))
     drawing.legend(ax, artists, labels, "y" if inspection.is_numeric else "level")
     return ax
 
@@ -340,6 +386,7 @@ def quantile_fan(
         artists = [ax.fill_between(grid.values, a, b, color=c, linewidth=0) for a, b, c in bands]
         artists += ax.plot(grid.values, median, color="black")
         ax.set(xlabel=drawing.plain_text(grid.title), ylabel="y", xlim=grid.values[[0, -1]])
+        drawing.show_rows(ax, _quantiles_of(column))
     drawing.legend(ax, artists, [*(f"central {100 * width:g}%" for width in widths), "median"])
     return ax
 
@@ -489,11 +536,19 @@ def _best_place(score: Score, name: str) -> list[int]:
 
 def _threshold_paths(score: Score, ax: Axes | None) -> Axes:
     """Draw a score's thresholds by round, and its validation curves on a second axis."""
-    ax, colours, report = drawing.axes(ax), drawing.colours(len(score.levels)), score.report
-    for k in drawing.even_sample(len(colours) - 1, MOST_ENTRIES):
-        ax.plot(score.history[:, k], color=colours[k])
+    levels, report = score.levels, score.report
+    cuts = drawing.even_sample(len(levels) - 1, MOST_ENTRIES)
+    labels = levels.values[cuts].tolist()
+    if isinstance(levels, Bins):
+        labels = drawing.round_numbers(levels.high[cuts])
+    ax, colours = drawing.axes(ax, labels), drawing.colours(len(levels))
+    lines = [ax.plot(score.history[:, k], color=colours[k])[0] for k in cuts]
     ax.set_ylabel("thresholds (solid)")
-    top = ax.twinx() if report.curves else ax
+    drawing.legend(ax, lines, labels, "upper end of", gap=0.17 if report.curves else 0)
+    if not (report.curves or report.best_iteration):
+        return ax
+    top = ax.twinx()
+    top.yaxis.set_visible(bool(report.curves))
     assert isinstance(top, Axes)
     for i, (name, curves) in enumerate(report.curves.items()):
         metric, curve = next(iter(curves.items()))
@@ -508,38 +563,42 @@ def _threshold_paths(score: Score, ax: Axes | None) -> Axes:
     if report.best_iteration:
         label = f" best round: {report.best_iteration}"
         top.axvline(report.best_iteration, color="black", label=label, **DOTTED)
-    if report.curves or report.best_iteration:
-        above = (0.5, 1)
-        top.legend(
-            loc="lower center", bbox_to_anchor=above, ncols=3, frameon=False, fontsize="small"
-        )
+    above = (0.5, 1)
+    top.legend(loc="lower center", bbox_to_anchor=above, ncols=3, frameon=False, fontsize="small")
     return ax
 
 
 def _losses_by_part(model: Model, ax: Axes | None) -> Axes:
-    """Draw the validation loss of each of a model's scores, in a colour for each part."""
-    validated: dict[object, list[Score]] = {}
-    for name, part in model.named_parts():
-        validated.setdefault(name, []).extend(one for one in part.scores if one.report.curves)
-    parts = [(name, scores) for name, scores in validated.items() if scores]
-    if not parts:
+    """Draw the validation loss of each of a model's scores. A blend's folds share a colour."""
+    by_label: dict[object, list[Score]] = {}
+    for label, score in _labelled_scores(model):
+        if score.report.curves:
+            by_label.setdefault(label, []).append(score)
+    if not by_label:
         raise ValueError(
             "model had no validation rows, so it has no losses by round: fit it with early "
             "stopping on more rows, or with an eval_set."
         )
-    is_chain = isinstance(model, Chain)
-    if not is_chain:  # the legend is drawn in reverse, which suits only levels
-        parts.reverse()
-    parts = [parts[i] for i in drawing.even_sample(len(parts), MOST_ENTRIES)]
-    labels = [name for name, _ in parts]
+    labels = [list(by_label)[i] for i in drawing.even_sample(len(by_label), MOST_ENTRIES)]
     ax, lines = drawing.axes(ax, labels), []
-    for (_, scores), colour in zip(parts, drawing.colours(len(parts) + 1), strict=False):
-        for score in scores:
+    for label, colour in zip(labels, drawing.colours(len(labels) + 1), strict=False):
+        for score in by_label[label]:
             name = [*score.report.curves][-1]  # the set that it stopped on
             curve, best = next(iter(score.report.curves[name].values())), _best_place(score, name)
             rounds, share = np.arange(1, len(curve) + 1), np.array(curve) / (curve[0] or 1)
             (line,) = ax.plot(rounds, share, "o-", color=colour, markevery=best, ms=5, linewidth=1)
         lines.append(line)
     ax.set_ylabel("relative validation loss (dot: best round)")
-    drawing.legend(ax, lines, labels, "stopping at" if is_chain else "part")
+    title = "stopping at" if isinstance(model, Chain) else "a curve for each fold"
+    drawing.legend(ax, lines, labels, title)
     return ax
+
+
+def _labelled_scores(model: Model) -> Iterator[tuple[object, Score]]:
+    """Yield each score of a chain under its level, and of a blend also under its part's name."""
+    for name, part in model.named_parts():
+        if isinstance(part, Score):
+            yield name, part
+        else:
+            for level, score in _labelled_scores(part):
+                yield f"{name}: {level}", score

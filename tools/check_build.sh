@@ -109,8 +109,7 @@ pythons)
     ;;
 oldest)
     python "$repo/tools/requirements.py" --oldest | tee oldest.txt
-    # The tests use pyarrow, whose newer releases refuse NumPy 1 only when they are imported.
-    clean_install python -r oldest.txt "pyarrow<21" "$(release_wheel)[test]"
+    clean_install python -r oldest.txt "$(release_wheel)[test]"
     run_tests env/bin/python
     ;;
 clang)

@@ -1,7 +1,7 @@
 """Print an extra's requirements, so that pip can install them without rebuilding the kernels.
 
 usage: python tools/requirements.py EXTRA
-       python tools/requirements.py --oldest     the run-time dependencies, at their lower bounds
+       python tools/requirements.py --oldest     the dependencies and extras, at their lower bounds
 """
 
 import sys
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+SUPPORTED = "matplotlib", "onnx", "pandas", "polars", "pyarrow", "xgboost"
 
 
 def requirements(extra: str) -> Iterator[str]:
@@ -23,8 +24,12 @@ def requirements(extra: str) -> Iterator[str]:
             yield line
 
 
+def oldest() -> Iterator[str]:
+    """What users install, and the libraries whose objects they give us, at their lower bounds."""
+    in_tests = [line for line in requirements("test") if line.startswith(SUPPORTED)]
+    for line in dict.fromkeys([*PROJECT["dependencies"], *in_tests, *requirements("dask")]):
+        yield line.replace(">=", "==")
+
+
 if __name__ == "__main__":
-    if sys.argv[1] == "--oldest":
-        print(*(line.replace(">=", "==") for line in PROJECT["dependencies"]), sep="\n")
-    else:
-        print(*requirements(sys.argv[1]), sep="\n")
+    print(*(oldest() if sys.argv[1] == "--oldest" else requirements(sys.argv[1])), sep="\n")

@@ -5,15 +5,15 @@ import contextlib
 import dataclasses
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import distributed
 import numpy as np
 from dask.delayed import delayed
 from scipy import sparse
-from tqdm.auto import tqdm
 
 from .._common.array_types import Array, Floats
+from .._common.progress import Bar
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.tables import Matrix
@@ -180,7 +180,7 @@ class _WatchedClient:
                 raise RuntimeError(f"Training failed on a worker: {error!r}") from error
 
 
-def train(client: distributed.Client, job: Job, data: PreparedData, bar: "tqdm[NoReturn]") -> Model:
+def train(client: distributed.Client, job: Job, data: PreparedData, bar: Bar) -> Model:
     """Train on all workers that hold rows."""
     params = dict(job.settings.params)
     blocks, seed = data.blocks, params["seed"]

@@ -8,12 +8,12 @@ import numpy as np
 
 from .._common.array_types import Floats, Record
 from .._common.pickling import exported
+from .._common.progress import bar_of_trainings
 from .._inputs.class_weights import ClassWeight
 from .._inputs.holdout import Validation, fold_masks, hold_out
 from .._inputs.problem import Problem
 from .._inputs.tables import WIDEST_SPARSE
 from .._lightgbm.parameters import Params
-from .._lightgbm.threads import share_threads, side_by_side
 from .._models.batches import Batch
 from .._models.mixture import Member, Mixture
 from .._models.model import Model
@@ -22,11 +22,11 @@ from .._probabilities.kappa import KappaRule
 from .._saving.estimator_params import params_from_json, params_to_json
 from .._training.fit_kappa import with_kappa_rule
 from .._training.fit_mixture import Candidate, fit_mixture
+from .._training.side_by_side import share_threads, side_by_side
 from .classifier import Classifier, Fitted
 from .estimator import RandomState, requested_threads, seed_from
-from .fit_keywords import FitKeywords
+from .fit_keywords import FitKeywords, ignoring_unset
 from .one_score_classifier import LGBMOrdinalClassifier, fit_one_score
-from .planning import progress_bar
 from .sequential_classifier import SequentialOrdinalClassifier, fit_sequential
 
 _FOLDS = 4
@@ -93,6 +93,7 @@ class BlendedOrdinalClassifier(Classifier):
     parts_: dict[str, list[Classifier]]
     oof_proba_: Floats
 
+    @ignoring_unset
     def __init__(
         self,
         levels: Iterable[object] | None = None,
@@ -121,7 +122,7 @@ class BlendedOrdinalClassifier(Classifier):
 
     @weights_.setter
     def weights_(self, weights: dict[str, float]) -> None:
-        self._model = self._model.changed(weights=weights)
+        self._model = self._model.changed(weights=dict(weights))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -143,7 +144,6 @@ class BlendedOrdinalClassifier(Classifier):
         return super()._fitted_attributes(model) | {"parts_": parts}
 
     def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        keywords.refuse(problem, "eval_names", "eval_metric", "callbacks", "init_model")
         seed = seed_from(self.random_state)
         out_of_fold = np.full((problem.train.source.shape[0], len(problem.levels)), np.nan)
         model, check = None, None
@@ -201,7 +201,9 @@ class BlendedOrdinalClassifier(Classifier):
             saved_params = params_to_json(params | {"n_jobs": self.n_jobs})
             return Candidate(Member(model, saved_params), held_out_proba)
 
-        with progress_bar(self.progress, len(jobs), "model") as bar:
+        rows = "all rows" if len(folds) == 1 else f"{len(folds)} folds"
+        title = f"Fitting both parts on {rows}" if self.progress else None
+        with bar_of_trainings(title, len(jobs), "model") as bar:
             done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
         return {name: [done[name, i] for i in range(len(folds))] for name in params_by_part}
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._common.array_types import Record
 from .._common.messages import warn
+from .._common.options import TAKEN_BY, not_taken, our_class_name
 from .._lightgbm.parameters import Params, Settings, is_set, warn_if_different, with_main_names
 from .._lightgbm.private_api import main_names
 from .estimator import seed_from, threads_from_n_jobs
@@ -97,6 +98,8 @@ def _check_keywords(estimator: StopsEarly, keywords: Params) -> None:
 
 
 def _refuse_unknown(estimator: StopsEarly, name: str) -> NoReturn:
+    if name in TAKEN_BY and our_class_name(estimator) not in TAKEN_BY[name]:
+        raise not_taken(estimator, name)
     known = [*(estimator.get_params().keys() - {name}), *main_names()]
     guess = "".join(f" Did you mean {x}?" for x in difflib.get_close_matches(name, known, 1))
     raise ValueError(f"{name} is not a parameter of {type(estimator).__name__} or LightGBM.{guess}")

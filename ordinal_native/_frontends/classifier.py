@@ -1,6 +1,5 @@
 """What the classifiers share: the arguments of ``fit``, decisions and intervals."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
@@ -11,10 +10,12 @@ from sklearn.metrics import accuracy_score
 
 from .._common.array_types import Array, Floats, Record
 from .._common.messages import first_few, warn
+from .._common.options import check_taken, those_given
 from .._inputs.arrays import check_length
 from .._inputs.class_weights import ClassWeight
 from .._inputs.column_arguments import ColumnList
 from .._inputs.doubtful_input import warn_if_misaligned
+from .._inputs.fingerprint import Fingerprint
 from .._inputs.fit_arguments import EvalSet, GivenRows, read_problem, validation_sets
 from .._inputs.holdout import check_validation
 from .._inputs.levels import Levels
@@ -30,7 +31,7 @@ from .._probabilities.kappa import KappaRule
 from .._training.baseline_check import BaselineCheck
 from .._training.fit_kappa import with_kappa_rule
 from .._training.plan import Callback
-from .estimator import Estimator, batches_for, requested_threads
+from .estimator import Estimator, batches_for, batches_with_offset, requested_threads
 from .fit_keywords import EvalMetric, FitKeywords, ignoring_unset
 from .init_model import earlier_model
 from .predict_keywords import PredictKeywords
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     import onnx
 
 _FEWEST_FOR_KAPPA = 200  # rows in an eval_set; with fewer, the training rows say more
-_NO_KEYWORDS = PredictKeywords()
 
 
 class Fitted(NamedTuple):
@@ -79,7 +79,6 @@ class Classifier(ClassifierMixin, Estimator):
     levels_: Array
     n_classes_: int
     rule: Rule
-    _takes_ranges = False
 
     def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
         """Train this class's kind of model."""
@@ -94,13 +93,10 @@ class Classifier(ClassifierMixin, Estimator):
         }
 
     def _from_proba(
-        self,
-        X: TableLike,
-        function: Callable[[Floats], Array],
-        keywords: PredictKeywords = _NO_KEYWORDS,
+        self, X: TableLike, init_score: ArrayLike | None, function: Callable[[Floats], Array]
     ) -> Array:
         """Apply a function of probabilities in rank order to X, one batch of rows at a time."""
-        return keywords.predict(batches_for(self, X), function)
+        return PredictKeywords(init_score=init_score).predict(self, X, function)
 
     @ignoring_unset
     def fit(
@@ -180,13 +176,10 @@ class Classifier(ClassifierMixin, Estimator):
             eval_names=eval_names,
             earlier_features=None if earlier is None else earlier.features,
         )
-        if problem.has_ranges and not self._takes_ranges:
-            raise TypeError(
-                f"{type(self).__name__} cannot take Ranges: give exact labels, or use "
-                "LGBMOrdinalClassifier."
-            )
-        check_rule(self.rule, problem.levels)
         keywords = FitKeywords(eval_names, eval_metric, callbacks, earlier)
+        in_data = those_given(Ranges=problem.has_ranges, init_score=init_score is not None)
+        check_taken(self, [*in_data, *keywords.given])
+        check_rule(self.rule, problem.levels)
         model, check, attributes = self._fit(problem, keywords)
         if check is not None:
             check.warn_if_poor()
@@ -197,7 +190,7 @@ class Classifier(ClassifierMixin, Estimator):
             frequencies = problem.train.target.frequencies()
             model = with_kappa_rule(model, rows, frequencies, requested_threads(self))
         self.__ordinal_model__ = model
-        vars(self).update(attributes or {})
+        vars(self).update(attributes or {}, _fingerprint=Fingerprint.of(problem.train))
         return self
 
     def predict_proba(
@@ -238,16 +231,16 @@ class Classifier(ClassifierMixin, Estimator):
         keywords = PredictKeywords(
             raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
         )
-        return self._from_proba(
-            X, lambda proba: in_sorted_order(proba, self._model.levels), keywords
-        )
+        return keywords.predict(self, X, lambda proba: in_sorted_order(proba, self._model.levels))
 
-    def predict_cumulative(self, X: TableLike) -> Floats:
+    def predict_cumulative(self, X: TableLike, *, init_score: ArrayLike | None = None) -> Floats:
         """The probability of each level or a lower one.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them.
 
         Returns
         -------
@@ -259,7 +252,9 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_cumulative(X[:2])[:, -1]
         array([1., 1.])
         """
-        cumulative: Floats = self._from_proba(X, lambda proba: np.minimum(proba.cumsum(axis=1), 1))
+        cumulative: Floats = self._from_proba(
+            X, init_score, lambda proba: np.minimum(proba.cumsum(axis=1), 1)
+        )
         cumulative[:, -1] = 1
         return cumulative
 
@@ -303,7 +298,7 @@ class Classifier(ClassifierMixin, Estimator):
             raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
         )
         chosen = self.rule if rule is None else rule
-        return self._from_proba(X, lambda proba: labels_for(proba, self._model, chosen), keywords)
+        return keywords.predict(self, X, lambda proba: labels_for(proba, self._model, chosen))
 
     def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
         """Each feature's share in a prediction.
@@ -330,13 +325,23 @@ class Classifier(ClassifierMixin, Estimator):
         """
         return contributions(batches_for(self, X), sparse)
 
-    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        init_score: ArrayLike | None = None,
+    ) -> float:
         """The accuracy of `predict`, also for levels that scikit-learn does not take as classes.
 
         Parameters
         ----------
         X, y, sample_weight
-            As in `fit`. For `Ranges`, any level within a row's range is right.
+            As in `fit`. For `Ranges`, any level within a row's range is right. A label that is
+            not a level counts as a miss.
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them.
 
         Returns
         -------
@@ -347,18 +352,27 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).score(X, y) > 0.5
         True
         """
-        predicted, levels = self.predict(X), self._model.levels
+        # A subclass's own `predict` need not take offsets.
+        predicted = (
+            self.predict(X) if init_score is None else self.predict(X, init_score=init_score)
+        )
+        levels = self._model.levels
+        rank = levels.ranks(predicted)
         if isinstance(y, Ranges):
-            target, rank = Target.read(levels, y), levels.ranks(predicted)
+            target = Target.read(levels, y)
             check_length(target.lowest, "y", len(rank), "X")
-            nearest_in_range = rank.clip(target.lowest, target.highest)
-            return float(accuracy_score(nearest_in_range, rank, sample_weight=sample_weight))
-        with contextlib.suppress(ValueError):  # a label that training never saw is just a miss
-            y, predicted = levels.ranks(y), levels.ranks(predicted)
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+            truth = rank.clip(target.lowest, target.highest)  # the nearest level in each range
+        else:
+            truth = levels.ranks_of_outcomes(y)
+        return float(accuracy_score(truth, rank, sample_weight=sample_weight))
 
     def conformalize(
-        self, X_cal: TableLike, y_cal: ArrayLike, *, by: Literal["level"] | None = None
+        self,
+        X_cal: TableLike,
+        y_cal: ArrayLike,
+        *,
+        by: Literal["level"] | None = None,
+        init_score: ArrayLike | None = None,
     ) -> Self:
         """Calibrate `predict_interval`, until the next fit.
 
@@ -369,6 +383,8 @@ class Classifier(ClassifierMixin, Estimator):
         y_cal : array-like of shape (n,)
         by : {None, "level"}, default=None
             "level" makes the coverage hold among the rows of each true level, with wider ranges.
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them.
 
         Returns
         -------
@@ -380,16 +396,20 @@ class Classifier(ClassifierMixin, Estimator):
         """
         if by not in (None, "level"):
             raise ValueError(f"by={by!r} is unknown: use None or 'level'.")
-        by_level = self._from_proba(X_cal, nonconformities)
+        batches = batches_with_offset(self, X_cal, init_score)
+        by_level = batches.collect(lambda batch: nonconformities(batch.proba()))
         rank = self._model.levels.ranks(y_cal, "y_cal")
         check_length(rank, "y_cal", len(by_level), "X_cal")
         warn_if_misaligned(X_cal, y_cal, "y_cal")
         own = by_level[np.arange(len(rank)), rank]
         sets = [own] if by is None else [own[rank == k] for k in range(len(self.levels_))]
+        self._warn_if_trained_on(batches)
         self._calibration = [np.sort(one) for one in sets]
         return self
 
-    def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Array:
+    def predict_interval(
+        self, X: TableLike, coverage: float = 0.9, *, init_score: ArrayLike | None = None
+    ) -> Array:
         """A range of levels for each row.
 
         After `conformalize`, a new row like the calibration rows falls in its range with at least
@@ -399,6 +419,8 @@ class Classifier(ClassifierMixin, Estimator):
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         coverage : float in (0, 1], default=0.9
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them.
 
         Returns
         -------
@@ -418,7 +440,9 @@ class Classifier(ClassifierMixin, Estimator):
                 f"y_cal had too few rows of {rare} for coverage={coverage}, so every range "
                 f"includes that. Calibrate on at least {needed:.0f} rows of each level."
             )
-        return self._from_proba(X, lambda proba: self.levels_[rank_ranges(proba, limits)])
+        return self._from_proba(
+            X, init_score, lambda proba: self.levels_[rank_ranges(proba, limits)]
+        )
 
     def to_onnx(self) -> "onnx.ModelProto":
         """The model for serving without Python. Needs the ``onnx`` extra.
@@ -438,4 +462,9 @@ class Classifier(ClassifierMixin, Estimator):
         from .._onnx.export import export_classifier  # its dependency is optional
 
         model = self.__ordinal_model__
+        if model.needs_offset:
+            warn(
+                "This model was fitted with init_score, but the export takes none and predicts as "
+                "for init_score=0. To serve it, fit it with the offset as a feature."
+            )
         return export_classifier(model.proba_in_onnx, model.levels, model.features)

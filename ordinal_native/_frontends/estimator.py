@@ -6,12 +6,17 @@ from typing import ClassVar, Self, TypeAlias
 
 import joblib
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._common.array_types import Array, Floats, Record, frozen
+from .._common.messages import warn
+from .._common.options import check_taken, our_class_name
 from .._common.pickling import unversioned, versioned
+from .._inputs.dependent_rows import row_hashes
+from .._inputs.fingerprint import Fingerprint
 from .._inputs.frames import Frame
 from .._inputs.holdout import Validation
 from .._inputs.tables import TableLike, as_table
@@ -61,6 +66,7 @@ class Estimator(VersionedEstimator):
     _model: Model
     # The calibration rows' sorted nonconformities: one array for all levels, or one for each.
     _calibration: list[Floats] | None = None
+    _fingerprint: Fingerprint | None = None  # of the training rows
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -78,7 +84,8 @@ class Estimator(VersionedEstimator):
     def __ordinal_model__(self, model: Model) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).update(self._fitted_attributes(model), _model=model, _calibration=None)
+        vars(self).update(self._fitted_attributes(model), _model=model)
+        self._calibration = self._fingerprint = None
 
     def _fitted_attributes(self, model: Model) -> Record:
         """Return the public attributes that show the model. A subclass adds its own."""
@@ -98,18 +105,27 @@ class Estimator(VersionedEstimator):
             shown["evals_result_"] = main.report.curves
         return shown
 
+    def _warn_if_trained_on(self, calibration_rows: Batches) -> None:
+        """Warn if the rows for ``conformalize`` are training rows."""
+        if self._fingerprint is not None:
+            hashes = calibration_rows.collect(lambda batch: row_hashes(batch.data))
+            self._fingerprint.warn_if_seen(hashes, "X_cal")
+
     def __getstate__(self) -> Record:
         state = super().__getstate__()
         if "_model" not in state:
             return state
         derived = self._fitted_attributes(self._model)
         own = {name: value for name, value in state.items() if name not in derived}
-        return own | {"_model": to_record(self._model)}
+        fingerprint = self._fingerprint and self._fingerprint.record()
+        return own | {"_model": to_record(self._model), "_fingerprint": fingerprint}
 
     def __setstate__(self, state: Record) -> None:
         super().__setstate__(state)
         if "_model" in state:
             self._model = from_record(state["_model"])
+            if state.get("_fingerprint"):
+                self._fingerprint = Fingerprint(**state["_fingerprint"])
         elif "_levels" in state:
             self._model = format_1.take_model_from_estimator(vars(self))
         else:  # it was not fitted
@@ -138,11 +154,11 @@ class Estimator(VersionedEstimator):
         >>> model = on.LGBMOrdinalClassifier().fit(X, y).save_model("model.txt")
         """
         model, calibration = self.__ordinal_model__, self._calibration
-        our_class = next(cls for cls in type(self).__mro__ if cls.__module__ == _PACKAGE)
         record = {
-            "class": our_class.__name__,
+            "class": our_class_name(self),
             "params": params_to_json(self.get_params(deep=False)),  # type: ignore[no-untyped-call]
             "calibration": None if calibration is None else [one.tolist() for one in calibration],
+            "fingerprint": self._fingerprint and self._fingerprint.record(),
         }
         model_file.write(path, model, record)
         return self
@@ -174,18 +190,35 @@ class Estimator(VersionedEstimator):
         estimator.__ordinal_model__ = model
         if saved["calibration"] is not None:
             vars(estimator)["_calibration"] = [np.array(one) for one in saved["calibration"]]
+        if saved.get("fingerprint"):
+            vars(estimator)["_fingerprint"] = Fingerprint(**saved["fingerprint"])
         return estimator
 
 
-def batches_for(estimator: Estimator, X: TableLike) -> Batches:
-    """Check X against a fitted estimator, as the first step of every prediction."""
+def batches_with_offset(
+    estimator: Estimator, X: TableLike, init_score: ArrayLike | None
+) -> Batches:
+    """Call `batches_for`, and warn if the model needs offsets that are left out."""
+    batches = batches_for(estimator, X, init_score)
+    if init_score is None and batches.model.needs_offset:
+        warn(
+            "This model was fitted with init_score, which these predictions leave out. Give the "
+            "rows' offsets as init_score=, or 0 for none."
+        )
+    return batches
+
+
+def batches_for(estimator: Estimator, X: TableLike, init_score: ArrayLike | None = None) -> Batches:
+    """Check X and any offsets against a fitted estimator, as the first step of every prediction."""
+    if init_score is not None:
+        check_taken(estimator, ["init_score"])
     model, table = estimator.__ordinal_model__, as_table(X)
     names = table.names if isinstance(table, Frame) else None
     if names != model.features.names or table.shape[1] != model.features.count:
         given = table.original if isinstance(table, Frame) else table
         # This raises or warns in scikit-learn's own words.
         validate_data(estimator, given, reset=False, skip_check_array=True)
-    return Batches(model, table, requested_threads(estimator))
+    return Batches(model, table, requested_threads(estimator)).with_offset(init_score)
 
 
 def requested_threads(estimator: Estimator) -> int | None:

@@ -5,8 +5,10 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, ParamSpec, TypeAlias, TypeVar
 
-from .._inputs.problem import Problem
+from .._common.options import TAKEN_BY, not_taken, our_class_name, those_given
+from .._loss.likelihood import METRIC_NAME
 from .._models.score import Score
+from .._probabilities.rank_metrics import metric_name
 from .._training.plan import Callback, MetricResult
 
 MetricFunction: TypeAlias = Callable[..., MetricResult | list[MetricResult]]
@@ -16,25 +18,26 @@ T = TypeVar("T")
 
 
 def ignoring_unset(method: Callable[P, T]) -> Callable[P, T]:
-    """Let ``fit`` be called with any keyword whose value is None, as generic wrappers do."""
+    """Let a method be called with any keyword whose value is None, as generic wrappers do."""
     known = inspect.signature(method).parameters
 
     @functools.wraps(method)
     def call(*args: P.args, **keywords: P.kwargs) -> T:
         for name in sorted(keywords.keys() - known.keys()):
-            if keywords.pop(name) is not None:
-                raise TypeError(f"{type(args[0]).__name__}.fit does not take {name}: remove it.")
+            if keywords.pop(name) is None:
+                continue
+            if name in TAKEN_BY and our_class_name(args[0]) not in TAKEN_BY[name]:
+                raise not_taken(args[0], name)
+            called = f"{type(args[0]).__name__}.{method.__name__}".removesuffix(".__init__")
+            raise TypeError(f"{called} does not take {name}: remove it.")
         return method(*args, **keywords)
 
     return call
 
 
-def needs_one_score(name: str) -> TypeError:
-    """Return the error for an argument that a model with several scores cannot honour."""
-    return TypeError(
-        f"{name} is about a single score and its rounds, so it has no meaning for a model with "
-        "several: remove it, or use LGBMOrdinalClassifier."
-    )
+def is_log_loss(metric: str | MetricFunction) -> bool:
+    """Return whether an ``eval_metric`` is one of the names of the log loss."""
+    return isinstance(metric, str) and metric_name(metric) == METRIC_NAME
 
 
 class FitKeywords(NamedTuple):
@@ -52,10 +55,12 @@ class FitKeywords(NamedTuple):
         given = self.eval_metric
         return [given] if isinstance(given, str) or callable(given) else list(given or ())
 
-    def refuse(self, problem: Problem, *names: str) -> None:
-        """Refuse these keywords, and the problem's offsets, for a model with several scores."""
-        for name in names:
-            if getattr(self, name) is not None:
-                raise needs_one_score(name)
-        if problem.train.target.offset is not None:
-            raise needs_one_score("init_score")
+    @property
+    def given(self) -> list[str]:
+        """The names of those that ask for something. Every model stops on the log loss anyway."""
+        return those_given(
+            eval_names=self.eval_names is not None,
+            eval_metric=not all(map(is_log_loss, self.metrics)),
+            callbacks=self.callbacks is not None,
+            init_model=self.init_model,
+        )

@@ -2,6 +2,7 @@
 
 import os
 
+from .._common.options import check_pairs, those_given
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._loss.links import LinkName
@@ -33,13 +34,15 @@ def check_continues(
         )
     if levels.values.tolist() != earlier.levels.values.tolist():
         raise ValueError(f"levels are {levels}, but init_model has {earlier.levels}: use the same.")
-    if has_offset or earlier.needs_offset or earlier.linear is not None:
-        raise ValueError(
-            "init_model cannot be combined with init_score or a linear start, which LightGBM "
-            "would overwrite: add the earlier model's predict_latent to init_score instead."
+    # The earlier model's own options count as given, since the continued model would have them.
+    check_pairs(
+        those_given(
+            init_model=True,
+            init_score=has_offset or earlier.needs_offset,
+            init=earlier.linear,
+            thresholds_by=earlier.groups,
         )
-    if earlier.groups is not None:
-        raise ValueError("init_model has thresholds_by, and cannot be continued: fit a new model.")
+    )
     theirs = earlier.features
     same_columns = (features.count, features.categories) == (theirs.count, theirs.categories)
     both_named = features.names is not None and theirs.names is not None

@@ -4,6 +4,7 @@ import inspect
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
 from .._inputs.holdout import Validation
@@ -118,12 +119,14 @@ class ShowsMainScore:
     best_score_: dict[str, dict[str, float]]
     evals_result_: dict[str, dict[str, list[float]]]
 
-    def predict_latent(self, X: TableLike) -> Floats:
-        """Each row's score, on the scale of ``thresholds_``, without any ``init_score``.
+    def predict_latent(self, X: TableLike, *, init_score: ArrayLike | None = None) -> Floats:
+        """Each row's score, on the scale of ``thresholds_``.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
+        init_score : array-like of shape (n,) or float, optional
+            Offsets to add, for `LGBMOrdinalClassifier`.
 
         Returns
         -------
@@ -134,4 +137,5 @@ class ShowsMainScore:
         >>> on.LGBMOrdinalClassifier().fit(X, y).predict_latent(X[:4]).shape
         (4,)
         """
-        return batches_for(cast(Estimator, self), X).of_main_score().collect(Batch.main_score)
+        batches = batches_for(cast(Estimator, self), X, init_score)
+        return batches.of_main_score().collect(Batch.main_score)

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from numpy.typing import ArrayLike
+
 from .._common.array_types import Array, Floats, Record, frozen
+from .._common.options import check_pairs, those_given
 from .._common.pickling import exported
 from .._inputs.class_weights import ClassWeight
 from .._inputs.features import Key
@@ -17,10 +20,10 @@ from .._probabilities.decisions import Rule
 from .._training.fit_score import fit_score
 from .boosting_parameters import ONE_SCORE_DEFAULTS
 from .classifier import Classifier, Fitted, in_sorted_order, labels_for
-from .estimator import RandomState, batches_for
+from .estimator import RandomState, batches_with_offset
 from .fit_keywords import FitKeywords
 from .mixins import ImportanceType, ShowsMainScore, StopsEarly
-from .planning import counting_rounds, plan_training
+from .planning import plan_training
 
 
 @exported
@@ -88,7 +91,6 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
     (2,)
     """
 
-    _takes_ranges = True
     group_thresholds_: dict[Key, Floats]
 
     def __init__(
@@ -142,12 +144,16 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
             shown["group_thresholds_"] = dict(zip(values, frozen(groups.table[1:]), strict=True))
         return shown
 
-    def staged_predict_proba(self, X: TableLike) -> Iterator[Floats]:
+    def staged_predict_proba(
+        self, X: TableLike, *, init_score: ArrayLike | None = None
+    ) -> Iterator[Floats]:
         """`predict_proba` after each tree, with the thresholds of that round.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them.
 
         Yields
         ------
@@ -159,15 +165,17 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         >>> len(list(model.staged_predict_proba(X)))
         4
         """
-        batches = batches_for(self, X)
+        batches = batches_with_offset(self, X, init_score)
         return (in_sorted_order(proba, batches.model.levels) for proba in batches.after_each_tree())
 
-    def staged_predict(self, X: TableLike, rule: Rule | None = None) -> Iterator[Array]:
+    def staged_predict(
+        self, X: TableLike, rule: Rule | None = None, *, init_score: ArrayLike | None = None
+    ) -> Iterator[Array]:
         """`predict` after each tree.
 
         Parameters
         ----------
-        X, rule
+        X, rule, init_score
             As in `predict`.
 
         Yields
@@ -179,7 +187,10 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         >>> next(on.LGBMOrdinalClassifier().fit(X, y).staged_predict(X[:4])).shape
         (4,)
         """
-        batches, chosen = batches_for(self, X), self.rule if rule is None else rule
+        batches, chosen = (
+            batches_with_offset(self, X, init_score),
+            self.rule if rule is None else rule,
+        )
         return (labels_for(proba, batches.model, chosen) for proba in batches.after_each_tree())
 
 
@@ -188,14 +199,15 @@ def fit_one_score(
 ) -> Fitted:
     """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
     is_flexible = isinstance(estimator.thresholds, str) and estimator.thresholds == "flexible"
-    if estimator.thresholds_by is not None and (keywords.init_model or not is_flexible):
-        raise ValueError(
-            "thresholds_by learns flexible thresholds from the start: remove it, or else "
-            "thresholds= and init_model."
+    check_pairs(
+        those_given(
+            thresholds_by=estimator.thresholds_by is not None,
+            thresholds=not is_flexible,
+            init_model=keywords.init_model,
         )
+    )
     problem = problem.with_thresholds_by(estimator.thresholds_by)
     problem, plan = plan_training(
         estimator, problem, keywords, ONE_SCORE_DEFAULTS, estimator.thresholds, estimator.init
     )
-    with counting_rounds(plan, estimator.progress) as plan:
-        return Fitted(*fit_score(problem, plan))
+    return Fitted(*fit_score(problem, plan))

@@ -1,29 +1,27 @@
 """From an estimator and the arguments of its ``fit`` to a `Plan`, and the rows to stop on."""
 
-import contextlib
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, NoReturn
+from typing import Literal
 
 import lightgbm as lgb
 import numpy as np
-from tqdm.auto import tqdm
 
 from .._common.array_types import Floats
+from .._common.options import check_pairs, those_given
 from .._inputs.column_arguments import check_column_params
 from .._inputs.holdout import hold_out
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._lightgbm.parameters import Settings
-from .._loss.likelihood import METRIC_NAME
 from .._loss.links import get_link
 from .._loss.structures import Structure, ThresholdSpec
-from .._probabilities.rank_metrics import metric_name
+from .._training.constraints import warn_of_broken_constraints
 from .._training.plan import Callback, Feval, MetricResult, Plan, stops_early
 from .boosting_parameters import settings_of
 from .classifier import in_sorted_order
-from .fit_keywords import FitKeywords, MetricFunction
+from .fit_keywords import FitKeywords, MetricFunction, is_log_loss
 from .init_model import check_continues
 from .mixins import StopsEarly
 
@@ -45,13 +43,12 @@ def plan_training(
     problem, settings = with_checked_columns(problem, settings_of(estimator, defaults))
     problem, settings = _with_stopping(estimator, problem, settings, callbacks)
     has_offset = problem.train.target.offset is not None
-    if init and (has_offset or earlier):
-        raise ValueError(
-            "init='linear' is a start of its own: remove it, init_score or init_model."
-        )
     metrics = keywords.metrics
     if any(rows.target.has_ranges for rows in problem.valid):
-        _check_metrics_take_ranges([*settings.metrics, *metrics])
+        needs_exact_labels = not all(map(is_log_loss, [*settings.metrics, *metrics]))
+        check_pairs(those_given(Ranges=True, eval_metric=needs_exact_labels))
+    check_pairs(those_given(init=init, init_score=has_offset, init_model=earlier))
+    warn_of_broken_constraints(settings.params, problem.features, earlier, problem.group_column)
     if earlier is not None:
         check_continues(earlier, estimator.link, problem.levels, problem.features, has_offset)
     return problem, Plan(
@@ -62,6 +59,7 @@ def plan_training(
         earlier=earlier,
         callbacks=callbacks,
         feval=[_as_feval(metric, problem.levels) for metric in metrics if callable(metric)],
+        title="Score" if estimator.progress else None,
         is_tracked=keywords.is_tracked,
     )
 
@@ -98,20 +96,6 @@ def _with_stopping(
     )
 
 
-def _check_metrics_take_ranges(metrics: Sequence[str | MetricFunction]) -> None:
-    for metric in metrics:
-        if not is_log_loss(metric):
-            raise TypeError(
-                f"The metric {metric!r} needs exact labels, but the validation rows have Ranges: "
-                "remove it, as the log loss takes them."
-            )
-
-
-def is_log_loss(metric: str | MetricFunction) -> bool:
-    """Return whether an ``eval_metric`` is one of the names of the log loss."""
-    return isinstance(metric, str) and metric_name(metric) == METRIC_NAME
-
-
 def _as_feval(metric: MetricFunction, levels: Levels) -> Feval:
     """Adapt a function of (y_true, y_proba) or (y_true, y_proba, weight) to ``lgb.train``."""
     parameters = inspect.signature(metric).parameters.values()
@@ -124,16 +108,3 @@ def _as_feval(metric: MetricFunction, levels: Levels) -> Feval:
         return metric(*arguments[:positional])
 
     return feval
-
-
-def progress_bar(shown: bool, total: int, unit: str) -> "tqdm[NoReturn]":
-    """Return a bar, or one that prints nothing."""
-    return tqdm(total=total, unit=unit, disable=not shown)
-
-
-@contextlib.contextmanager
-def counting_rounds(plan: Plan, shown: bool) -> Iterator[Plan]:
-    """Yield the plan with a progress bar that counts its rounds."""
-    with progress_bar(shown, plan.settings.params["num_iterations"], "round") as bar:
-        yield replace(plan, on_round=bar.update)
-        bar.total = bar.n

@@ -1,17 +1,18 @@
 """The keywords of ``LGBMClassifier.predict``, which ask for some trees or for other results."""
 
+import numbers
 from collections.abc import Callable
 from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
-from .._common.messages import warn
-from .._inputs.tables import dense, to_matrix
+from .._common.options import check_taken, those_given
+from .._inputs.tables import TableLike, dense, to_matrix
 from .._models.batches import Batch, Batches
 from .._models.contributions import contributions
 from .._models.score import Score
-from .fit_keywords import needs_one_score
+from .estimator import Estimator, batches_for, batches_with_offset
 
 
 class PredictKeywords(NamedTuple):
@@ -24,37 +25,34 @@ class PredictKeywords(NamedTuple):
     pred_contrib: bool = False
     init_score: ArrayLike | None = None
 
-    def predict(self, batches: Batches, from_proba: Callable[[Floats], Array]) -> Array:
+    def predict(
+        self, estimator: Estimator, X: TableLike, from_proba: Callable[[Floats], Array]
+    ) -> Array:
         """Return scores, leaves or SHAP values if asked; else `from_proba` of the probabilities."""
+        count = self.num_iteration
+        # A count below 1 means all trees. One that is not a number is refused further on.
+        is_cut = count is not None and not (isinstance(count, numbers.Real) and count < 1)
+        asks_for_trees = self.raw_score or self.start_iteration or self.pred_leaf
+        if asks_for_trees or is_cut:
+            given = those_given(
+                raw_score=self.raw_score,
+                start_iteration=self.start_iteration,
+                num_iteration=is_cut,
+                pred_leaf=self.pred_leaf,
+            )
+            check_taken(estimator, given)
+        if not (asks_for_trees or self.pred_contrib):
+            batches = batches_with_offset(estimator, X, self.init_score)
+            if is_cut:
+                batches = batches.with_first_trees(count)
+            return batches.collect(lambda batch: from_proba(batch.proba()))
+        batches = batches_for(estimator, X, self.init_score)
         main = batches.model.main
         if main is None:
-            self._refuse_those_for_one_score()
-            if self.pred_contrib:
-                return dense(contributions(batches))
-        elif self.start_iteration or self.pred_leaf or self.pred_contrib:
+            return dense(contributions(batches))
+        if self.start_iteration or self.pred_leaf or self.pred_contrib:
             return self._from_range_of_trees(batches, main)
-        else:
-            batches = batches.with_first_trees(self.num_iteration).with_offset(self.init_score)
-            if self.raw_score:
-                return batches.collect(Batch.main_score)
-            if self.init_score is None and main.needs_offset:
-                warn(
-                    "This model was fitted with init_score, which these predictions leave out. "
-                    "Give predict or predict_proba the rows' init_score=, or 0 for none."
-                )
-        return batches.collect(lambda batch: from_proba(batch.proba()))
-
-    def _refuse_those_for_one_score(self) -> None:
-        is_given = {
-            "raw_score": self.raw_score,
-            "start_iteration": self.start_iteration,
-            "num_iteration": (self.num_iteration or 0) > 0,  # any other count means all trees
-            "pred_leaf": self.pred_leaf,
-            "init_score": self.init_score is not None,
-        }
-        for name, given in is_given.items():
-            if given:
-                raise needs_one_score(name)
+        return batches.with_first_trees(self.num_iteration).collect(Batch.main_score)
 
     def _from_range_of_trees(self, batches: Batches, score: Score) -> Array:
         """Return the leaves, the contributions or the sum of the trees from `start_iteration`."""
@@ -72,5 +70,12 @@ class PredictKeywords(NamedTuple):
                 "start_iteration leaves out trees that the thresholds rely on, so its "
                 "probabilities have no ordinal meaning: add raw_score=True, or remove it."
             )
-        answer = score.trees.leaves if self.pred_leaf else score.trees.score
-        return batches.collect(lambda batch: answer(to_matrix(batch.data), batch.threads, trees))
+
+        def leaves_or_sums(batch: Batch) -> Array:
+            matrix = to_matrix(batch.data)
+            if self.pred_leaf:
+                return score.trees.leaves(matrix, batch.threads, trees)
+            sums = score.trees.score(matrix, batch.threads, trees)
+            return sums if batch.offset is None else sums + batch.offset
+
+        return batches.collect(leaves_or_sums)

@@ -15,6 +15,7 @@ from .._inputs.arrays import as_numbers, check_length
 from .._inputs.bins import Binning, Bins, read_numbers
 from .._inputs.column_arguments import ColumnList
 from .._inputs.doubtful_input import warn_if_misaligned
+from .._inputs.fingerprint import Fingerprint
 from .._inputs.fit_arguments import EvalSet, GivenRows, read_problem, validation_sets
 from .._inputs.holdout import Validation, check_validation
 from .._inputs.tables import Matrix, TableLike
@@ -29,7 +30,7 @@ from .boosting_parameters import ONE_SCORE_DEFAULTS
 from .estimator import Estimator, RandomState, batches_for, seed_from
 from .fit_keywords import FitKeywords, ignoring_unset
 from .mixins import ImportanceType, ShowsMainScore, StopsEarly
-from .planning import counting_rounds, plan_training
+from .planning import plan_training
 
 _DEFAULTS = ONE_SCORE_DEFAULTS | {"early_stopping_round": 20, "feature_fraction": 0.8}
 
@@ -153,16 +154,16 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             feature_name=feature_name,
             eval_names=eval_names,
         )
-        keywords = FitKeywords(callbacks=callbacks)
+        keywords, fingerprint = FitKeywords(callbacks=callbacks), Fingerprint.of(problem.train)
         problem, plan = plan_training(self, problem, keywords, _DEFAULTS, init=self.init)
-        with counting_rounds(plan, self.progress) as plan:
-            if cast(Bins, problem.levels).is_constant:
-                model = fit_constant(problem, plan)
-            else:
-                model, check = fit_numeric(problem, plan)
-                check.warn_if_poor()
-                warn_if_unsplit(model)
+        if cast(Bins, problem.levels).is_constant:
+            model = fit_constant(problem, plan)
+        else:
+            model, check = fit_numeric(problem, plan)
+            check.warn_if_poor()
+            warn_if_unsplit(model)
         self.__ordinal_model__ = model
+        self._fingerprint = fingerprint
         return self
 
     def predict(self, X: TableLike) -> Floats:
@@ -299,6 +300,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         needed = batches.collect(
             lambda batch: batch.distributions().coverage_to_hold(values[batch.rows])
         )
+        self._warn_if_trained_on(batches)
         self._calibration = [np.sort(needed)]
         return self
 

@@ -17,9 +17,9 @@ from .._training.fit_chain import fit_chain
 from .booster import OrdinalBooster
 from .classifier import Classifier, Fitted
 from .estimator import RandomState, requested_threads
-from .fit_keywords import FitKeywords, needs_one_score
+from .fit_keywords import FitKeywords
 from .mixins import ImportanceType, StopsEarly
-from .planning import is_log_loss, plan_training, progress_bar
+from .planning import plan_training
 
 _DEFAULTS = {"feature_fraction": 0.7, "lambda_l2": 3}
 
@@ -107,10 +107,6 @@ def fit_sequential(
     estimator: SequentialOrdinalClassifier, problem: Problem, keywords: FitKeywords
 ) -> Fitted:
     """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
-    keywords.refuse(problem, "init_model")
-    if not all(map(is_log_loss, keywords.metrics)):  # only that is a sum over the stages
-        raise needs_one_score(f"eval_metric={keywords.eval_metric!r}")
     frequencies = problem.train.target.frequencies()
     problem, plan = plan_training(estimator, problem, keywords, _DEFAULTS)
-    with progress_bar(estimator.progress, len(problem.levels) - 1, "stage") as bar:
-        return Fitted(*fit_chain(problem, plan, frequencies, bar.update))
+    return Fitted(*fit_chain(problem, plan.titled("Fitting the stages"), frequencies))

@@ -17,12 +17,14 @@ from .._inputs.target import Target
 from .._lightgbm import dataset_labels, private_api
 from .._lightgbm.dataset_features import as_matrices, describe
 from .._lightgbm.parameters import Params, Settings, check_rounds, with_main_names
+from .._lightgbm.threads import lightgbm_threads
 from .._loss.links import LinkName, get_link
 from .._loss.structures import Structure, ThresholdSpec
 from .._models.model import warn_if_unsplit
 from .._saving.model_file import StrPath
 from .._training.baseline_check import BaselineCheck
 from .._training.boosting import Boosted, Boosting
+from .._training.constraints import warn_of_broken_constraints
 from .._training.plan import Callback, Feval, Plan
 from .booster import OrdinalBooster
 from .init_model import check_continues, earlier_model
@@ -74,12 +76,15 @@ class _Call:
             warn_of_uneven_weights(self.target.weight, "The weight of train_set")
 
         earlier_features = None if earlier is None else earlier.features
-        self._columns = _columns_of(train_set, settings.params, earlier_features)
+        self._columns = _columns_of(train_set, settings, earlier_features)
         self._features = earlier_features or self._columns.features
         if earlier is not None:
             check_continues(earlier, link, self.levels, self._columns.features, self._has_offset)
+        settings = _with_checked_columns(settings, train_set, self._columns)
+        all_params = with_main_names(train_set.get_params()) | settings.params
+        warn_of_broken_constraints(all_params, self._features, earlier)
         plan = Plan(
-            _with_checked_columns(settings, train_set, self._columns),
+            settings,
             known_link,
             Structure(thresholds, len(self.levels)),
             earlier=earlier,
@@ -134,11 +139,15 @@ class _Call:
         return [OrdinalBooster(model, self._threads) for model in models]
 
 
-def _columns_of(dataset: lgb.Dataset, params: Params, earlier: Features | None) -> TrainingColumns:
+def _columns_of(
+    dataset: lgb.Dataset, settings: Settings, earlier: Features | None
+) -> TrainingColumns:
     """Describe a training set's columns, building it if nothing else can tell them."""
-    if (columns := describe(dataset, params, earlier)) is None:
-        private_api.build(dataset, params, None)
-        columns = describe(dataset, params, earlier)
+    columns = describe(dataset, settings.params, earlier)
+    if columns is None:
+        with lightgbm_threads(settings.threads) as num_threads:
+            private_api.build(dataset, settings.params | {"num_threads": num_threads}, None)
+        columns = describe(dataset, settings.params, earlier)
     assert columns is not None  # it is built
     return columns
 
@@ -207,7 +216,7 @@ def train(
     call = _Call(
         params, train_set, num_boost_round, link, levels, thresholds, init_model, feval, callbacks
     )
-    with call.built(valid):
+    with call.boosting, call.built(valid):
         call.add_model(train_set, call.target, valid)
         boosted = call.boosting.train(train_set, valid, valid_names, num_boost_round)
         return call.boosters([boosted])[0]
@@ -274,7 +283,7 @@ def cv(
         call.add_model(fit, dataset_labels.read_fold(fit, call.levels), [held])
         return fit, held, fold_params
 
-    with call.built():
+    with call.boosting, call.built():
         result: dict[str, Any] = lgb.cv(
             **call.boosting.arguments(train_set),
             num_boost_round=num_boost_round,

@@ -4,12 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import FLOAT_TYPES, Array, Floats, frozen
+from .cells import show_bad_cell
 from .frames import Column
 
-
-def is_missing(value: object) -> bool:
-    """Return whether a value is None, NaN, NaT or pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+_MOST_THRESHOLDS = 1_000_000
 
 
 def as_vector(values: ArrayLike, name: str) -> Array:
@@ -40,6 +38,8 @@ def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float
     A dtype among `types` is kept, and any other is converted to ``types[0]``.
     """
     array = as_vector(values, name)
+    if array.dtype.kind in "OSU" and (bad_cell := show_bad_cell(array)):
+        raise TypeError(f"{name} is {bad_cell}: every value must be a number.")
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} has dtype {array.dtype}: convert it to real numbers.")
     if array.dtype.kind == "O":
@@ -57,12 +57,16 @@ def check_length(array: Array, name: str, rows: int, other: str) -> None:
         )
 
 
+class NotFiniteError(ValueError):
+    """A value is NaN or infinite."""
+
+
 def check_finite(values: Array, name: str) -> None:
     """Refuse NaN and infinity."""
     finite = np.isfinite(values)
     if not finite.all():
         row = int(finite.argmin())
-        raise ValueError(f"{name} is {values[row]} at row {row}: every value must be finite.")
+        raise NotFiniteError(f"{name} is {values[row]} at row {row}: every value must be finite.")
 
 
 def check_weight(weight: Array, name: str) -> None:
@@ -111,6 +115,11 @@ def as_increasing(values: ArrayLike, name: str) -> Floats:
     cuts = as_numbers(values, name)
     if len(cuts) >= 2 and cuts[0] == -np.inf and cuts[-1] == np.inf:
         cuts = cuts[1:-1]
+    if len(cuts) > _MOST_THRESHOLDS:
+        raise ValueError(
+            f"{name} has {len(cuts):,} values, and the limit is {_MOST_THRESHOLDS:,}: give the K-1 "
+            "thresholds, and not a value for each row."
+        )
     if len(cuts) == 0:
         raise ValueError(f"{name} is empty: K levels need K-1 finite values, so at least one.")
     if not np.isfinite(cuts).all():

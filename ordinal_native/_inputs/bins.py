@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Ranks, Record, frozen
 from .arrays import as_numbers, as_weight, check_finite
+from .doubtful_input import warn_if_one_row_decides
 from .labels import MAX_LEVELS
 from .levels import Levels
 from .ranges import Ranges, estimate_mass, open_ends, refuse_reversed
@@ -92,6 +93,8 @@ class Binning(NamedTuple):
         if len(low) == 0:
             raise ValueError("y has no rows: training needs at least one.")
         weight = as_weight(sample_weight, "sample_weight", len(low))
+        if not isinstance(y, Ranges):
+            warn_if_one_row_decides(low, weight, "y")
         if weight is not None:
             kept = weight > 0
             low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._common.array_types import Array, Floats
+from .._common.options import check_pairs, those_given
 from .levels import Levels
 from .target import Frequencies, Target
 
@@ -40,7 +41,6 @@ def with_level_weights(target: Target, factors: Floats | None) -> Array | None:
     """Return each row's weight times the factor that `level_weights` gives its level."""
     if factors is None:
         return target.weight
-    if target.has_ranges:
-        raise TypeError("class_weight needs exact labels, but y is Ranges: use sample_weight.")
+    check_pairs(those_given(class_weight=True, Ranges=target.has_ranges))
     by_row = factors[target.lowest]
     return by_row if target.weight is None else by_row * target.weight

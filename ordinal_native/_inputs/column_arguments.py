@@ -97,7 +97,7 @@ def check_column_params(
 ) -> dict[str, object]:
     """Check the LightGBM parameters that refer to columns.
 
-    Return the monotone and interaction constraints among them, as lists of signs and of positions.
+    Return the constraints among them as lists: of signs, of positions, or of factors.
     """
     checked: dict[str, object] = {}
     for name, value in params.items():
@@ -116,6 +116,8 @@ def check_column_params(
                 f"{name}={value!r} is not valid: list a value for each of the {features.count} "
                 "features."
             )
+        elif name == "feature_contri":
+            checked[name] = [float(str(item)) for item in _as_list(value)]
         elif name in _FILE_PARAMS and value:
             _check_file(Path(str(value)), features, name)
     return checked

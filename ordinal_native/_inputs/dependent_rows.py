@@ -59,7 +59,7 @@ def dependent_units(rows: Rows, subjects: Array | None) -> Array | None:
 
 def _originals(rows: Rows) -> Array | None:
     """Number the rows from 0, alike for copies of one row. Return None if there are no copies."""
-    hashes, rank = rows.select(_hashes(rows.source)), rows.target.lowest
+    hashes, rank = rows.select(row_hashes(rows.source)), rows.target.lowest
     ordered = np.sort(hashes)
     if 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) < _FEW_TWINS * len(rows):
         return None
@@ -99,7 +99,7 @@ def _few_rows_are_possible(rows: Rows, distinct_rows: Array) -> bool:
     return log_possible_rows <= math.log(4 * len(distinct_rows))
 
 
-def _hashes(data: Encoded) -> Array:
+def row_hashes(data: Encoded) -> Array:
     """Hash each row to 64 bits, the same for its dense and its sparse form."""
     count, width = data.shape
     factors = np.asarray(np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)) | 1
@@ -113,5 +113,5 @@ def _hashes(data: Encoded) -> Array:
         return np.diff(running[data.indptr])
     # Separate columns need longer pieces, to repay the cost of fetching each.
     step = _HASHED_CELLS // width + (1024 if isinstance(data, NumericColumns) else 1)
-    pieces = (dense(to_matrix(data, slice(i, i + step))) for i in range(0, count, step))
+    pieces = (dense(to_matrix(data, slice(i, i + step))) for i in range(0, count or 1, step))
     return np.concatenate([mixed(piece) @ factors for piece in pieces])

@@ -2,17 +2,21 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from .._common.array_types import Array
+from .._common.array_types import Array, Floats
 from .._common.messages import first_few, warn
+from .cells import are_spoilt_numbers, as_numeral, show_bad_cell, spoils_numbers
 from .frames import pandas_index
-from .levels import Levels, as_numeral
+from .levels import Levels
 from .ranges import Ranges
 
 _FEW_CATEGORIES = 20
+_STRAY_SHARE = 0.1
+_FEWEST_TO_JUDGE = 20  # rows; among fewer, one often stands out
+_DECIDING_SHARE = 0.45  # a row that holds the total of the others has at least a half
 # Digits and punctuation, with room for a short unit or month: "$61.11", "15 kg", "1 Mar 2020".
 _NUMBER_OR_DATE = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[A-Za-z]{1,3}[\d\W]*)?")
 
@@ -23,11 +27,22 @@ def spelling(value: object) -> object:
     return " ".join(str(value).casefold().split()) if number is None else number
 
 
-def check_text(name: object, values: Sequence[object], rows: int) -> None:
+def check_text(
+    name: object, values: Sequence[object], rows: int, cells: Callable[[], Iterable[object]]
+) -> None:
     """Warn if a text column looks like numbers, dates or identifiers, or has variant spellings.
 
     `values` are the distinct values of a column that is categorical only because it is text.
+    `cells` gives its rows, or none if they are on other machines.
     """
+    if are_spoilt_numbers(values) and _are_mistakes(values, list(cells())):
+        bad_cell = show_bad_cell(cells()) or first_few(filter(spoils_numbers, values))
+        warn(
+            f"Column {name!r} holds numbers as text, and {bad_cell}, so its {len(values)} values "
+            "are treated as unordered categories. Mend that cell and convert the column to "
+            "numbers; a category dtype says that this is meant."
+        )
+        return
     sample = values[:: len(values) // 200 + 1]
     matches = [value for value in sample if _NUMBER_OR_DATE.fullmatch(str(value))]
     looks_numeric = len(matches) > 0.9 * len(sample)
@@ -50,6 +65,14 @@ def check_text(name: object, values: Sequence[object], rows: int) -> None:
             f"Column {name!r} spells categories in several ways ({first_few(pairs)}), which are "
             "kept apart. Give each one spelling; a category dtype says that this is meant."
         )
+
+
+def _are_mistakes(values: Sequence[object], cells: Sequence[object]) -> bool:
+    """Tell stray text among a column's numbers from a category such as "more", which is common."""
+    words = {value for value in values if spoils_numbers(value)}
+    if len(values) > _FEW_CATEGORIES or any(str(word).startswith("#") for word in words):
+        return True  # that is how spreadsheets write their errors
+    return sum(cell in words for cell in cells) < _STRAY_SHARE * len(cells)
 
 
 def check_unseen(
@@ -123,11 +146,27 @@ def check_intervals(levels: Levels, name: str) -> None:
 def warn_of_uneven_weights(weight: Array, name: str) -> None:
     """Warn if a few weights are so large that the effective number of rows is tiny."""
     share = weight / np.float64(weight.max())
-    effective = share.sum() ** 2 / (share @ share)
+    effective = share.sum() ** 2 / np.square(share).sum()
     if effective < min(np.count_nonzero(weight) / 20, 50):
         warn(
             f"{name} is {weight.max():g} at row {weight.argmax()}, and so uneven that "
             f"{len(weight)} rows count as about {effective:.0f}. Correct or cap the largest."
+        )
+
+
+def warn_if_one_row_decides(values: Floats, weight: Array | None, name: str) -> None:
+    """Warn if one row lies about as far from the median as all others together, as a total does."""
+    if len(values) < _FEWEST_TO_JUDGE:
+        return
+    distance = np.abs(values / 2 - np.median(values / 2))  # halves cannot overflow
+    if weight is not None:  # a light row decides less; a heavy one has a warning of its own
+        usual = np.median(weight[weight > 0])
+        distance = distance * (np.minimum(weight, usual) / usual)
+    row = int(distance.argmax())
+    if distance[row] > 0 and (distance / distance[row]).sum() < 1 / _DECIDING_SHARE:
+        warn(
+            f"{name} is {values[row]:g} at row {row}, which alone decides much of the predicted "
+            "means. If that row is a total or a mistake, drop it."
         )
 
 

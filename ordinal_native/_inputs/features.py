@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._common.array_types import Array, Ranks, Record
-from .arrays import is_missing
+from .cells import as_python, is_missing
 from .doubtful_input import check_codes, check_text, check_unseen, spelling
 from .frames import Column, Frame
-from .levels import as_python
 from .tables import Encoded, NumericColumns, Table, column_of
 
 Key: TypeAlias = str | float  # a category, as JSON can hold it
@@ -227,12 +226,16 @@ class TrainingColumns(NamedTuple):
             [i for i, column in found.items() if not column.has_category_type],
         )
 
-    def check_text(self, rows: int) -> None:
+    def check_text(self, rows: int, table: "Table | None" = None) -> None:
         """Warn of text columns that are unlikely to be meant as categories."""
         features = self.features
+
+        def cells(position: int) -> Iterable[object]:
+            return table.columns()[position].values() if isinstance(table, Frame) else ()
+
         for i, keys in zip(features.category_columns or [], features.categories, strict=False):
             if i in self.text:
-                check_text(features.name_of(i), keys, rows)
+                check_text(features.name_of(i), keys, rows, partial(cells, i))
 
 
 def group_numbers(data: Encoded, position: int) -> Ranks:

@@ -60,7 +60,7 @@ def read_problem(
         warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
     table = as_table(given.X)
     columns = TrainingColumns.of(table)
-    columns.check_text(table.shape[0])
+    columns.check_text(table.shape[0], table)
     features = earlier_features or columns.features
     if isinstance(levels, Binning):
         found: Levels = levels.fit(given.y, given.weight)

@@ -10,6 +10,8 @@ import numpy as np
 from narwhals import dependencies
 from numpy.typing import NDArray
 
+from .cells import show_bad_cell
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -19,8 +21,8 @@ _EXACT_IN_FLOAT32 = (nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16, nw.Floa
 class Column:
     """One column of a frame, or a series of labels."""
 
-    def __init__(self, series: nw.Series[Any], name: object) -> None:
-        self.name = name
+    def __init__(self, series: nw.Series[Any], name: object, first_row: int = 0) -> None:
+        self.name, self._first_row = name, first_row
         self._native = series.to_native()
         # Dates in an Arrow table count as categories, like the objects that pandas makes of them.
         self._in_arrow_table = series.implementation.is_pyarrow()
@@ -124,6 +126,10 @@ class Column:
             return series.to_numpy()
         if series.null_count() == len(series):  # an all-null column is accepted in any type
             return np.full(len(series), np.nan, np.float32)
+        if self.holds_categories and (bad_cell := show_bad_cell(self.values(), self._first_row)):
+            raise TypeError(
+                f"Column {self.name!r} of X is {bad_cell}: convert it to numbers, as in training."
+            )
         shown = getattr(self._native, "dtype", dtype)
         raise TypeError(
             f"Column {self.name!r} of X has dtype {shown}: convert it to numbers, or drop it."
@@ -153,6 +159,7 @@ class Frame:
 
     native: Any  # a pandas frame, whose names may repeat, or a narwhals one
     names: list[str]
+    first_row: int = 0  # in the table that this one was cut from
 
     @classmethod
     def of(cls, X: object) -> Self | None:
@@ -184,7 +191,7 @@ class Frame:
 
     def __getitem__(self, rows: slice) -> "Frame":
         by_position = self.native if isinstance(self.native, nw.DataFrame) else self.native.iloc
-        return Frame(by_position[rows], self.names)
+        return Frame(by_position[rows], self.names, self.first_row + (rows.start or 0))
 
     def category_typed(self) -> set[int]:
         """Return the positions of the columns with a category type or, in pandas, any objects."""
@@ -210,6 +217,6 @@ class Frame:
     def columns(self) -> list[Column]:
         """Return each column as a `Column`, from left to right."""
         return [
-            Column(nw.from_native(native, series_only=True), name)
+            Column(nw.from_native(native, series_only=True), name, self.first_row)
             for native, name in zip(self.natives(), self.names, strict=True)
         ]

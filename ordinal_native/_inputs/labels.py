@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array
 from .._common.messages import warn
-from .arrays import as_vector, is_missing
+from .arrays import as_vector
+from .cells import are_spoilt_numbers, as_numeral, as_python, is_missing, show_bad_cell
 from .doubtful_input import check_far_levels, check_intervals
 from .frames import declared_order
-from .levels import Levels, as_numeral, as_python, missing_label_error
+from .levels import Levels, missing_label_error
 from .ranges import Ranges, open_ends
 
 MAX_LEVELS = 1000
@@ -58,8 +59,11 @@ def _distinct_ends(y: Ranges, name: str) -> list[Any]:
     return list(set(found))
 
 
-def order_labels(found: list[Any], name: str = "y") -> Levels:
-    """Sort distinct labels into levels. Refuse fractions, and labels with no common order."""
+def order_labels(found: list[Any], name: str = "y", cells: Iterable[object] = ()) -> Levels:
+    """Sort distinct labels into levels. Refuse fractions, and labels with no common order.
+
+    If a few labels spoil a column of numbers, messages show the first of them among its `cells`.
+    """
     if all(isinstance(label, numbers.Real) for label in found):
         fraction = next((label for label in found if not float(label).is_integer()), None)
         if fraction is not None:
@@ -68,6 +72,9 @@ def order_labels(found: list[Any], name: str = "y") -> Levels:
                 "has a few ordered values, list them in levels=; otherwise use regression with "
                 "LGBMOrdinalRegressor."
             )
+    bad_cell = show_bad_cell(cells) if are_spoilt_numbers(found) else None
+    if bad_cell:
+        name = f"{name}, which holds numbers but is {bad_cell},"
     _check_level_count(len(found), name, str(len(found)))
     if all(isinstance(label, str) for label in found):
         return _order_text(found, name)
@@ -116,16 +123,19 @@ def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
 
 def find_levels(y: ArrayLike, levels: Iterable[object] | None) -> Levels:
     """Return the levels of training labels: the stated ones, or else the sorted distinct labels."""
-    return training_levels(stated_levels(y, levels), lambda: distinct_labels(y), "y")
+    return training_levels(stated_levels(y, levels), lambda: distinct_labels(y), "y", y)
 
 
-def training_levels(stated: Levels | None, distinct: Callable[[], list[Any]], name: str) -> Levels:
-    """Return the `stated` levels, or else sort the labels that `distinct` returns.
+def training_levels(
+    stated: Levels | None, distinct: Callable[[], list[Any]], name: str, y: ArrayLike = ()
+) -> Levels:
+    """Return the `stated` levels, or else sort the `distinct` labels of y, if that is at hand.
 
     Warn of levels that are probably not meant.
     """
     if stated is None:
-        stated = order_labels(distinct(), name)
+        cells = y.lowest if isinstance(y, Ranges) else as_vector(y, name)
+        stated = order_labels(distinct(), name, cells)
         check_far_levels(stated, name)
     check_intervals(stated, name)
     return stated

@@ -11,25 +11,12 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Ranks, frozen
 from .._common.messages import warn
-from .arrays import as_vector, is_missing
+from .arrays import as_vector
+from .cells import as_numeral, as_python, is_missing
 from .ranges import Ranges, open_ends, refuse_reversed
 
 _KERNEL_INTEGERS = 2**22  # the vector kernels turn labels below this into ranks themselves
 _EXACT_IN_FLOAT64 = 2**53
-
-
-def as_python(value: object) -> object:
-    """Convert a NumPy number, boolean or string to Python's type. Leave other values alone."""
-    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-
-
-def as_numeral(value: object) -> float | None:
-    """Return the finite number that a label is or spells, or None."""
-    try:
-        number = float(value) if isinstance(value, str | numbers.Real) else np.nan
-    except ValueError:
-        return None
-    return number if np.isfinite(number) else None
 
 
 def _as_array(values: list[Any]) -> Array:
@@ -105,17 +92,33 @@ class Levels:
     def ranks(self, y: ArrayLike, name: str = "y") -> Ranks:
         """Return each label's rank. A label that is not a level is an error."""
         labels = as_vector(y, name)
-        if self.numeric and labels.dtype.kind in "biuf":
-            rank, known = self._numeric_ranks(labels)
-        else:
-            items = labels if labels.dtype.kind in "mM" else labels.tolist()
-            found = map(self._rank_of.get, items, itertools.repeat(-1))
-            rank = np.fromiter(found, np.int32, len(labels))
-            known = rank >= 0
+        rank, known = self._look_up(labels)
         if not known.all():
             row = int(known.argmin())
             raise self.unknown_label_error(name, row, labels[row])
         return rank
+
+    def ranks_of_outcomes(self, y: ArrayLike, name: str = "y") -> Ranks:
+        """Return each label's rank, or -1 if it is not a level.
+
+        A missing label is an error, and so is text where the levels are numbers, or the reverse.
+        """
+        labels = as_vector(y, name)
+        rank, known = self._look_up(labels)
+        are_text = {isinstance(level, str) for level in self.values}
+        for row in np.flatnonzero(~known).tolist():
+            if is_missing(labels[row]) or isinstance(labels[row], str) not in are_text:
+                raise self.unknown_label_error(name, row, labels[row])
+        return np.where(known, rank, -1)
+
+    def _look_up(self, labels: Array) -> tuple[Ranks, Array]:
+        """Return each label's rank, and a mask of the labels that are levels."""
+        if self.numeric and labels.dtype.kind in "biuf":
+            return self._numeric_ranks(labels)
+        items = labels if labels.dtype.kind in "mM" else labels.tolist()
+        found = map(self._rank_of.get, items, itertools.repeat(-1))
+        rank = np.fromiter(found, np.int32, len(labels))
+        return rank, rank >= 0
 
     def spans(self, y: ArrayLike, name: str = "y") -> tuple[Ranks, Ranks | None]:
         """Return each row's lowest and highest rank. The highest is None if all rows are exact."""

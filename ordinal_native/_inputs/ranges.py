@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._common.array_types import Array, Floats, Record, frozen
 from .._common.pickling import exported, unversioned, versioned
-from .arrays import as_vector, check_length, is_missing
+from .arrays import as_vector, check_length
+from .cells import is_missing
 from .frames import declared_order, pandas_index
 
 _TURNBULL_ITERATIONS = 30  # the result only has to be a good start

@@ -1,5 +1,6 @@
 """The forms in which users give X, and their conversion to matrices of floats."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._common.array_types import FLOAT_TYPES, Array
+from .cells import show_bad_cell
 from .frames import Column, Frame
 
 # An array, a nested list, a SciPy sparse matrix, a pandas or polars frame, or an Arrow table.
@@ -68,13 +70,8 @@ def as_table(X: TableLike) -> Table:
             ensure_min_samples=0,
             input_name="X",
         )
-    except ValueError as error:
-        if "convert string" not in str(error):
-            raise
-        raise ValueError(
-            f"X holds text, but an array can hold only numbers ({error}): give a frame, whose "
-            "text columns are categories, such as pd.DataFrame(rows, columns=names)."
-        ) from None
+    except (ValueError, TypeError) as error:
+        raise _not_numbers_error(X, error) from None
     if isinstance(matrix, np.ndarray):
         return np.asarray(matrix)
     rows: Sparse = sparse.csr_matrix(matrix)
@@ -82,6 +79,22 @@ def as_table(X: TableLike) -> Table:
         rows = rows.copy()
         rows.sum_duplicates()
     return rows
+
+
+def _not_numbers_error(X: TableLike, error: Exception) -> Exception:
+    """Reword the error of a failed conversion, if a cell that is not a number caused it."""
+    if not re.search("convert string|must be a string or a real number", str(error)):
+        return error
+    cells = np.asarray(X, dtype=object)
+    if any(isinstance(row, Mapping) for row in cells.ravel()[:1]) and cells.ndim == 1:
+        return TypeError("X is a list of dicts: give a frame, such as pd.DataFrame(X).")
+    columns = enumerate(cells.reshape(len(cells), -1).T)
+    places = (f" (column {i} is {bad})" for i, column in columns if (bad := show_bad_cell(column)))
+    return type(error)(
+        f"X holds text or other objects{next(places, '')}, but an array can hold only numbers "
+        f"({error}): give a frame, whose text columns are categories, such as "
+        "pd.DataFrame(rows, columns=names)."
+    )
 
 
 def _is_real_array(X: object) -> bool:

@@ -75,13 +75,21 @@ def axes(ax: Axes | None, entries: Sequence[object] = (), ticks: Sequence[object
 
 
 def legend(
-    ax: Axes, artists: Sequence[Artist | Container], labels: Sequence[object], title: str = ""
+    ax: Axes,
+    artists: Sequence[Artist | Container],
+    labels: Sequence[object],
+    title: str = "",
+    gap: float = 0,
 ) -> None:
-    """Draw a legend beside the plot, last entry on top. Of too many, show an even sample."""
+    """Draw a legend beside the plot, last entry on top. Of too many, show an even sample.
+
+    `gap` leaves room for a second y axis, as a share of the plot's width.
+    """
     texts = [plain_text(label, _LEGEND_WIDTH) for label in labels]
     tallest = max(text.count("\n") + 1 for text in texts)
     shown = even_sample(len(artists), min(MOST_ENTRIES, _LEGEND_LINES // tallest))[::-1]
-    placement: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    anchor = 1 + gap, 0.5
+    placement: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": anchor, "frameon": False}
     box = ax.legend(
         [artists[i] for i in shown], ["x"] * len(shown), title=title, fontsize="small", **placement
     )
@@ -131,11 +139,58 @@ class Categories(NamedTuple):
         draw(value, color=colour, **DOTTED)
 
 
+def show_rows(ax: Axes, quantiles: Floats) -> None:
+    """Show where the rows lie along the x axis, given their evenly spaced quantiles.
+
+    A strip above the plot has a tick for each quantile, and the outer 5% on each side are faded.
+    """
+    left, right = ax.get_xlim()
+    low, high = np.quantile(quantiles, [0.05, 0.95], method="nearest")
+    for start, end in (left, low), (high, right):
+        if start < end and low < high:
+            ax.axvspan(start, end, color="white", alpha=0.55, linewidth=0, zorder=2.4)
+    strip = ax.inset_axes((0, 1.005, 1, 0.035))
+    strip.vlines(quantiles, 0, 1, color="black", alpha=0.5, linewidth=1)
+    strip.set_axis_off()
+    strip.set_xlim(left, right)
+    note = f"a tick for each {100 / len(quantiles):g}% of the rows; the outer 5% are faded"
+    strip.set_title(note, fontsize="small", color="0.35", pad=3)
+    ax.set_xlim(left, right)
+
+
+def stretch_ends(ax: Axes) -> None:
+    """Put probabilities on an arcsine scale on both axes, which gives room to rare events."""
+    to_scale_and_back = (lambda p: np.arcsin(np.sqrt(np.clip(p, 0, 1))), lambda a: np.sin(a) ** 2)
+    ticks = [0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1]
+    ax.set_xscale("function", functions=to_scale_and_back)
+    ax.set_yscale("function", functions=to_scale_and_back)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks], fontsize="small")
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+
+
+def round_numbers(values: Floats) -> list[str]:
+    """Write numbers with three digits, or as many more as keep different ones apart."""
+    for digits in range(3, 18):
+        texts = [f"{float(f'{value:.{digits}g}'):,.{max(digits, 7)}g}" for value in values]
+        if len(set(texts)) == len(set(values.tolist())):
+            break
+    return texts
+
+
 def curve_with_band(
-    ax: Axes, x: Floats, y: Floats, low: Floats, high: Floats, colour: ColorType
+    ax: Axes,
+    x: Floats,
+    y: Floats,
+    low: Floats,
+    high: Floats,
+    colour: ColorType,
+    as_bars: bool = False,
 ) -> Artist:
-    """Draw joined points with a band from `low` to `high`. A lone point gets a bar as its band."""
-    if len(x) > 1:
+    """Draw joined points with a band from `low` to `high`, or with a bar at each point."""
+    if as_bars:
+        ax.vlines(x, low, high, color=colour, alpha=0.5, linewidth=1)
+    elif len(x) > 1:
         ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
     else:
         ax.vlines(x, low, high, color=colour, alpha=0.4, linewidth=4)

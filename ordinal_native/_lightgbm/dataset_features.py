@@ -41,7 +41,7 @@ def describe(
     if holds_table(dataset):
         table = as_table(dataset.data)
         described = TrainingColumns.of(table)
-        described.check_text(table.shape[0])
+        described.check_text(table.shape[0], table)
         features, unordered, _ = described
         categories = categories or ([] if earlier is None else earlier.categories)
         if len(categories) == len(features.categories):

@@ -18,6 +18,7 @@ from .._inputs.levels import Levels
 from .._inputs.target import Target
 from . import private_api
 from .dataset_features import as_matrices, holds_table
+from .threads import lightgbm_threads
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 # For each Dataset whose labels we replaced: the user's labels, and the replacement.
@@ -69,8 +70,8 @@ def _labels(dataset: lgb.Dataset, name: str) -> Any:
         whole = dataset.reference
         if whole is not None and whole.label is not None and not private_api.is_built(whole):
             distinct_labels(np.asarray(whole.label), f"The label behind {name}")
-        with as_matrices(dataset):
-            dataset.construct()
+        with as_matrices(dataset), lightgbm_threads(None) as num_threads:
+            private_api.build(dataset, {"num_threads": num_threads}, None)
     label = _field(dataset, "label")
     if label is None:
         raise ValueError(f"{name} has no labels: give the Dataset label=.")
@@ -86,7 +87,7 @@ def _read_labels(
     values, stated = as_vector(given, what), stated_levels(given, levels)
     warn_if_misaligned(dataset.data, given, what)
     is_numeric = values.dtype.kind in "biuf"
-    found = training_levels(stated, lambda: distinct_labels(values, what), what)
+    found = training_levels(stated, lambda: distinct_labels(values, what), what, values)
     if is_numeric and all(isinstance(level, str) for level in found.values):
         rank = found.ranks_in_booster(values, what)
     else:

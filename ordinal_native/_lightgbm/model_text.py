@@ -104,6 +104,17 @@ def ignores_missing(text: str) -> bool:
     return "\n[use_missing: 0]" in text
 
 
+def split_features(text: str) -> Array:
+    """Return the feature of each split."""
+    return np.array(" ".join(re.findall("\nsplit_feature=(.*)", text)).split(), np.int32)
+
+
+def monotone_signs(text: str) -> list[int]:
+    """Return the monotone constraints that the model was trained with, or [] if there were none."""
+    header = text.partition("\nfeature_infos=")[0]
+    return [int(sign) for sign in header.partition("\nmonotone_constraints=")[2].split()]
+
+
 def feature_names(text: str) -> list[str]:
     """Return the feature names as the model text stores them."""
     return text.partition("\nfeature_names=")[2].partition("\n")[0].split(" ")

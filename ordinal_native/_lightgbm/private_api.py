@@ -4,13 +4,15 @@ import ctypes
 import functools
 import importlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import lightgbm as lgb
 from lightgbm import basic
 
 from .._native.runtime import is_forked
+
+_FORCED_BINS = "forcedbins_filename"
 
 
 @functools.cache
@@ -44,10 +46,18 @@ def is_continued(dataset: lgb.Dataset) -> bool:
 
 def build(dataset: lgb.Dataset, params: Mapping[str, object], like: lgb.Dataset | None) -> None:
     """Construct a training set, or with `like` a validation set, as ``lgb.train`` would."""
-    dataset._update_params(dict(params))
+    params = dict(params)
+    if is_built(dataset) and params.get(_FORCED_BINS) == dataset.get_params().get(_FORCED_BINS):
+        params = without_forced_bins(params)
+    dataset._update_params(params)
     if like is not None:
         dataset.set_reference(like)
     dataset.construct()
+
+
+def without_forced_bins(params: Mapping[str, object]) -> dict[str, Any]:
+    """Drop the one parameter that a built Dataset refuses even if it is unchanged."""
+    return {name: value for name, value in params.items() if name != _FORCED_BINS}
 
 
 def train_on_cluster(**arguments: object) -> Any:
@@ -58,6 +68,12 @@ def train_on_cluster(**arguments: object) -> Any:
 def leave_network() -> None:
     """Free LightGBM's network, which the next training in this thread would otherwise inherit."""
     basic._LIB.LGBM_NetworkFree()  # type: ignore[attr-defined]
+
+
+@functools.cache
+def openmp_function(name: str) -> Callable[..., int] | None:
+    """Find a function in the OpenMP runtime that LightGBM is linked to. Windows finds none."""
+    return getattr(basic._LIB, name, None)  # type: ignore[attr-defined]
 
 
 def limit_threads_after_fork() -> None:

@@ -1,52 +1,81 @@
-"""The number of threads for a training, and several trainings run in parallel."""
+"""The one place that decides how many threads LightGBM gets, and how it gets them.
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+LightGBM keeps its parameter ``num_threads`` once for the whole process, and sizes its buffers by
+it. So two calls at once with different counts corrupt memory. With ``num_threads=0`` it asks
+OpenMP, whose count belongs to the calling thread.
+"""
 
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+
+from .._native import runtime
 from .._native.runtime import thread_count
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+from . import private_api
 
 # OpenMP's threads synchronise several times for each leaf. With fewer cells of X each, they gain
 # little on an idle machine, and on a busy one each barrier costs a time slice.
 _CELLS_PER_THREAD = 1_000_000
-# Each training has a copy of its rows while it bins them. Together they stay within about 128 MB.
-_MOST_CELLS_AT_ONCE = 1 << 24
+_PAUSE_HARD = 2  # OpenMP's omp_pause_hard
+
+_lock = threading.Lock()
+_running_counts: list[int] = []  # one entry, all equal, for each open `_count_of_process` block
 
 
 def training_threads(asked: int | None, cells: int) -> int:
     """Return the thread count for a training: `asked`, or else one to suit rows times columns."""
     if asked:
         return thread_count(asked)
-    useful = max(1, min(thread_count(None), cells // _CELLS_PER_THREAD))
-    return thread_count(useful)
+    return max(1, min(thread_count(None), cells // _CELLS_PER_THREAD))
 
 
-def share_threads(asked: int | None, jobs: int, cells: int) -> tuple[int, int]:
-    """Return how many of `jobs` trainings to run at once, and the thread count of each."""
-    total = thread_count(asked)
-    workers = max(1, min(total, jobs, _MOST_CELLS_AT_ONCE // cells))
-    return workers, min(total // workers, training_threads(None, cells))
+@contextlib.contextmanager
+def lightgbm_threads(asked: int | None) -> Iterator[int]:
+    """Run LightGBM on so many threads within a block. Yield the ``num_threads`` to give it."""
+    private_api.limit_threads_after_fork()
+    count = thread_count(asked)
+    set_count = private_api.openmp_function("omp_set_num_threads")
+    get_count = private_api.openmp_function("omp_get_max_threads")
+    if set_count is None or get_count is None:
+        with _count_of_process(count) as shared:
+            yield shared
+        return
+    before = get_count()
+    set_count(count)
+    try:
+        yield 0
+    finally:
+        set_count(before)
 
 
-def side_by_side(
-    function: Callable[[Job], Result],
-    jobs: Sequence[Job],
-    workers: int,
-    on_done: Callable[[], object],
-) -> list[Result]:
-    """Run `function` on each job in `workers` threads, and return the results in order.
+@contextlib.contextmanager
+def _count_of_process(count: int) -> Iterator[int]:
+    """Yield the count of any call that is already running, or else this one.
 
-    `on_done` is called after each result. Python threads suffice, since LightGBM releases the GIL,
-    and unlike OpenMP's they never spin while they wait.
+    This serves on Windows, whose OpenMP has no count for each thread.
     """
-    results = []
-    with ThreadPoolExecutor(workers) as pool:
-        # On an error, the pool's map cancels the jobs that have not started.
-        map_jobs = pool.map if workers > 1 else map
-        for result in map_jobs(function, jobs):
-            results.append(result)
-            on_done()
-    return results
+    with _lock:
+        shared = _running_counts[0] if _running_counts else count
+        _running_counts.append(shared)
+    try:
+        yield shared
+    finally:
+        with _lock:
+            _running_counts.pop()
+
+
+def _end_threads_of_fork_server() -> None:
+    """Before multiprocessing's fork server forks, end its OpenMP threads.
+
+    Its workers then inherit no record of threads, and can start their own.
+    """
+    forking_module = sys._getframe(1).f_globals.get("__name__")  # noqa: SLF001
+    pause = private_api.openmp_function("omp_pause_resource_all")
+    is_server = forking_module == "multiprocessing.forkserver"
+    runtime.let_next_child_use_threads(is_server and pause is not None and pause(_PAUSE_HARD) == 0)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_end_threads_of_fork_server)

@@ -3,15 +3,30 @@
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from typing import cast
+from typing import Any
 
 import lightgbm as lgb
 import numpy as np
+from scipy import sparse
 
 from .._common.array_types import Array, Floats
 from .._inputs.tables import Matrix
 from .._native.runtime import thread_count
 from . import model_text, private_api
+from .threads import lightgbm_threads
+
+# Python sees Ctrl-C only between LightGBM's calls, so each gets work for about a tenth of a second.
+# For one thread that is so many rows times trees; SHAP values cost far more for each.
+_WALKS_PER_CALL = 1_000_000
+_WALKS_PER_EXPLAINED_LEAF = 4
+
+
+def infinite_score_error() -> ValueError:
+    """Build the error for linear leaves whose scores are not finite."""
+    return ValueError(
+        "X holds inf or a huge value, which the slopes of linear_tree=True turn into an infinite "
+        "score: replace it with NaN, or remove linear_tree."
+    )
 
 
 class Trees:
@@ -35,7 +50,8 @@ class Trees:
 
     @cached_property
     def _booster(self) -> lgb.Booster:
-        return private_api.booster_from(self.stock_text)
+        with lightgbm_threads(1):
+            return private_api.booster_from(self.stock_text)
 
     def score(self, matrix: Matrix, threads: int | None, trees: range) -> Floats:
         """Return each row's sum over a range of trees."""
@@ -55,13 +71,22 @@ class Trees:
     def _predict(self, matrix: Matrix, threads: int | None, trees: range, what: str = "") -> Matrix:
         if matrix.shape[0] == 0:
             return np.empty((0, matrix.shape[1] + 1))
-        with self._lock:
-            values = self.booster.predict(
-                matrix,
-                trees.start,
-                len(trees),
-                pred_leaf=what == "leaves",
-                pred_contrib=what == "contributions",
-                num_threads=thread_count(threads),
-            )
-        return cast(Matrix, values)
+        walks_per_row = len(trees)
+        if what == "contributions":
+            walks_per_row *= _WALKS_PER_EXPLAINED_LEAF * self.booster.params.get("num_leaves", 31)
+        step = thread_count(threads) * max(_WALKS_PER_CALL // walks_per_row, 1)
+        pieces: list[Any] = []
+        for start in range(0, matrix.shape[0], step):
+            with self._lock, lightgbm_threads(threads) as num_threads:
+                values = self.booster.predict(
+                    matrix[start : start + step],
+                    trees.start,
+                    len(trees),
+                    pred_leaf=what == "leaves",
+                    pred_contrib=what == "contributions",
+                    num_threads=num_threads,
+                )
+            pieces.append(values)
+        if sparse.issparse(pieces[0]):
+            return sparse.csr_matrix(sparse.vstack(pieces))
+        return np.concatenate(pieces)

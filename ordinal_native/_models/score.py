@@ -22,11 +22,12 @@ from .model import Model
 
 
 class Report(NamedTuple):
-    """What the validation sets showed while a score was trained."""
+    """What the training and validation rows showed while a score was trained."""
 
     best_iteration: int  # in trees; 0 if early stopping did not act
     best_score: dict[str, dict[str, float]]  # by set and metric
     curves: dict[str, dict[str, list[float]]]  # by set and metric, a value for each round
+    score_quantiles: Sequence[float] = ()  # of the training rows, at evenly spaced shares
 
 
 class GroupThresholds(NamedTuple):
@@ -127,6 +128,7 @@ class Score(Model):
             "best_iteration": self.report.best_iteration,
             "best_score": self.report.best_score,
             "evals_result": self.report.curves,
+            "score_quantiles": list(self.report.score_quantiles),
             "linear": None if self.linear is None else self.linear.record(),
             "needs_init_score": self.trained_with_offset,
             "groups": None if groups is None else [groups.column, groups.table.tolist()],
@@ -144,7 +146,12 @@ class Score(Model):
             LINKS[record["link"]],
             Trees(record["trees"], features.categories),
             np.array(record["thresholds_by_trees"]),
-            Report(record["best_iteration"], record["best_score"], record["evals_result"]),
+            Report(
+                record["best_iteration"],
+                record["best_score"],
+                record["evals_result"],
+                record["score_quantiles"],
+            ),
             None if linear is None else LinearScore.from_record(linear),
             record["needs_init_score"],
             None if groups is None else GroupThresholds(groups[0], np.array(groups[1])),

@@ -10,6 +10,7 @@ from .._common.array_types import Array, Floats
 from .._inputs.tables import WIDEST_SPARSE, Encoded, to_floats, to_matrix
 from .._lightgbm import model_text
 from .._lightgbm.tree_arrays import MISSING_NONE, TreeArrays
+from .._lightgbm.trees import infinite_score_error
 from .native_predictor import NativePredictor
 
 if TYPE_CHECKING:
@@ -72,4 +73,6 @@ class ScorePredictor:
             first = int(self._first_trees[owner])
             trees = range(start - first, stop - first)
             sums.append(self._trees[owner].score(matrix, threads, trees))
+        if self._native is None and not np.isfinite(sums).all():
+            raise infinite_score_error()
         return np.array(sums)

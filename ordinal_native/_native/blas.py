@@ -6,36 +6,34 @@ needs.
 
 import contextlib
 import functools
+import os
 import threading
 from collections.abc import Iterator
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_limit = contextlib.ExitStack()
-_open_blocks = 0  # the `one_blas_thread` blocks now open, in all Python threads
+
+@functools.cache
+def _blas_libraries() -> ThreadpoolController:
+    libraries: ThreadpoolController = ThreadpoolController().select(user_api="blas")
+    return libraries
 
 
 @functools.cache
-def _thread_controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _lock_of_process(process_id: int) -> threading.RLock:
+    """Return a new lock after a fork, since the inherited one may be held by a lost thread."""
+    return threading.RLock()
+
+
+_lock_of_process(os.getpid())  # made now, before two threads can race to make it
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS to one thread within a ``with`` block.
 
-    The limit applies to the whole process, so the last Python thread to leave lifts it.
+    The limit applies to the whole process, and only the thread that set it can lift it. So Python
+    threads take turns.
     """
-    global _open_blocks
-    with _lock:
-        if not _open_blocks:
-            _limit.enter_context(_thread_controller().limit(limits=1, user_api="blas"))
-        _open_blocks += 1
-    try:
+    with _lock_of_process(os.getpid()), _blas_libraries().limit(limits=1):
         yield
-    finally:
-        with _lock:
-            _open_blocks -= 1
-            if not _open_blocks:
-                _limit.close()

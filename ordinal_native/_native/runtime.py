@@ -36,7 +36,9 @@ def _choose_simd() -> str:
 
 
 SIMD = _choose_simd()
-_PID_AT_IMPORT = os.getpid()
+_MOST_THREADS = 1 << 16  # fits a C int
+_process_with_threads = os.getpid()
+_next_child_has_threads = False
 
 
 @functools.cache
@@ -44,7 +46,7 @@ def _cpu_quota() -> int:
     """Count the CPUs that this process may use, under a container's quota that OpenMP ignores."""
     # With these, OpenMP pins the main thread, whose affinity then shows one CPU.
     pinned = os.environ.keys() & {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}
-    return kernels.max_threads() if pinned else int(joblib.cpu_count())
+    return _MOST_THREADS if pinned else int(joblib.cpu_count())
 
 
 def is_forked() -> bool:
@@ -52,7 +54,23 @@ def is_forked() -> bool:
 
     A forked child inherits OpenMP's record of threads that it does not have.
     """
-    return os.getpid() != _PID_AT_IMPORT
+    return os.getpid() != _process_with_threads
+
+
+def let_next_child_use_threads(is_safe: bool) -> None:
+    """Say, just before a fork, whether OpenMP's threads have been ended."""
+    global _next_child_has_threads
+    _next_child_has_threads = is_safe and not is_forked()
+
+
+def _after_fork_in_child() -> None:
+    global _process_with_threads
+    if _next_child_has_threads:
+        _process_with_threads = os.getpid()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork_in_child)
 
 
 def check_n_threads(n_threads: int | None) -> int | None:
@@ -72,7 +90,7 @@ def thread_count(n_threads: int | None) -> int:
         return 1
     if n_threads is None:
         return min(kernels.max_threads(), _cpu_quota())
-    return min(n_threads, 1 << 16)  # fits a C int
+    return min(n_threads, _MOST_THREADS)
 
 
 class BuildInfo(TypedDict):

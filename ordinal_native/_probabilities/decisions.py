@@ -31,13 +31,13 @@ def decide(proba: Floats, rule: Rule, learned: KappaRule | None = None) -> Array
                 "finite, with a row for each true level and a column for each predicted one, "
                 "lowest first."
             )
-        chosen = (proba @ cost).argmin(axis=1)
+        chosen = np.einsum("ik,kj->ij", proba, cost).argmin(axis=1)  # BLAS would start threads
     elif rule == "mode":
         chosen = proba.argmax(axis=1)
     elif rule == "median":
         chosen = (proba[:, :-1].cumsum(axis=1) < 0.5).sum(axis=1)
     elif rule == "mean":
-        chosen = np.rint(proba @ np.arange(level_count)).astype(np.intp)
+        chosen = np.rint(expected_rank(proba)).astype(np.intp)
     elif rule == "kappa":
         if learned is None:
             raise ValueError(

@@ -38,7 +38,7 @@ class KappaRule(NamedTuple):
         ranks = np.arange(len(totals))
         label_mean = np.average(ranks, weights=totals)
         label_variance = np.average((ranks - label_mean) ** 2, weights=totals)
-        expected = proba @ ranks
+        expected = (proba * ranks).sum(axis=1)
         expected_mean = np.average(expected, weights=weight)
         expected_variance = np.average((expected - expected_mean) ** 2, weights=weight)
         if not expected_variance > 1e-20:

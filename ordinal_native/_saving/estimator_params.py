@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from .._common.array_types import Record
-from .._inputs.levels import as_python
+from .._inputs.cells import as_python
 from .._loss.structures import ScaledEdges
 
 

@@ -13,7 +13,7 @@ def upgraded(record: Record) -> Record:
         return len(entries) - 1
 
     def add_score(old: Record, levels: list[int] | None = None) -> int:
-        return add("score", {"groups": None, **old}, levels)
+        return add("score", {"groups": None, "score_quantiles": [], **old}, levels)
 
     def add_model(old: Record) -> int:
         if "parts" in old:

@@ -92,10 +92,11 @@ def _verified(path: StrPath) -> tuple[Record, str]:
                 "thresholds. Open it with lightgbm.Booster, or use the file that save_model wrote."
             )
         raise _truncated(path)
-    line, newline, rest = text[start + len(_OUR_LINE) :].partition("\n")
-    if not newline:
-        raise _truncated(path)
+    # Editors and shells add and remove newlines at the end of a file.
+    line, _, rest = (text[start + len(_OUR_LINE) :].rstrip("\n") + "\n").partition("\n")
     damaged = ValueError(f"{path} is damaged or was edited: restore it, or save the model again.")
+    if not text.endswith("\n") or (start and not rest):
+        damaged = _truncated(path)
     try:
         record = json.loads(line)
         newer = record["format_version"] > FORMAT_VERSION
@@ -106,8 +107,6 @@ def _verified(path: StrPath) -> tuple[Record, str]:
             f"{path} has the newer format version {record['format_version']}, and this release "
             f"reads up to {FORMAT_VERSION}: upgrade ordinal-native."
         )
-    if start and not rest.endswith("\n"):
-        raise _truncated(path)
     trees = text[:start] + rest
     if record.pop("sha256", None) != _checksum(trees, record):
         raise damaged

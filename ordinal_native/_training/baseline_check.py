@@ -38,8 +38,8 @@ class BaselineCheck(NamedTuple):
         losses = np.minimum(losses, _LARGEST_LOSS)
         excess = np.minimum(losses - baseline, _LARGEST_EXCESS)
         deviations = weight * (excess - np.average(excess, weights=weight))
-        sums = weight @ losses, weight @ baseline, deviations @ deviations, weight.sum()
-        return cls._make([*map(float, sums), True])
+        sums = np.sum([weight * losses, weight * baseline, deviations**2, weight], axis=1)
+        return cls._make([*sums.tolist(), True])
 
     @classmethod
     def joined(cls, checks: Iterable["BaselineCheck"], in_stages: bool = False) -> "BaselineCheck":

@@ -1,19 +1,21 @@
 """Boosting on LightGBM's Datasets: the one path behind `train`, `cv` and every estimator."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import lightgbm as lgb
 import numpy as np
 
 from .._common.array_types import Floats
+from .._inputs.arrays import NotFiniteError
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.target import Frequencies, Target
 from .._lightgbm import model_text, private_api
-from .._lightgbm.parameters import Params, is_set
-from .._lightgbm.threads import training_threads
-from .._lightgbm.trees import Trees
+from .._lightgbm.parameters import ParameterError, Params, is_set
+from .._lightgbm.threads import lightgbm_threads, training_threads
+from .._lightgbm.trees import Trees, infinite_score_error
 from .._loss.likelihood import Labels, Likelihood
 from .._loss.links import Link
 from .._loss.threshold_solver import ThresholdSolver
@@ -47,7 +49,8 @@ class Boosted(NamedTuple):
 
     def to_score(self, levels: Levels, features: Features, with_offset: bool) -> Score:
         """Make the model, which was trained `with_offset` or without."""
-        text = self.booster.model_to_string(num_iteration=self.tree_count)
+        with lightgbm_threads(1):
+            text = self.booster.model_to_string(num_iteration=self.tree_count)
         if self.base:
             text = model_text.with_base(text, self.base)
         trees = Trees(model_text.without_categories(text), features.categories)
@@ -63,16 +66,28 @@ class Boosted(NamedTuple):
 
 
 class Boosting:
-    """One call of ``lgb.train``, which boosts one model, or of ``lgb.cv``, which boosts several."""
+    """One call of ``lgb.train``, which boosts one model, or of ``lgb.cv``, which boosts several.
+
+    Datasets are built, and models boosted, inside a ``with`` block, which sets LightGBM's threads.
+    """
 
     def __init__(self, plan: Plan, stored: Levels, cells: int) -> None:
         """Take what stands for the levels in the Datasets, and X's rows times columns."""
-        private_api.limit_threads_after_fork()
         self._plan, self._stored = plan, stored
         self._threads = training_threads(plan.settings.threads, cells)
-        self.params = plan.settings.params | {"num_threads": self._threads}
+        self.params = _safe_params(plan.settings.params)
+        self._cleanup = contextlib.ExitStack()
         self._objectives: dict[lgb.Dataset, Objective] = {}  # by training set
         self._evaluations: dict[lgb.Dataset, Evaluation] = {}  # by training or validation set
+
+    def __enter__(self) -> Self:
+        self.params["num_threads"] = self._cleanup.enter_context(lightgbm_threads(self._threads))
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._cleanup.close()
+        if isinstance(error, NotFiniteError) and is_set(self.params.get("linear_tree")):
+            raise infinite_score_error() from error
 
     def add_model(
         self,
@@ -84,6 +99,7 @@ class Boosting:
     ) -> None:
         """Set up a model's first thresholds. A validation set with plain labels needs no target."""
         plan = self._plan
+        _check_bag_size(self.params, len(target))
         solver = ThresholdSolver(Likelihood(plan.link, self._threads), plan.structure, frequencies)
         if plan.earlier is None:
             labels = Labels.of_target(target)
@@ -96,6 +112,7 @@ class Boosting:
         objective = Objective(solver, datasets, target, thresholds, base, exchange)
         self._objectives[train_set] = objective
         evaluation = Evaluation(objective, plan.settings.metrics, plan.feval)
+        self._cleanup.callback(evaluation.restore_datasets)
         self._evaluations.update(dict.fromkeys(targets, evaluation))
 
     def _base(self, solver: ThresholdSolver, offset: Floats | None, labels: Labels) -> float:
@@ -125,7 +142,9 @@ class Boosting:
         vars(end_round)["order"] = _BEFORE_ALL_CALLBACKS  # another one may stop the training
         active = [callback for callback in plan.callbacks if stops_early(callback) is not False]
         return {
-            "params": self.params | self._objective_params(train_set),
+            "params": private_api.without_forced_bins(
+                self.params | self._objective_params(train_set)
+            ),
             "train_set": train_set,
             "feval": feval,
             "init_model": None if plan.earlier is None else plan.earlier.trees.booster,
@@ -174,8 +193,27 @@ class Boosting:
             for name, metrics in booster.best_score.items()
         }
         stopped_early = best_round is not None
-        report = Report(len(history) - 1 if stopped_early else 0, best_score, {})
+        report = Report(
+            len(history) - 1 if stopped_early else 0, best_score, {}, objective.score_quantiles()
+        )
         check = self._evaluations[booster.train_set].baseline_check(stopped_early)
         table = objective.table_after(best_round)
         booster.free_dataset()
         return Boosted(booster, self._plan.link, objective.base, history, table, report, check)
+
+
+def _safe_params(params: Params) -> Params:
+    """Copy the parameters without a method for absent constraints, which can crash LightGBM."""
+    is_constrained = any(params.get("monotone_constraints") or ())
+    unused = () if is_constrained else ("monotone_constraints_method",)
+    return {name: value for name, value in params.items() if name not in unused}
+
+
+def _check_bag_size(params: Params, rows: int) -> None:
+    """Refuse a ``bagging_fraction`` that leaves a tree no row."""
+    share = float(params.get("bagging_fraction", 1))
+    if int(params.get("bagging_freq", 0)) > 0 and share * rows < 1:
+        raise ParameterError(
+            f"bagging_fraction={share!r} leaves none of the {rows} training rows for a tree: "
+            "raise it, or give more rows."
+        )

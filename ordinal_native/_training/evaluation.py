@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import lightgbm as lgb
 
-from .._common.array_types import Floats
+from .._common.array_types import Floats, Record
 from .._inputs.target import Target
 from .._loss.likelihood import METRIC_NAME
 from .._loss.ordinal_loss import OrdinalLoss
@@ -15,6 +15,7 @@ from .plan import Feval, MetricResult
 
 _CHECKED_ROWS = 20_000  # enough to compare a model with the baseline
 _ALL_ROWS = slice(None)
+_FOR_FEVAL = "ordinal_loss", "ordinal_proba"  # attributes that a user's metric finds on a Dataset
 
 
 class Evaluation:
@@ -26,6 +27,7 @@ class Evaluation:
         self._likelihood, self._datasets = objective.solver.likelihood, objective.datasets
         self._best: dict[lgb.Dataset, Snapshot] = {}
         self._best_merit: dict[lgb.Dataset, float] = {}  # the first metric, with higher as better
+        self._users_attributes: dict[lgb.Dataset, Record] = {}
 
     def metrics(self, score: Floats, dataset: lgb.Dataset) -> list[MetricResult]:
         """Return our metrics and then the user's, given LightGBM's scores for a Dataset."""
@@ -57,6 +59,8 @@ class Evaluation:
         """Call the user's functions, which find this round's loss on the Dataset."""
         shared = self._objective.table(self._objective.thresholds)[0]
         link, levels = self._likelihood.link.name, self._datasets.stored.values
+        own = {name: value for name, value in vars(dataset).items() if name in _FOR_FEVAL}
+        self._users_attributes.setdefault(dataset, own)
         vars(dataset).update(
             ordinal_loss=OrdinalLoss(shared, link, levels, self._likelihood.threads),
             ordinal_proba=lambda at: self._proba(self._datasets.target(dataset, _ALL_ROWS), at),
@@ -71,6 +75,13 @@ class Evaluation:
                     "or give the name of one of ours, such as 'rps'."
                 )
         return results
+
+    def restore_datasets(self) -> None:
+        """Take off what was put on the Datasets for the user's functions, or later calls see it."""
+        for dataset, own in self._users_attributes.items():
+            for name in _FOR_FEVAL:
+                vars(dataset).pop(name, None)
+            vars(dataset).update(own)
 
     def _proba(self, target: Target, score: Floats) -> Floats:
         table = self._objective.table(self._objective.thresholds)

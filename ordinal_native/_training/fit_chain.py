@@ -1,12 +1,12 @@
 """Fit a `Chain`: each stage is a problem of two levels, on the rows that reach it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from .._common.progress import bar_of_trainings
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.target import Frequencies
@@ -22,7 +22,7 @@ _SMALLEST_SHARE = 1e-13  # keeps a stage's threshold finite
 
 
 def fit_chain(
-    problem: Problem, plan: Plan, frequencies: Frequencies, on_stage: Callable[[], object]
+    problem: Problem, plan: Plan, frequencies: Frequencies
 ) -> tuple[Chain, BaselineCheck]:
     """Fit the stages, each with its own early stopping.
 
@@ -31,19 +31,20 @@ def fit_chain(
     """
     stages: list[Score | float] = []
     checks = []
-    for k in range(len(problem.levels) - 1):
-        stop, go_on = frequencies.totals[k], frequencies.totals[k + 1 :].sum()
-        has_both_outcomes = stop > 0 and go_on > 0
-        stop, go_on = stop or frequencies.half_a_row, go_on or frequencies.half_a_row
-        share = float(stop / (stop + go_on))
-        if has_both_outcomes:
-            stage_problem = problem.changing_rows(partial(_reaching, k), STAGE_LEVELS)
-            stage, check = _fit_stage(stage_problem, plan, share)
-            stages.append(stage)
-            checks.append(check)
-        else:
-            stages.append(share)
-        on_stage()
+    with bar_of_trainings(plan.title, len(problem.levels) - 1, "stage") as bar:
+        for k in range(len(problem.levels) - 1):
+            stop, go_on = frequencies.totals[k], frequencies.totals[k + 1 :].sum()
+            has_both_outcomes = stop > 0 and go_on > 0
+            stop, go_on = stop or frequencies.half_a_row, go_on or frequencies.half_a_row
+            share = float(stop / (stop + go_on))
+            if has_both_outcomes:
+                stage_problem = problem.changing_rows(partial(_reaching, k), STAGE_LEVELS)
+                stage, check = _fit_stage(stage_problem, plan, share)
+                stages.append(stage)
+                checks.append(check)
+            else:
+                stages.append(share)
+            bar.update()
     chain = Chain(problem.levels, problem.features, tuple(stages))
     return chain, BaselineCheck.joined(checks, in_stages=True)
 
@@ -56,7 +57,7 @@ def _reaching(k: int, rows: Rows) -> Rows:
 def _fit_stage(problem: Problem, plan: Plan, share: float) -> tuple[Score, BaselineCheck]:
     """Fit a stage at which that share of the weight stops."""
     threshold = plan.link.quantile(np.clip([share], _SMALLEST_SHARE, 1 - _SMALLEST_SHARE))
-    plan = replace(plan, structure=Structure(threshold, 2), is_tracked=False)
+    plan = replace(plan, structure=Structure(threshold, 2), is_tracked=False, title=None)
     plan = plan.with_params(boost_from_average=False)  # the threshold already does that
 
     def can_judge(rows: Rows) -> bool:

@@ -26,7 +26,7 @@ def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
 
     With ranges there is no `Split`, since a label could lie on both sides of it.
     """
-    main, check = fit_score(problem, plan)
+    main, check = fit_score(problem, plan.titled("Main score"))
     parts: dict[str, Model] = {MAIN: main}
     if main.uses_features and not problem.has_ranges:
         split = _fit_split(problem, plan, main)
@@ -53,14 +53,15 @@ def _fit_split(problem: Problem, plan: Plan, main: Score) -> Split | None:
     gives its probability. Otherwise the main score gives it.
     """
     span, is_beside_spike = _choose_span(problem.final_rows.target.frequencies().totals)
-    inner = _fit_part(problem.changing_rows(lambda rows: rows.within(span), Levels(span)), plan)
+    inside = problem.changing_rows(lambda rows: rows.within(span), Levels(span))
+    inner = _fit_part(inside, plan.titled("Score for a part of the range"))
     if inner is None:
         return None
     if is_beside_spike:
         spike_is_lowest = span.start > 0
         cut = span.start if spike_is_lowest else span.stop
         sides = problem.changing_rows(lambda rows: rows.in_two_levels(cut), Levels(range(2)))
-        if (gate := _fit_part(sides, plan)) is not None:
+        if (gate := _fit_part(sides, plan.titled("Score for the spike"))) is not None:
             side_of_span = range(1, 2) if spike_is_lowest else range(1)
             return Split(problem.levels, problem.features, gate, side_of_span, inner)
     return Split(problem.levels, problem.features, main, span, inner)

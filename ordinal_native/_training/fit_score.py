@@ -6,6 +6,7 @@ from typing import NamedTuple
 import lightgbm as lgb
 import numpy as np
 
+from .._common.progress import bar_of_rounds
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
@@ -49,6 +50,7 @@ def fit_score(
         final.report.best_iteration,
         first.report.best_score,
         {name: dict(metrics) for name, metrics in curves.items()},
+        final.report.score_quantiles,
     )
     with_offset = problem.train.target.offset is not None
     score = final.to_score(problem.levels, problem.features, with_offset)
@@ -63,10 +65,26 @@ def _boost(
     """Train once, on the problem's training rows. Return the trees and their linear start."""
     if cluster is not None:  # LightGBM's filter would go by the size of the sample
         plan = plan.with_params(feature_pre_filter=False)
-    cells = len(problem.train) * problem.features.count
-    boosting = Boosting(plan, Levels(range(len(problem.levels))), cells)
     has_linear_start = plan.linear_start and len(problem.train) >= _FEWEST_FOR_LINEAR
     linear = fit_linear(problem, plan) if has_linear_start else None
+    rounds, cells = plan.known_rounds, len(problem.train) * problem.features.count
+    task = "finding the number of rounds" if rounds is None else "training on all rows"
+    with bar_of_rounds(plan.title and f"{plan.title}, {task}", rounds) as bar:
+        plan = replace(plan, on_round=bar.update)
+        with Boosting(plan, Levels(range(len(problem.levels))), cells) as boosting:
+            boosted = _build_and_train(boosting, problem, plan, linear, cluster)
+        bar.total = bar.n
+    return boosted, linear
+
+
+def _build_and_train(
+    boosting: Boosting,
+    problem: Problem,
+    plan: Plan,
+    linear: LinearScore | None,
+    cluster: Cluster | None,
+) -> Boosted:
+    """Build the problem's Datasets, with any linear start as their offsets, and boost."""
 
     def build(rows: Rows, binned_like: lgb.Dataset | None) -> tuple[lgb.Dataset, Target]:
         """Build a Dataset at once, so that only one copy of features exists at a time."""
@@ -99,4 +117,4 @@ def _boost(
         boosting.add_model(train_set, target, dict(valid), cluster.frequencies, cluster.exchange)
     valid_sets, names = [dataset for dataset, _ in valid], [name for name, _ in problem.named_valid]
     rounds = plan.settings.params["num_iterations"]
-    return boosting.train(train_set, valid_sets, names, rounds), linear
+    return boosting.train(train_set, valid_sets, names, rounds)

@@ -17,6 +17,8 @@ from .._models.score import Score
 # Takes one machine's sums for the Newton step, and returns the totals of all machines.
 Exchange: TypeAlias = Callable[[Floats], Floats]
 
+_QUANTILES, _SORTED_SCORES = 50, 2000
+
 
 class DatasetLabels:
     """The labels of the Datasets in one training."""
@@ -111,6 +113,15 @@ class Objective:
     def end_round(self, tree_count: int) -> None:
         """Note the thresholds, and the tree count, which a round without a split does not raise."""
         self._rounds.append((tree_count, self.thresholds))
+
+    def score_quantiles(self) -> list[float]:
+        """Return evenly spaced quantiles of the training rows' latest scores, for plots."""
+        if self.train_set is None or self._exchange is not None:  # no scores, or only a part
+            return []
+        score = self.latest[self.train_set].score
+        ordered = np.sort(score[:: len(score) // _SORTED_SCORES + 1])
+        places = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * len(ordered)
+        return [round(value, 3) for value in ordered[places.astype(int)].tolist()]
 
     def table(self, thresholds: Floats) -> Floats:
         """Reshape a vector of thresholds to a row for the shared ones, and one for each group."""

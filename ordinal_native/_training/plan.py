@@ -28,6 +28,7 @@ class Plan:
     earlier: Score | None = None  # a model to continue
     callbacks: Sequence[Callback] = ()
     feval: Sequence[Feval] = ()
+    title: str | None = None  # of the progress bars; None for no bars
     on_round: Callable[[], object] = lambda: None
     most_trees: float = np.inf  # ends the training without changing the round limit
     is_tracked: bool = True  # by tools such as MLflow; a refit, a stage or a part is not
@@ -44,6 +45,16 @@ class Plan:
         """Whether it stops early, by a parameter or by a callback."""
         patience = self.settings.params["early_stopping_round"]
         return bool(patience) or any(map(stops_early, self.callbacks))
+
+    @property
+    def known_rounds(self) -> int | None:
+        """The number of rounds, or None if early stopping decides it."""
+        limit = min(self.settings.params["num_iterations"], self.most_trees)
+        return None if self.needs_validation else int(limit)
+
+    def titled(self, title: str) -> Self:
+        """Return the plan with another title for its progress bars, if it shows any."""
+        return self if self.title is None else replace(self, title=title)
 
     def with_params(self, **params: object) -> Self:
         """Return the plan with other values for some of LightGBM's parameters."""

@@ -217,7 +217,7 @@ def test_a_constant_is_predicted_exactly(rows):
     model = pickle.loads(pickle.dumps(quick().fit(X[:rows], np.full(rows, 0.1))))
     assert {*model.predict(X), *quantiles(model).flat, *model.sample(X).flat} == {0.1}
     assert model.predict_cdf(X[:1], [0, 0.1]).tolist() == [[0, 1]]
-    assert model.conformalize(X, np.full(800, 0.1)).predict_interval(X[:1]).tolist() == [[0.1] * 2]
+    assert model.conformalize(-X, np.full(800, 0.1)).predict_interval(X[:1]).tolist() == [[0.1] * 2]
 
 
 def test_two_values_give_only_those_and_a_mean_between():
@@ -235,6 +235,7 @@ def test_a_few_rows_give_their_own_distribution(rows):
 
 
 @pytest.mark.parametrize(("row", "outlier"), [(Y.argmax(), 1e15), (Y.argmin(), -1e15)])
+@pytest.mark.filterwarnings("ignore:.*alone decides")
 def test_a_huge_outlier_moves_the_mean_but_not_the_quantiles(row, outlier):
     y = np.where(np.arange(800) == row, outlier, Y)
     plain, model = quick().fit(X, Y), quick().fit(X, y)

@@ -45,6 +45,18 @@ def test_level_probabilities(fitted, ax):
     assert all(f">{level}<" in text for level in LEVELS)
 
 
+def test_plots_show_where_the_rows_are(fitted, ax):
+    model, x, _ = fitted
+    for draw, values in [
+        (lambda: on.plot.level_probabilities(model, ax), model.predict_latent(x)),
+        (lambda: on.plot.feature_effect(model, x, 0, ax), x["$x^$"]),
+    ]:
+        ax.clear()
+        ticks = [segment[0, 0] for segment in draw().child_axes[0].collections[0].get_segments()]
+        assert_allclose(ticks, np.quantile(values, np.arange(0.01, 1, 0.02)), atol=0.1)
+        assert np.ptp(ax.get_xlim()) < 1.2 * np.ptp(values)
+
+
 def test_calibration(fitted, ax):
     assert on.plot.calibration(*fitted, bins=4, ax=ax) is ax
     assert len(ax.lines) == 4
@@ -71,6 +83,7 @@ def test_training_history(fitted, ax):
     model = fitted[0]
     assert on.plot.training_history(model, ax) is ax
     assert_allclose([line.get_ydata()[-1] for line in ax.lines], model.thresholds_)
+    assert all(f">{level}<" in drawn_text(ax) for level in LEVELS[:-1])
     curve = ax.figure.axes[1].lines[0].get_ydata()
     assert_allclose(curve, model.evals_result_["valid_0"]["ordinal_log_loss"])
     assert ax.figure.axes[1].lines[1].get_xdata()[0] == np.argmin(curve) + 1
@@ -150,11 +163,14 @@ def test_residuals(fitted, ax):
 
 
 def test_a_regressor_s_levels_are_ranges_of_its_outcome(spiked, ax):
-    model, x, y = spiked
+    model, x, _ = spiked
     on.plot.feature_effect(model, x[:100], "kind", ax)
-    low, high = map(float, ax.get_legend().get_texts()[-1].get_text().split(" to "))
-    below = model.predict_cdf(x[:100].assign(kind="a"), high).mean()
-    assert_allclose([low, ax.patches[0].get_height()], [y.min(), below], atol=1e-3)
+    *_, second, first = (text.get_text() for text in ax.get_legend().get_texts())
+    assert first == "0"  # half of the rows
+    low, high = map(float, second.split(" to "))
+    assert (low, high) == (float(f"{low:.3g}"), float(f"{high:.3g}"))
+    below = model.predict_cdf(x[:100].assign(kind="a"), [0, high]).mean(axis=0)
+    assert_allclose(np.cumsum([bar.get_height() for bar in ax.patches[:4:2]]), below, atol=2e-3)
     ax.clear()
     assert len(on.plot.level_probabilities(model, ax).lines) == 5 + 6
     ax.clear()

@@ -75,6 +75,7 @@ def test_the_widest_floats_do_not_overflow():
 
 
 @pytest.mark.parametrize("outlier", [-1e30, 1e30])
+@pytest.mark.filterwarnings("ignore:.*alone decides")
 def test_values_in_an_outlier_s_level_are_told_apart(outlier, rng):
     y = np.r_[outlier, rng.normal(size=999)]
     one, values = marginal(y, 16), np.sort(y[1:])[None, [1, 5, 10, -10, -5, -2]]

@@ -168,7 +168,7 @@ def new(xy):
         "OrdinalProbitLoss": on.OrdinalProbitLoss([0]),
         "ScaledEdges": edges,
         "OrdinalBooster": on.train(params, lgb.Dataset(x, y), 3),
-        "LGBMOrdinalClassifier": one.fit(x, y).conformalize(x, y),
+        "LGBMOrdinalClassifier": one.fit(x, y).conformalize(x.assign(x=-x.x), y),
         "SequentialOrdinalClassifier": on.SequentialOrdinalClassifier(n_estimators=3).fit(x, y),
         "BlendedOrdinalClassifier": on.BlendedOrdinalClassifier(n_jobs=1).fit(x, y),
         REGRESSOR: unpickled(RELEASES[-1], REGRESSOR),

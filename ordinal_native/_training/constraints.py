@@ -1,0 +1,52 @@
+"""The constraints that every part of a model must obey, and the options that break them."""
+
+import numpy as np
+
+from .._common.array_types import Array, Floats
+from .._common.messages import first_few, warn
+from .._inputs.features import Features
+from .._lightgbm import model_text
+from .._lightgbm.parameters import Params, is_set
+from .._models.score import Score
+
+
+def monotone_signs(params: Params, feature_count: int) -> Floats:
+    """Return each feature's monotone constraint: -1, 0 or 1."""
+    return np.array(params.get("monotone_constraints") or np.zeros(feature_count), np.float64)
+
+
+def usable_features(params: Params, feature_count: int) -> Array:
+    """Return a mask of the features that the parameters let a model use."""
+    usable = np.ones(feature_count, bool)
+    if column_sets := params.get("interaction_constraints"):
+        usable &= np.isin(range(feature_count), [i for columns in column_sets for i in columns])
+    if contributions := params.get("feature_contri"):
+        usable &= np.array(contributions) > 0
+    return usable
+
+
+def warn_of_broken_constraints(
+    params: Params, features: Features, earlier: Score | None, group_column: int | None = None
+) -> None:
+    """Warn where another option keeps a constraint from holding."""
+    signs, usable = monotone_signs(params, features.count), usable_features(params, features.count)
+
+    def warn_of(constraint: str, is_broken: Array, cause: str) -> None:
+        if is_broken.any():
+            columns = first_few(map(features.name_of, np.flatnonzero(is_broken).tolist()))
+            warn(f"{constraint} will not hold for column {columns}, because {cause}.")
+
+    monotone, leaving_out = "monotone_constraints", "interaction_constraints or feature_contri"
+    for name in "zero_as_missing", "linear_tree":
+        if is_set(params.get(name)):
+            warn_of(monotone, signs != 0, f"LightGBM breaks them with {name}=True: remove that")
+    is_grouping = np.arange(features.count) == group_column
+    cause = "thresholds_by gives each of its values free thresholds: remove one of the two"
+    warn_of(monotone, is_grouping & (signs != 0), cause)
+    warn_of(leaving_out, is_grouping & ~usable, cause)
+    if earlier is not None:
+        is_used = np.isin(range(features.count), model_text.split_features(earlier.trees.text))
+        earlier_signs = model_text.monotone_signs(earlier.trees.text) or 0
+        cause = "init_model was trained without that: train it with the same constraints"
+        warn_of(monotone, is_used & (signs != 0) & (signs != earlier_signs), cause)
+        warn_of(leaving_out, is_used & ~usable, cause)
