@@ -19,8 +19,10 @@ from ordinal_native._common import options
 
 DRAWS = int(os.environ.get("COMBINATIONS", "60"))
 SHARES = [0.05, 0.3, 0.5, 0.7, 0.95]
-# A few rounds on a few rows may learn nothing, and the calibration rows are few.
-pytestmark = pytest.mark.filterwarnings("ignore:No tree could|.*worse than the|.*too few rows")
+# A few rounds on a few rows may learn nothing; calibration rows are few, and tails heavy.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:No tree could|.*worse than the|.*too few rows|.*alone decides"
+)
 
 
 def is_regressor(model):
@@ -52,7 +54,7 @@ def check_classifier(model, table, keywords):
 def check_regressor(model, table):
     quantiles = model.predict_quantile(table, SHARES)
     assert (np.diff(quantiles) >= 0).all()
-    cdf = model.predict_cdf(table, quantiles[0])
+    cdf = model.predict_cdf(table, np.nextafter(quantiles[0], np.inf))  # it may rise steeply there
     assert (np.diff(cdf) >= 0).all()
     ends = model.predict_quantile(table, [0, 1])
     # Under censoring, some mass lies beyond the highest quantile.

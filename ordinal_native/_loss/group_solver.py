@@ -50,7 +50,9 @@ class GroupSolver:
             step = self._newton_step(table, sums, ends, shared, row_hessian)
             self._learn_strength(table + step, mean_weights, row_hessian)
             # Half of each deviation's step, as the tree may split on the group and take some too.
-            moved = _move_in_order(table, (step + shared - table[0]) / 2)
+            # The shared move stretches a group's levels; subtracted, it could close a narrow one.
+            shared_move = np.interp(table, table[0], shared - table[0])
+            moved = _move_in_order(table, (step + shared_move) / 2)
             groups_with_rows = np.flatnonzero(has_rows) + 1
             new_table[:] = np.average(moved, axis=0, weights=mean_weights)
             new_table[groups_with_rows] = moved[groups_with_rows]

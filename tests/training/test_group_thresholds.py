@@ -137,3 +137,13 @@ def test_what_cannot_have_groups(model):
     }.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("init", [None, "linear"])
+def test_hundreds_of_unlike_raters_keep_every_level_open(init, rng):
+    rater, x = rng.integers(200, size=8000), rng.normal(size=8000)
+    own = np.linspace(-2, 2, 9) * rng.lognormal(0, 0.6, (200, 1)) + 3 * rng.normal(size=(200, 1))
+    y = ((x + rng.normal(size=8000))[:, None] > own[rater]).sum(axis=1)
+    model = on.LGBMOrdinalClassifier(thresholds_by="rater", init=init, early_stopping=False)
+    model.fit(pd.DataFrame({"x": x, "rater": pd.Categorical(rater)}), y)
+    assert np.diff(list(model.group_thresholds_.values())).min() > 1e-3
