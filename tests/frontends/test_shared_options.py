@@ -14,9 +14,10 @@ from sklearn.base import clone
 @each(QUICK)
 def test_copies_predict_the_same(model, small, tmp_path):
     x, y = pd.DataFrame(mixed_frame(small[0][:120])), np.array(WORDS)[small[1][:120]]
-    model.set_params(levels=WORDS, class_weight={"top": 2}).fit(x, y).conformalize(-x, y)
+    unseen = pd.DataFrame(mixed_frame(small[0][120:240])), np.array(WORDS)[small[1][120:240]]
+    model.set_params(levels=WORDS, class_weight={"top": 2}).fit(x, y).conformalize(*unseen)
     loaded = model.save_model(tmp_path / "model").load(tmp_path / "model")
-    refitted = [clone(other).fit(x, y).conformalize(-x, y) for other in (model, loaded)]
+    refitted = [clone(other).fit(x, y).conformalize(*unseen) for other in (model, loaded)]
     for other in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), loaded, *refitted):
         assert_array_equal(other.predict_interval(x), model.predict_interval(x))
         assert_array_equal(other.predict_proba(x), model.predict_proba(x))

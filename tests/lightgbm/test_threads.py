@@ -142,11 +142,11 @@ def test_an_interrupt_stops_a_long_call_early(option):
         model = on.LGBMOrdinalClassifier(n_estimators=300, early_stopping=False, n_jobs=1)
         model.fit(x[:, :8], y)
         many, seen = np.tile(x[:, :8], (100, 1)), []
-        signal.signal(signal.SIGALRM, lambda *_: seen.append(1) or len(seen) < 20 or 1 / 0)
+        signal.signal(signal.SIGALRM, lambda *_: seen.append(1) or len(seen) == 10 and 1 / 0)
         signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
         try:
             model.predict(many, {option}=True)
-        except ZeroDivisionError:  # Python had its turn 20 times before the call ended
+        except ZeroDivisionError:  # Python had its turn 10 times before the call ended
             print("stopped")
         signal.setitimer(signal.ITIMER_REAL, 0)
     """

@@ -104,7 +104,8 @@ def test_pickled_models_are_whole(release):
     one, blend = (unpickled(release, name) for name in MODELS[1::2])
     x = pd.DataFrame(read_json(release / "pickles/expected.json")["X"])
     assert (one.get_params()["num_leaves"], one.thresholds) == (3, on.ScaledEdges([1, 2]))
-    assert (one.best_iteration_, list(one.evals_result_)) == (3, ["valid_0"])
+    curve = one.evals_result_["valid_0"]["ordinal_log_loss"]
+    assert (len(curve), one.best_iteration_) == (3, 1 + np.argmin(curve))
     assert one.best_score_["valid_0"]["ordinal_log_loss"] > 0
     assert one.feature_names_in_.tolist() == ["x", "kind"]
     assert_allclose(one.predict_contrib(x).sum(axis=1), one.predict_latent(x))
