@@ -29,6 +29,7 @@ def oldest() -> Iterator[str]:
     in_tests = [line for line in requirements("test") if line.startswith(SUPPORTED)]
     for line in dict.fromkeys([*PROJECT["dependencies"], *in_tests, *requirements("dask")]):
         yield line.replace(">=", "==")
+    yield "pyparsing<3.3"  # later ones warn about the oldest Matplotlib
 
 
 if __name__ == "__main__":

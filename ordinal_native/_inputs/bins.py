@@ -93,8 +93,8 @@ class Binning(NamedTuple):
         if len(low) == 0:
             raise ValueError("y has no rows: training needs at least one.")
         weight = as_weight(sample_weight, "sample_weight", len(low))
-        if not isinstance(y, Ranges):
-            warn_if_one_row_decides(low, weight, "y")
+        finite_end = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0))
+        warn_if_one_row_decides(finite_end, weight, "y")
         if weight is not None:
             kept = weight > 0
             low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())

@@ -1,6 +1,7 @@
 """What single values mean: whether one is missing, and whether one spells a number."""
 
 import numbers
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -44,7 +45,15 @@ def show_bad_cell(cells: Iterable[object], first_row: int = 0) -> str | None:
     return None
 
 
+def is_spreadsheet_error(value: object) -> bool:
+    """Return whether a value is text such as "#DIV/0!" or "#N/A"."""
+    return re.fullmatch(r"#[A-Z][A-Z/0]*[!?]|#N/A|##+", str(value)) is not None
+
+
 def are_spoilt_numbers(distinct: Iterable[object]) -> bool:
     """Return whether a column's distinct values are mostly numbers, but not all."""
-    spoils = [spoils_numbers(value) for value in distinct if not is_missing(value)]
-    return 0 < sum(spoils) <= len(spoils) / 2 and len(spoils) - sum(spoils) >= 2
+    present = [value for value in distinct if not is_missing(value)]
+    words = [value for value in present if spoils_numbers(value)]
+    number_count = len(present) - len(words)
+    needed = 1 if all(map(is_spreadsheet_error, words)) else max(len(words), 2)
+    return bool(words) and number_count >= needed

@@ -101,8 +101,11 @@ def check_column_params(
     """
     checked: dict[str, object] = {}
     for name, value in params.items():
-        if name == "monotone_constraints" and _as_list(value):
-            checked[name] = _monotone_signs(value, features.count, unordered, lenient)
+        if name == "monotone_constraints":
+            is_empty = not _as_list(value)
+            checked[name] = (
+                [] if is_empty else _monotone_signs(value, features.count, unordered, lenient)
+            )
         elif name == "interaction_constraints":
             # As text, the sets of columns are written "[0,1],[2,3]".
             column_sets = (

@@ -8,7 +8,13 @@ import numpy as np
 
 from .._common.array_types import Array, Floats
 from .._common.messages import first_few, warn
-from .cells import are_spoilt_numbers, as_numeral, show_bad_cell, spoils_numbers
+from .cells import (
+    are_spoilt_numbers,
+    as_numeral,
+    is_spreadsheet_error,
+    show_bad_cell,
+    spoils_numbers,
+)
 from .frames import pandas_index
 from .levels import Levels
 from .ranges import Ranges
@@ -17,6 +23,7 @@ _FEW_CATEGORIES = 20
 _STRAY_SHARE = 0.1
 _FEWEST_TO_JUDGE = 20  # rows; among fewer, one often stands out
 _DECIDING_SHARE = 0.45  # a row that holds the total of the others has at least a half
+_LONE_SHARE = 0.8  # of the squared distances from the median
 # Digits and punctuation, with room for a short unit or month: "$61.11", "15 kg", "1 Mar 2020".
 _NUMBER_OR_DATE = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[A-Za-z]{1,3}[\d\W]*)?")
 
@@ -39,8 +46,8 @@ def check_text(
         bad_cell = show_bad_cell(cells()) or first_few(filter(spoils_numbers, values))
         warn(
             f"Column {name!r} holds numbers as text, and {bad_cell}, so its {len(values)} values "
-            "are treated as unordered categories. Mend that cell and convert the column to "
-            "numbers; a category dtype says that this is meant."
+            "are treated as unordered categories. Make that cell a number or empty, and convert "
+            "the column to numbers; or give it a category dtype, ordered if its values are."
         )
         return
     sample = values[:: len(values) // 200 + 1]
@@ -70,8 +77,8 @@ def check_text(
 def _are_mistakes(values: Sequence[object], cells: Sequence[object]) -> bool:
     """Tell stray text among a column's numbers from a category such as "more", which is common."""
     words = {value for value in values if spoils_numbers(value)}
-    if len(values) > _FEW_CATEGORIES or any(str(word).startswith("#") for word in words):
-        return True  # that is how spreadsheets write their errors
+    if len(values) > _FEW_CATEGORIES or any(map(is_spreadsheet_error, words)):
+        return True
     return sum(cell in words for cell in cells) < _STRAY_SHARE * len(cells)
 
 
@@ -163,7 +170,14 @@ def warn_if_one_row_decides(values: Floats, weight: Array | None, name: str) -> 
         usual = np.median(weight[weight > 0])
         distance = distance * (np.minimum(weight, usual) / usual)
     row = int(distance.argmax())
-    if distance[row] > 0 and (distance / distance[row]).sum() < 1 / _DECIDING_SHARE:
+    if distance[row] == 0:
+        return
+    relative = distance / distance[row]
+    # Values of both signs cancel in a total, which is then nearer, but still far from all others.
+    stands_alone = relative @ relative < 1 / _LONE_SHARE
+    parts_of_mean = values / len(values)
+    is_total = stands_alone and abs(parts_of_mean[row]) > _DECIDING_SHARE * abs(parts_of_mean.sum())
+    if is_total or relative.sum() < 1 / _DECIDING_SHARE:
         warn(
             f"{name} is {values[row]:g} at row {row}, which alone decides much of the predicted "
             "means. If that row is a total or a mistake, drop it."

@@ -10,6 +10,7 @@ from .._inputs.tables import Matrix, Sparse, dense
 from .._models.linear_score import LinearScore, category_codes
 
 _LARGEST = 1e38  # about float32's range; larger values would overflow a variance
+_LEAST_VARIANCE = 1e-290  # a smaller one would overflow its reciprocal
 
 
 class Design:
@@ -41,7 +42,7 @@ class Design:
 
         means, variances = zip(*map(_mean_and_variance, (self._numbers, self._flags)), strict=True)
         self._mean, variance = np.concatenate(means), np.concatenate(variances)
-        varies = variance > (1e-12 * self._mean) ** 2  # by more than rounding
+        varies = variance > (1e-12 * self._mean) ** 2 + _LEAST_VARIANCE  # by more than rounding
         is_number = usable[self.feature] & ~np.isin(self.feature, category_columns)
         self.is_used = varies & (is_number | self.is_category)
         spread = np.sqrt(np.where(self.is_category | ~varies, 1, variance))

@@ -17,6 +17,7 @@ _USUAL_PENALTY = 10.0  # a prior standard deviation of about 0.3 on each slope
 _AMPLE_ROWS = 200  # for each column; fitting pure noise then costs at most 1/400 in log loss
 _FEW_CATEGORIES = 10  # too few to show a variance of their own
 _FALSE_DISCOVERIES = 0.05  # the chance that some column of pure noise counts as a clear effect
+_SCREENINGS = 3
 _LEAST_PENALTY = 0.25
 _PROBES = 3  # random vectors that estimate traces
 _UPDATES = 6
@@ -53,16 +54,31 @@ def _redundancy(gradients: Floats, weight: Array, unit: Array | None) -> float:
     return max(float(np.square(by_unit).sum() / if_independent), 1) if if_independent else 1
 
 
-def _families(design: Design, z_scores: Floats) -> Array:
+def _clear_effects(design: Design, residual: Floats, weight: Floats) -> Array:
+    """Return a mask of the columns whose correlation with the residual stands out.
+
+    Columns that are correlated with a strong one hide it. So the test is repeated after taking out
+    of the residual what the columns predict together.
+    """
+    critical = -special.ndtri(_FALSE_DISCOVERIES / 2 / design.is_used.sum())
+    is_clear = np.zeros(len(design.feature), bool)
+    for _ in range(_SCREENINGS):
+        moments = design.sums_of(weight * residual)
+        z_scores = np.abs(moments) / np.sqrt(weight @ residual**2 * design.variance + 1e-300)
+        # Where most columns have an effect, as an embedding's do, a clear one must stand out.
+        usual = max(np.median(z_scores[design.is_used]) / special.ndtri(0.75), 1)
+        is_clear |= z_scores > usual * critical
+        shared = design.times(moments)
+        residual = residual - shared * (moments @ moments) / (weight @ shared**2 + 1e-300)
+    return is_clear
+
+
+def _families(design: Design, is_clear: Array) -> Array:
     """Number the columns by the variance that they share.
 
     A feature with many categories is a family. The other columns form two, those with a clear
     effect and the rest, so that a few strong features are not shrunk for the sake of much noise.
     """
-    sizes = np.abs(z_scores)
-    # Where most columns have an effect, as an embedding's do, a clear one must stand out from them.
-    usual_size = max(np.median(sizes[design.is_used]) / special.ndtri(0.75), 1)
-    is_clear = sizes > usual_size * -special.ndtri(_FALSE_DISCOVERIES / 2 / design.is_used.sum())
     category_counts = np.bincount(design.feature, design.is_category)
     has_many = category_counts[design.feature] > _FEW_CATEGORIES
     return np.unique(np.where(has_many, 2 + design.feature, is_clear), return_inverse=True)[1]
@@ -75,8 +91,7 @@ def _least_squares_penalties(
     rows = weight.sum()
     total = np.sum(weight * residual**2) / rows
     moments, information = design.sums_of(weight * residual), rows * design.variance
-    z_scores = moments / np.sqrt(total * information + 1e-300)
-    family = _families(design, z_scores)
+    family = _families(design, _clear_effects(design, residual, weight))
 
     def by_family(values: Floats) -> Floats:
         return np.asarray(np.bincount(family, values) + 1e-300, np.float64)

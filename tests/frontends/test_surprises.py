@@ -71,10 +71,23 @@ def test_calibrating_on_training_rows(door, xy, tmp_path):
 
 
 def test_a_row_of_totals(small, rng):
-    amount = rng.lognormal(7, 1, 300)
-    regressor(small[0], amount)
-    with pytest.warns(on.DataWarning, match="at row 299, which alone decides"):
-        regressor(small[0], np.r_[amount[:-1], amount[:-1].sum()])
+    for amount in rng.lognormal(7, 1, 300), rng.normal(0.4, 1, 300):
+        regressor(small[0], amount)
+        amount[-1] = amount[:-1].sum()
+        for y in amount, on.Ranges(amount, amount):
+            with pytest.warns(on.DataWarning, match="at row 299, which alone decides"):
+                regressor(small[0], y)
+
+
+def test_an_empty_array_of_constraints_is_none(small):
+    models = one_score(*small, monotone_constraints=np.zeros(0)), one_score(*small)
+    assert_array_equal(*(model.predict_proba(small[0]) for model in models))
+
+
+def test_spreadsheet_errors_among_fewer_numbers(small):
+    cells = np.array(["#REF!", "#VALUE!", *["1"] * 298], object)
+    with pytest.warns(on.DataWarning, match="'#REF!' at row 0"):
+        one_score(pd.DataFrame({"a": small[0][:, 0], "b": cells}), small[1])
 
 
 @pytest.mark.parametrize("distinct", [2, 250])

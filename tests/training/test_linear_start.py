@@ -29,6 +29,17 @@ def test_it_does_no_harm_among_columns_of_noise(columns, effect, rng):
     assert loss_ratio(x, effect(x[:, 0]), 400, rng) < 1.02
 
 
+def test_a_strong_column_is_found_among_correlated_ones(rng):
+    x = (rng.normal(size=(3400, 100)) + rng.normal(size=(3400, 1))) / 2**0.5
+    assert loss_ratio(x, 1.4 * x[:, 0], 400, rng) < 1.02
+
+
+def test_a_column_of_tiny_values_is_left_out(small):
+    model = on.LGBMOrdinalClassifier(init="linear", n_estimators=2)
+    x = small[0] * [1, 1, 1e-160]
+    assert not model.fit(x, small[1]).predict_contrib(x)[:, 2].any()
+
+
 def test_copies_and_uneven_weights_do_not_pass_for_evidence(rng):
     x = rng.normal(size=(2300, 200))
     assert loss_ratio(x, x[:, 0], 300, rng, repeats=4) < 1.02
