@@ -32,6 +32,7 @@ EXTENSIONS = [path.stem for path in sorted(Path("src").glob("*.pyx"))]
 # Some have a vector source, whose entry points' names start alike.
 VECTOR_SOURCES = {
     "kernels": ("src/simd/kernels.cpp", "ordinal_block_"),
+    "shap_kernels": ("src/simd/shap.cpp", "ordinal_shap_"),
     "tree_kernels": ("src/simd/trees.cpp", "ordinal_trees_"),
 }
 # The kernels need no C++ library. None of these flags reorders arithmetic, as fast-math would.

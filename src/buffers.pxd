@@ -6,6 +6,10 @@ from cpython.buffer cimport (
 from libc.stdint cimport int64_t
 
 
+cdef enum:
+    CACHE_LINE = 64  # bytes, which is also the widest register
+
+
 cdef inline char *checked_data(array, int64_t size, int flags) except? NULL:
     """Return the start of an array's data, which must be `size` contiguous, aligned bytes."""
     cdef Py_buffer view
@@ -24,3 +28,11 @@ cdef inline const char *readable(array, int64_t size) except? NULL:
 
 cdef inline char *writable(array, int64_t size) except? NULL:
     return checked_data(array, size, PyBUF_WRITABLE)
+
+
+cdef inline char *aligned_zeros(int64_t size, list owners) except NULL:
+    """Return `size` zero bytes that start a cache line, and live as long as `owners` does."""
+    cdef bytearray memory = bytearray(size + CACHE_LINE)
+    owners.append(memory)
+    cdef char *start = memory
+    return start + (-<size_t>start & (CACHE_LINE - 1))

@@ -64,11 +64,19 @@ def check_regressor(model, table):
 
 
 def check_contributions(model, table, keywords):
-    if hasattr(model, "predict_latent"):
-        total = model.predict_latent(table)
+    def total(**arguments):
+        return model.predict_contrib(table, **arguments, **keywords).sum(axis=1)
+
+    if is_regressor(model):
+        mean, at = model.predict(table), np.median(model.predict(table))
+        cdf = model.predict_cdf(table, at)
     else:
-        total = model.predict_proba(table) @ model.classes_
-    assert_allclose(model.predict_contrib(table).sum(axis=1), total, atol=1e-9)
+        mean, at = model.predict_proba(table, **keywords) @ model.classes_, 1
+        cdf = model.predict_cumulative(table, **keywords)[:, 1]
+    has_score = hasattr(model, "predict_latent")
+    assert_allclose(total(), model.predict_latent(table, **keywords) if has_score else mean, atol=1e-9)
+    assert_allclose(total(output="mean"), mean, atol=1e-9)
+    assert_allclose(total(output="cdf", at=at), cdf, atol=1e-9)
 
 
 def check_constraints(model, drawn):
@@ -83,7 +91,7 @@ def check_constraints(model, drawn):
         assert (change(1) <= 1e-10).all()
     if drawn.params.keys() & {"interaction_constraints", "feature_contri"}:
         assert not change(2).any()
-        assert not model.predict_contrib(drawn.table(x))[:, 2].any()
+        assert not model.predict_contrib(drawn.table(x), output="mean", **keywords)[:, 2].any()
 
 
 def check_intervals(model, table, drawn):

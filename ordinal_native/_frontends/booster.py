@@ -173,8 +173,7 @@ class OrdinalBooster:
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         sparse : bool, default=False
-            Give a CSR matrix. For sparse X, no dense one is then made, unless the model has a
-            linear start.
+            Give a CSR matrix, and make no dense one of the same size.
 
         Returns
         -------

@@ -32,6 +32,7 @@ from .._training.baseline_check import BaselineCheck
 from .._training.fit_kappa import with_kappa_rule
 from .._training.plan import Callback
 from .estimator import Estimator, batches_for, batches_with_offset, requested_threads
+from .explained_output import OutputName, read_output
 from .fit_keywords import EvalMetric, FitKeywords, ignoring_unset
 from .init_model import earlier_model
 from .predict_keywords import PredictKeywords
@@ -300,30 +301,49 @@ class Classifier(ClassifierMixin, Estimator):
         chosen = self.rule if rule is None else rule
         return keywords.predict(self, X, lambda proba: labels_for(proba, self._model, chosen))
 
-    def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
+    def predict_contrib(
+        self,
+        X: TableLike,
+        *,
+        sparse: bool = False,
+        output: OutputName = None,
+        at: object = None,
+        init_score: ArrayLike | None = None,
+    ) -> Matrix:
         """Each feature's share in a prediction.
 
-        For `LGBMOrdinalClassifier` these are SHAP values of the score. The others have several
-        scores, whose SHAP values are rescaled to the expected rank, from 0 to K-1.
+        The shares in the one score of `LGBMOrdinalClassifier` are exact SHAP values. Those in any
+        other output are the scores' SHAP values, rescaled to add up to it.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         sparse : bool, default=False
-            Give a CSR matrix. For sparse X, no dense one is then made, except for a linear start.
+            Give a CSR matrix, and make no dense one of the same size.
+        output : {None, "mean", "cdf"}, default=None
+            "mean" explains the expected rank, from 0 to K-1, and "cdf" ``P(label <= at)``. None
+            explains the score of `LGBMOrdinalClassifier`, and for the others means "mean".
+        at : label, optional
+            The level for "cdf".
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them. They count toward the base.
 
         Returns
         -------
         ndarray or CSR matrix of shape (n, features + 1)
-            With the base, which is last, each row sums to its score or its expected rank.
+            With the base, which is last, each row sums to its output.
 
         Examples
         --------
-        >>> model = on.SequentialOrdinalClassifier().fit(X, y)
-        >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_proba(X) @ [0, 1, 2])
+        >>> model = on.LGBMOrdinalClassifier().fit(X, y)
+        >>> shares = model.predict_contrib(X, output="cdf", at=1)
+        >>> np.allclose(shares.sum(axis=1), model.predict_cumulative(X)[:, 1])
         True
         """
-        return contributions(batches_for(self, X), sparse)
+        explained = read_output(output, at, self.__ordinal_model__.levels)
+        # An offset changes no share in the score, so there it may be left out.
+        read = batches_for if explained is None else batches_with_offset
+        return contributions(read(self, X, init_score), sparse, explained)
 
     def score(
         self,

@@ -28,6 +28,7 @@ from .._training.fit_numeric import fit_constant, fit_numeric
 from .._training.plan import Callback
 from .boosting_parameters import ONE_SCORE_DEFAULTS
 from .estimator import Estimator, RandomState, batches_for, seed_from
+from .explained_output import OutputName, read_output
 from .fit_keywords import FitKeywords, ignoring_unset
 from .mixins import ImportanceType, ShowsMainScore, StopsEarly
 from .planning import plan_training
@@ -340,24 +341,38 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             )
         return found
 
-    def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
-        """SHAP values of the first score.
+    def predict_contrib(
+        self,
+        X: TableLike,
+        *,
+        sparse: bool = False,
+        output: OutputName = None,
+        at: float | None = None,
+    ) -> Matrix:
+        """Each feature's share in a prediction. To explain `predict`, give ``output="mean"``.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         sparse : bool, default=False
             Give a CSR matrix.
+        output : {None, "mean", "cdf"}, default=None
+            "mean" explains `predict`, and "cdf" ``P(y <= at)``: all scores' SHAP values are
+            rescaled to add up to that. None gives the exact SHAP values of `predict_latent`, which
+            is only the first of the scores.
+        at : float, optional
+            The value for "cdf".
 
         Returns
         -------
         ndarray or CSR matrix of shape (n, features + 1)
-            With the base, which is last, each row sums to its `predict_latent`.
+            With the base, which is last, each row sums to its output.
 
         Examples
         --------
         >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y)
-        >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_latent(X))
+        >>> np.allclose(model.predict_contrib(X, output="mean").sum(axis=1), model.predict(X))
         True
         """
-        return contributions(batches_for(self, X), sparse)
+        explained = read_output(output, at, self.__ordinal_model__.levels)
+        return contributions(batches_for(self, X), sparse, explained)

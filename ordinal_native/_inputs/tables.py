@@ -139,6 +139,15 @@ def column_of(data: Encoded, position: int) -> Array:
     return data[:, [position]].toarray()[:, 0]
 
 
+def select_columns(data: Encoded, positions: Array) -> Encoded:
+    """Return some of the features, or none."""
+    if not isinstance(data, NumericColumns):
+        return data[:, positions]
+    if len(positions) == 0:
+        return np.empty((data.shape[0], 0))
+    return NumericColumns([data.columns[i] for i in positions.tolist()])
+
+
 def to_floats(data: Encoded) -> Array | list[Array]:
     """Return a dense matrix, or a list of columns, in float32 or float64. Copy only if needed."""
     if isinstance(data, NumericColumns):

@@ -53,13 +53,20 @@ def has_linear_leaves(text: str) -> bool:
     return "\nis_linear=1\n" in text
 
 
-def read_trees(text: str) -> TreeArrays:
-    """Parse the trees of a model without linear leaves into arrays."""
-    body = text.partition("\nend of trees")[0]
+def read_covers(*texts: str) -> Array:
+    """Return the number of training rows in each leaf of some models' trees."""
+    return _field(texts, "leaf_count", np.float64)
 
+
+def _field(texts: Sequence[str], name: str, dtype: type) -> Array:
+    lines = [line for text in texts for line in re.findall(f"\n{name}=(.*)", text.partition("\nend of trees")[0])]
+    return np.array(" ".join(lines).split(), dtype)
+
+
+def read_trees(*texts: str) -> TreeArrays:
+    """Parse the trees of some models without linear leaves into arrays."""
     def field(name: str, dtype: type) -> Array:
-        """Concatenate the values of one field over all trees."""
-        return np.array(" ".join(re.findall(f"\n{name}=(.*)", body)).split(), dtype)
+        return _field(texts, name, dtype)
 
     # Bit 0 marks a category split, bit 1 sends missing values left, and bits 2-3 are their type.
     decision_type = field("decision_type", np.int32)

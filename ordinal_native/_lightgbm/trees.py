@@ -7,7 +7,6 @@ from typing import Any
 
 import lightgbm as lgb
 import numpy as np
-from scipy import sparse
 
 from .._common.array_types import Array, Floats
 from .._inputs.tables import Matrix
@@ -16,9 +15,8 @@ from . import model_text, private_api
 from .threads import lightgbm_threads
 
 # Python sees Ctrl-C only between LightGBM's calls, so each gets work for about a tenth of a second.
-# For one thread that is so many rows times trees; SHAP values cost far more for each.
+# For one thread that is so many rows times trees.
 _WALKS_PER_CALL = 1_000_000
-_WALKS_PER_EXPLAINED_LEAF = 4
 
 
 def infinite_score_error() -> ValueError:
@@ -59,22 +57,15 @@ class Trees:
 
     def leaves(self, matrix: Matrix, threads: int | None, trees: range) -> Array:
         """Return each row's leaf in each of a range of trees, shape (n, trees)."""
-        leaves = self._predict(matrix, threads, trees, "leaves")
+        leaves = self._predict(matrix, threads, trees, pred_leaf=True)
         return np.asarray(leaves, np.int32).reshape(-1, len(trees))
 
-    def contributions(self, matrix: Matrix, threads: int | None, trees: range) -> Matrix:
-        """Return SHAP values, with the base last. They are sparse if the matrix is."""
-        if model_text.has_linear_leaves(self.text):
-            raise ValueError("LightGBM has no SHAP values for linear_tree=True: train without it.")
-        return self._predict(matrix.astype(np.float64, copy=False), threads, trees, "contributions")
-
-    def _predict(self, matrix: Matrix, threads: int | None, trees: range, what: str = "") -> Matrix:
+    def _predict(
+        self, matrix: Matrix, threads: int | None, trees: range, pred_leaf: bool = False
+    ) -> Array:
         if matrix.shape[0] == 0:
-            return np.empty((0, matrix.shape[1] + 1))
-        walks_per_row = len(trees)
-        if what == "contributions":
-            walks_per_row *= _WALKS_PER_EXPLAINED_LEAF * self.booster.params.get("num_leaves", 31)
-        step = thread_count(threads) * max(_WALKS_PER_CALL // walks_per_row, 1)
+            return np.empty(0)
+        step = thread_count(threads) * max(_WALKS_PER_CALL // len(trees), 1)
         pieces: list[Any] = []
         for start in range(0, matrix.shape[0], step):
             with self._lock, lightgbm_threads(threads) as num_threads:
@@ -82,11 +73,8 @@ class Trees:
                     matrix[start : start + step],
                     trees.start,
                     len(trees),
-                    pred_leaf=what == "leaves",
-                    pred_contrib=what == "contributions",
+                    pred_leaf=pred_leaf,
                     num_threads=num_threads,
                 )
             pieces.append(values)
-        if sparse.issparse(pieces[0]):
-            return sparse.csr_matrix(sparse.vstack(pieces))
         return np.concatenate(pieces)

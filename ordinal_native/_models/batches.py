@@ -19,7 +19,7 @@ from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.frames import Frame
 from .._inputs.rows import Rows
-from .._inputs.tables import WIDEST_SPARSE, Encoded, Table
+from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, to_matrix
 from .._probabilities.decisions import expected_rank
 from .._probabilities.distributions import Distributions
 from .model import Model
@@ -108,6 +108,11 @@ class Batch:
             return self.distributions().mean()
         return expected_rank(self.proba())
 
+    def repeated(self, times: int) -> Self:
+        """Return all rows so many times over, without their scores or offsets."""
+        rows = np.tile(np.arange(len(self)), times)
+        return type(self)(self.model, self.data if times == 1 else to_matrix(self.data, rows), self.threads)
+
     def with_scores(self, scores: Floats, tree_count: int | None = None) -> Self:
         """Return the same rows with other values for their scores."""
         batch = type(self)(self.model, self.data, self.threads, None, tree_count, self.rows)
@@ -124,6 +129,7 @@ class Batches:
     threads: int | None
     offset: Floats | None = None
     tree_count: int | None = None
+    extra_numbers_per_row: int = 0  # that the caller works on, beyond those of a prediction
 
     def with_offset(self, init_score: ArrayLike | None) -> Self:
         """Check a user's offsets, one for each row or one for all, and add them to the score."""
@@ -186,7 +192,8 @@ class Batches:
         table, features = self.table, self.model.features
         stays_sparse = features.count > WIDEST_SPARSE and sparse.issparse(table)
         # A value in a copy of the features counts for less than one that is computed with.
-        cells_per_row = self.model.numbers_per_row + (0 if stays_sparse else features.count // 4)
+        cells_per_row = 0 if stays_sparse else features.count // 4
+        cells_per_row += self.model.numbers_per_row + self.extra_numbers_per_row
         size = max(_BATCH_CELLS // cells_per_row, _FEWEST_BATCH_ROWS)
         if table.shape[0] <= min(size, _FRAME_ROWS):
             return [(features.encode(table), _ALL_ROWS)]

@@ -1,85 +1,106 @@
 """Each feature's share in a prediction. Results have shape (n, features + 1), the base last."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
-from .._common.array_types import Floats
-from .._inputs.tables import Matrix, column_of, dense, to_matrix
+from .._common.array_types import Array, Floats
+from .._inputs.tables import Matrix, Sparse, to_matrix
 from .batches import Batch, Batches
-from .score import Score
+from .model import Model
+from .secant_slopes import Output, secant_slopes
 
-_NO_DISTANCE = 1e-13  # a score this near its base has only rounding to explain
 
+def contributions(
+    batches: Batches,
+    as_sparse: bool = False,
+    output: Output | None = None,
+    trees: range | None = None,
+) -> Matrix:
+    """Explain an output; by default the main score or, without one, the mean.
 
-def contributions(batches: Batches, as_sparse: bool = False, trees: range | None = None) -> Matrix:
-    """Explain the main score, by a range of its trees; or, without one, the expected rank."""
-    main = batches.model.main
+    The main score can be cut to a range of its `trees`.
+    """
+    if output is None and batches.model.main is not None:
+        batches = batches.of_main_score()
+    elif output is None:
+        output = Batch.means
+    shares = _Shares(batches.model, trees)
+    batches = replace(batches, extra_numbers_per_row=shares.numbers_per_row)
 
-    def explain(batch: Batch) -> Matrix:
-        if main is None:
-            return _shares_in_expected_rank(batch)
-        return _shap_values(main, to_matrix(batch.data), batch.threads, trees)
+    def explain(batch: Batch) -> Floats:
+        return shares.in_main_score(batch) if output is None else shares.in_output(batch, output)
 
     if as_sparse:
-        pieces = [sparse.csr_matrix(explain(batch)) for batch in batches]
+        pieces = [shares.as_sparse(explain(batch)) for batch in batches]
         return sparse.csr_matrix(sparse.vstack(pieces))
-    return batches.collect(lambda batch: dense(explain(batch)))
+    return batches.collect(lambda batch: shares.as_dense(explain(batch)))
 
 
-def _shap_values(
-    score: Score, matrix: Matrix, threads: int | None, trees: range | None = None
-) -> Matrix:
-    """Return a score's SHAP values: sparse if the matrix is, unless there is a linear start."""
-    if trees is None:
-        trees = range(score.tree_count)
-    values = score.trees.contributions(matrix, threads, trees)
-    if score.linear is not None and trees.start == 0:  # the start comes before the first tree
-        values = dense(values)
-        values[:, :-1] += score.linear.contributions(matrix)
-    return values
+class _Shares:
+    """Computes shares in a narrow table: a column for each feature that has any, and the base."""
 
+    def __init__(self, model: Model, trees: range | None) -> None:
+        self._model, self._explainer = model, model.predictor.explainer
+        self._spans = model.predictor.whole_spans
+        if trees is not None:
+            self._spans = np.array([[trees.start, trees.stop]], np.int32)
+        self._linear = model.predictor.linear_starts
+        if trees is not None and trees.start > 0:  # a linear start comes before the first tree
+            self._linear = []
+        self._groups = None if model.main is None else model.main.groups
+        grouping = [] if self._groups is None else [self._groups.column]
+        count = model.features.count
+        features = np.arange(count) if self._linear else self._explainer.features
+        self._columns = np.union1d(features, [*grouping, count])
+        self.numbers_per_row = 3 * len(self._columns) + 6 * len(model.scores)
 
-def _shares_in_expected_rank(batch: Batch) -> Matrix:
-    """Add up each score's SHAP values, times the slope of the expected rank in that score."""
-    matrix, scores, threads = to_matrix(batch.data), batch.model.scores, batch.threads
-    rows, base_column = matrix.shape
-    if rows == 0:
-        return np.empty((0, base_column + 1))
-    bases = [column_of(_shap_values(score, matrix[:1], threads), base_column) for score in scores]
-    at_bases = np.reshape(bases, (-1, 1)).repeat(rows, axis=1)
-    base, slopes = _secant_slopes(batch, at_bases)
+    def in_main_score(self, batch: Batch) -> Floats:
+        """Return the SHAP values of a model that is one score."""
+        return self._weighted_values(batch, np.ones((1, len(batch))), self._bases(batch)[0])
 
-    # The scores' own bases are scaled with their other values, so the sum starts without them.
-    correction = base - (slopes * at_bases).sum(axis=0)
-    one_entry_each = correction, np.full(rows, base_column), np.arange(rows + 1)
-    total = sparse.csr_matrix(one_entry_each, (rows, base_column + 1))
-    for slope, score in zip(slopes, scores, strict=True):
-        if slope.any():
-            values = sparse.csr_matrix(_shap_values(score, matrix, threads))
-            total = total + sparse.diags(slope) @ values
-    return total
+    def in_output(self, batch: Batch, output: Output) -> Floats:
+        """Add up each score's SHAP values, times the slope of the output in that score."""
+        at_bases = self._bases(batch)
+        base, slopes = secant_slopes(batch, output, at_bases)
+        if self._groups is None:
+            return self._weighted_values(batch, slopes, base)
+        # A group's own thresholds are one more change, before the score's or after it.
+        shared = Batch(self._model.changed(groups=None), batch.data, batch.threads)
+        shared_base, shared_slopes = secant_slopes(shared.with_scores(batch.scores()), output, at_bases)
+        table = self._weighted_values(batch, (slopes + shared_slopes) / 2, shared_base)
+        table[:, self._place(self._groups.column)] += output(batch) - table.sum(axis=1)
+        return table
 
+    def _bases(self, batch: Batch) -> Floats:
+        """Return each score's mean over the training rows, plus any offsets, shape (scores, n)."""
+        bases = self._explainer.bases(self._spans)[:, None].repeat(len(batch), axis=1)
+        if batch.offset is not None:
+            bases[0] += batch.offset
+        return bases
 
-def _secant_slopes(batch: Batch, at_bases: Floats) -> tuple[Floats, Floats]:
-    """Return the expected rank with all scores at their bases, and its slope in each score.
+    def _weighted_values(self, batch: Batch, weights: Floats, base: Floats) -> Floats:
+        """Return the table of the scores' SHAP values, times `weights` of shape (scores, n)."""
+        table = np.zeros((len(batch), len(self._columns)))
+        of_trees = self._explainer.values(batch.data, self._spans, weights, batch.threads)
+        table[:, self._place(self._explainer.features)] = of_trees
+        for i, linear in self._linear:
+            table[:, :-1] += weights[i, :, None] * linear.contributions(to_matrix(batch.data))
+        table[:, -1] = base
+        return table
 
-    The scores move from their bases to the row's values one at a time, so that the changes add up
-    exactly. Each change is averaged over that order and its reverse.
-    """
-    ranks = np.arange(len(batch.model.levels))
+    def _place(self, features: Array | int) -> Array:
+        return np.asarray(self._columns.searchsorted(features))
 
-    def expected_rank_at(scores: Floats) -> Floats:
-        return batch.with_scores(scores).proba() @ ranks
+    def as_dense(self, table: Floats) -> Floats:
+        """Widen a table to all features."""
+        wide = np.zeros((len(table), self._model.features.count + 1))
+        wide[:, self._columns] = table
+        return wide
 
-    scores, base = batch.scores(), expected_rank_at(at_bases)
-    changes, forward = np.zeros_like(scores), range(len(scores))
-    for order in (forward, forward[::-1]):
-        moved, before = at_bases.copy(), base
-        for i in order:
-            moved[i] = scores[i]
-            after = expected_rank_at(moved)
-            changes[i] += (after - before) / 2
-            before = after
-    distance = scores - at_bases
-    has_moved = np.abs(distance) > _NO_DISTANCE
-    return base, np.divide(changes, distance, out=np.zeros_like(changes), where=has_moved)
+    def as_sparse(self, table: Floats) -> Sparse:
+        """Widen a table to all features, as a CSR matrix."""
+        narrow = sparse.csr_matrix(table)
+        entries = narrow.data, self._columns[narrow.indices], narrow.indptr
+        return sparse.csr_matrix(entries, (len(table), self._model.features.count + 1))

@@ -18,25 +18,30 @@ _CUTS_PER_COLUMN = 255
 _BLOCK_COLUMNS = 8  # as in src/binning.pxd
 
 
+def compiled(trees: TreeArrays, features: int) -> Predictor:
+    """Check the trees, and hand them to the extension."""
+    per_split_arrays = trees[:7]
+    if len({len(array) for array in per_split_arrays}) > 1 or np.isnan(trees.threshold).any():
+        raise ValueError("The trees are damaged: a split is incomplete. Fit the model again.")
+    layout = _Layout(trees)
+    # The empty arrays let the concatenations succeed if the layout has nothing to add.
+    return Predictor(
+        features,
+        np.reshape(layout.codings, (-1, 4)),
+        np.concatenate([[], *layout.cuts]),
+        np.concatenate([np.zeros((0, 3), int), *layout.clamps]),
+        np.concatenate([np.zeros(0, np.uint8), *layout.tables]),
+        np.column_stack([layout.tests, trees.left, trees.right]),
+        trees.leaf_counts,
+        trees.values,
+    )
+
+
 class NativePredictor:
     """A predictor that sums ranges of trees, with results bit-identical to LightGBM's."""
 
     def __init__(self, trees: TreeArrays, features: int) -> None:
-        per_split_arrays = trees[:7]
-        if len({len(array) for array in per_split_arrays}) > 1 or np.isnan(trees.threshold).any():
-            raise ValueError("The trees are damaged: a split is incomplete. Fit the model again.")
-        layout = _Layout(trees)
-        # The empty arrays let the concatenations succeed if the layout has nothing to add.
-        self._predictor = Predictor(
-            features,
-            np.reshape(layout.codings, (-1, 4)),
-            np.concatenate([[], *layout.cuts]),
-            np.concatenate([np.zeros((0, 3), int), *layout.clamps]),
-            np.concatenate([np.zeros(0, np.uint8), *layout.tables]),
-            np.column_stack([layout.tests, trees.left, trees.right]),
-            trees.leaf_counts,
-            trees.values,
-        )
+        self._predictor = compiled(trees, features)
 
     def sums(
         self,
@@ -52,9 +57,8 @@ class NativePredictor:
         NaN.
         """
         out = np.empty((len(spans), len(data[0] if isinstance(data, list) else data)))
-        simd_level = runtime.kernels.SIMD_LEVELS.index(runtime.SIMD)
         self._predictor.predict(
-            data, spans, out, simd_level, runtime.thread_count(threads), has_nan
+            data, spans, out, runtime.simd_index(), runtime.thread_count(threads), has_nan
         )
         return out
 

@@ -1,6 +1,7 @@
 """Compute all scores of a model from encoded rows: natively where possible, else by LightGBM."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy import sparse
 from .._common.array_types import Array, Floats
 from .._inputs.tables import WIDEST_SPARSE, Encoded, to_floats, to_matrix
 from .._lightgbm import model_text
-from .._lightgbm.tree_arrays import MISSING_NONE, TreeArrays
+from .._lightgbm.tree_arrays import MISSING_NONE
 from .._lightgbm.trees import infinite_score_error
 from .native_predictor import NativePredictor
+from .tree_explainer import TreeExplainer
 
 if TYPE_CHECKING:
     from .score import Score
@@ -26,21 +28,29 @@ class ScorePredictor:
 
     def __init__(self, scores: Sequence["Score"], feature_count: int) -> None:
         self._trees = [score.trees for score in scores]
-        self._linear = [(i, one.linear) for i, one in enumerate(scores) if one.linear is not None]
+        self.linear_starts = [(i, one.linear) for i, one in enumerate(scores) if one.linear is not None]
         self._is_wide = feature_count > WIDEST_SPARSE
         self._first_trees = np.cumsum([0, *(score.tree_count for score in scores)], dtype=np.int32)
-        self._whole_spans = np.column_stack([self._first_trees[:-1], self._first_trees[1:]])
+        self.whole_spans = np.column_stack([self._first_trees[:-1], self._first_trees[1:]])
         self._native = None
         # The features that had no missing values in training, so that the trees read NaN as 0.
         self.reads_nan_as_zero = np.zeros(feature_count, bool)
         texts = [trees.text for trees in self._trees]
         if texts and not any(map(model_text.has_linear_leaves, texts)):
-            arrays = TreeArrays.joined([model_text.read_trees(text) for text in texts])
+            arrays = model_text.read_trees(*texts)
             self._native = NativePredictor(arrays, feature_count)
             if not model_text.ignores_missing(texts[0]):
                 expects_none = arrays.missing == MISSING_NONE
                 self.reads_nan_as_zero[arrays.feature[expects_none & ~arrays.by_category]] = True
                 self.reads_nan_as_zero[arrays.feature[~expects_none]] = False
+
+    @cached_property
+    def explainer(self) -> TreeExplainer:
+        """What gives the SHAP values of these trees."""
+        texts = [trees.text for trees in self._trees]
+        if any(map(model_text.has_linear_leaves, texts)):
+            raise ValueError("There are no SHAP values for linear_tree=True: train without it.")
+        return TreeExplainer(model_text.read_trees(*texts), model_text.read_covers(*texts))
 
     def scores(
         self, data: Encoded, threads: int | None, tree_count: int | None, has_nan: Array | None
@@ -49,9 +59,9 @@ class ScorePredictor:
 
         A single score can be cut to its first `tree_count` trees. `has_nan` is as in `tree_sums`.
         """
-        spans = self._whole_spans if tree_count is None else np.array([[0, tree_count]], np.int32)
+        spans = self.whole_spans if tree_count is None else np.array([[0, tree_count]], np.int32)
         values = self.tree_sums(data, spans, threads, has_nan)
-        for i, linear in self._linear:
+        for i, linear in self.linear_starts:
             values[i] += linear.score(to_matrix(data))
         return values
 

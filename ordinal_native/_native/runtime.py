@@ -19,7 +19,7 @@ except ModuleNotFoundError as error:
         "this one with `pip install -e .`."
     ) from error
 
-__all__ = ["SIMD", "build_info", "check_n_threads", "kernels", "thread_count"]
+__all__ = ["SIMD", "build_info", "check_n_threads", "kernels", "simd_index", "thread_count"]
 
 
 def _choose_simd() -> str:
@@ -39,6 +39,11 @@ SIMD = _choose_simd()
 _MOST_THREADS = 1 << 16  # fits a C int
 _process_with_threads = os.getpid()
 _next_child_has_threads = False
+
+
+def simd_index() -> int:
+    """Return the SIMD level in use as the extensions take it: an index into SIMD_LEVELS."""
+    return kernels.SIMD_LEVELS.index(SIMD)
 
 
 @functools.cache

@@ -225,4 +225,19 @@ constexpr int SHORT_TABLE = 0;
 INLINE F64 look_up_short(const double *table, const uint8_t *index) { return look_up(table, index); }
 #endif
 
+// Return table[index[i]] in lane i, from a table of four.
+INLINE F64 look_up_in_four(const double *table, const uint8_t *index) {
+#if defined(__AVX512F__)
+    __m512i at = _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)index));
+    return _mm512_permutexvar_pd(at, _mm512_castpd256_pd512(_mm256_loadu_pd(table)));
+#elif defined(__AVX2__)
+    // The one permutation by a register moves halves of doubles.
+    __m256i at = _mm256_cvtepu8_epi64(_mm_cvtsi32_si128(load<int32_t>(index)));
+    I32 halves = (I32)_mm256_shuffle_epi32(at, 0xa0) * 2 + I32{0, 1, 0, 1, 0, 1, 0, 1};
+    return (F64)_mm256_permutevar8x32_ps(load<F32>(table), (__m256i)halves);
+#else
+    return look_up(table, index);
+#endif
+}
+
 } // namespace native

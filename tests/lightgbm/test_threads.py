@@ -141,7 +141,7 @@ def test_an_interrupt_stops_a_long_call_early(option):
         import signal
         model = on.LGBMOrdinalClassifier(n_estimators=300, early_stopping=False, n_jobs=1)
         model.fit(x[:, :8], y)
-        many, seen = np.tile(x[:, :8], (100, 1)), []
+        many, seen = np.tile(x[:, :8], (200, 1)), []
         signal.signal(signal.SIGALRM, lambda *_: seen.append(1) or len(seen) == 10 and 1 / 0)
         signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
         try:
