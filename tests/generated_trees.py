@@ -61,6 +61,15 @@ def grow(
     )
 
 
+def joined(parts):
+    first_splits = np.cumsum([0, *(len(part.feature) for part in parts)])
+    renumbered = [
+        part._replace(members=part.members + np.array([first_split, 0]))
+        for part, first_split in zip(parts, first_splits, strict=False)
+    ]
+    return TreeArrays(*(np.concatenate(field) for field in zip(*renumbered, strict=True)))
+
+
 def draw_rows(rng, count, trees):
     """Most values are on a threshold, or next to one."""
 

@@ -99,7 +99,7 @@ class Column:
         )
         if not listed:
             return np.full(len(series), -1), []
-        indices = series.replace_strict(listed, range(len(listed)), return_dtype=nw.Int32)
+        indices = series.replace_strict(listed, [*range(len(listed))], return_dtype=nw.Int32)
         return indices.fill_null(-1).to_numpy(), listed
 
     def values(self) -> NDArray[Any]:

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._common.array_types import Array
+from .._common.array_types import Array, Floats
+from .._native.tree_text import bitset_members, read_fields
 from .tree_arrays import TreeArrays
 
 _CATEGORIES_PREFIX = "\npandas_categorical:"  # a stock Booster looks only at the last line
+_TREE_FIELDS = (
+    *("num_leaves", "split_feature", "threshold", "decision_type", "left_child", "right_child"),
+    *("leaf_value", "cat_boundaries", "cat_threshold"),
+)
 
 
 def without_categories(text: str) -> str:
@@ -50,70 +55,46 @@ def with_base(text: str, base: float) -> str:
 
 def has_linear_leaves(text: str) -> bool:
     """Return whether the model was trained with ``linear_tree``."""
-    return "\nis_linear=1\n" in text
+    first = text.find("\nis_linear=")  # all trees are alike in this
+    return text.startswith("\nis_linear=1", first)
 
 
-def read_covers(*texts: str) -> Array:
+def read_covers(*texts: str) -> Floats:
     """Return the number of training rows in each leaf of some models' trees."""
-    return _field(texts, "leaf_count", np.float64)
-
-
-def _field(texts: Sequence[str], name: str, dtype: type) -> Array:
-    lines = [line for text in texts for line in re.findall(f"\n{name}=(.*)", text.partition("\nend of trees")[0])]
-    return np.array(" ".join(lines).split(), dtype)
+    return read_fields(texts, ["leaf_count="])[0]
 
 
 def read_trees(*texts: str) -> TreeArrays:
     """Parse the trees of some models without linear leaves into arrays."""
-    def field(name: str, dtype: type) -> Array:
-        return _field(texts, name, dtype)
-
+    fields = dict(zip(_TREE_FIELDS, read_fields(texts, [f"{name}=" for name in _TREE_FIELDS]), strict=True))
     # Bit 0 marks a category split, bit 1 sends missing values left, and bits 2-3 are their type.
-    decision_type = field("decision_type", np.int32)
-    threshold = field("threshold", np.float64)
+    decision_type = fields["decision_type"].astype(np.int32)
     by_category = (decision_type & 1) == 1
-    bitset, category = _bitset_members(
-        field("cat_boundaries", np.int64), field("cat_threshold", np.uint32)
-    )
+    # Each category split has one bitset of 32-bit words. Their boundaries start at 0 in each tree.
+    sizes = np.diff(fields["cat_boundaries"].astype(np.int64))
+    words = fields["cat_threshold"].astype(np.uint32)
     return TreeArrays(
-        feature=field("split_feature", np.int32),
-        threshold=threshold,
+        feature=fields["split_feature"].astype(np.int32),
+        threshold=fields["threshold"],
         missing=(decision_type >> 2) & 3,
         missing_left=(decision_type & 2) == 2,
         by_category=by_category,
-        left=field("left_child", np.int32),
-        right=field("right_child", np.int32),
-        leaf_counts=field("num_leaves", np.int32),
-        values=field("leaf_value", np.float64),
-        members=np.column_stack([np.flatnonzero(by_category)[bitset], category]),
+        left=fields["left_child"].astype(np.int32),
+        right=fields["right_child"].astype(np.int32),
+        leaf_counts=fields["num_leaves"].astype(np.int32),
+        values=fields["leaf_value"],
+        members=bitset_members(np.flatnonzero(by_category), sizes[sizes > 0], words),
     )
-
-
-def _bitset_members(boundaries: Array, words: Array) -> tuple[Array, Array]:
-    """Return, for each bit that is set in `words`, its bitset's index and its category code.
-
-    Each category split has one bitset of 32-bit words, in the order of the splits. `boundaries`
-    holds the bitsets' word offsets, which start again from 0 in each tree.
-    """
-    steps = np.diff(boundaries)
-    ends = steps[steps > 0].cumsum()  # a step down is the start of another tree
-    starts = np.r_[0, ends[:-1]]
-    nonzero_words = np.flatnonzero(words)
-    bits = (words[nonzero_words, None] >> np.arange(32, dtype=np.uint32)) & 1
-    row, bit = np.nonzero(bits)
-    word = nonzero_words[row]
-    bitset = ends.searchsorted(word, "right")
-    return bitset, 32 * (word - starts[bitset]) + bit
 
 
 def ignores_missing(text: str) -> bool:
     """Return whether the model was trained with ``use_missing=False``, so reads NaN as 0."""
-    return "\n[use_missing: 0]" in text
+    return text.startswith("\n[use_missing: 0]", text.rfind("\n[use_missing:"))
 
 
 def split_features(text: str) -> Array:
     """Return the feature of each split."""
-    return np.array(" ".join(re.findall("\nsplit_feature=(.*)", text)).split(), np.int32)
+    return read_fields([text], ["split_feature="])[0].astype(np.int32)
 
 
 def monotone_signs(text: str) -> list[int]:

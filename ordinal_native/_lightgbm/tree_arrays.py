@@ -1,7 +1,6 @@
 """LightGBM's trees as plain arrays."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,16 +28,6 @@ class TreeArrays(NamedTuple):
     leaf_counts: Array  # the number of leaves in each tree
     values: Floats  # the output of each leaf
     members: Array  # shape (m, 2): a split's index, and a category code that it sends left
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Concatenate the trees of several models, and renumber the splits in `members`."""
-        first_splits = np.cumsum([0, *(len(part.feature) for part in parts)])
-        renumbered = [
-            part._replace(members=part.members + np.array([first_split, 0]))
-            for part, first_split in zip(parts, first_splits, strict=False)
-        ]
-        return cls(*(np.concatenate(field) for field in zip(*renumbered, strict=True)))
 
     def exact_thresholds(self) -> Floats:
         """Return split thresholds with which a plain ``<=`` treats tiny values as LightGBM does."""

@@ -7,7 +7,7 @@ from .._inputs.tables import Encoded, select_columns, to_floats
 from .._lightgbm.tree_arrays import TreeArrays
 from .._native import runtime
 from .._native.shap_kernels import Explainer
-from .native_predictor import compiled
+from .byte_columns import compiled
 
 
 class TreeExplainer:

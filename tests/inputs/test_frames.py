@@ -40,7 +40,7 @@ def categories(codes, ordered=False):
 
 
 def decimals(codes):
-    return [None if k is None else Decimal(k) / 10 for k in codes]
+    return [None if k is None else Decimal(k).scaleb(-1) for k in codes]
 
 
 def floats(codes):

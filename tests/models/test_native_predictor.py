@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 import pytest
-from generated_trees import EXTREMES, FEATURES, SHAPES, draw_rows, grow, leaf_values
+from generated_trees import EXTREMES, FEATURES, SHAPES, draw_rows, grow, joined, leaf_values
 from numpy.testing import assert_array_equal
 
 from ordinal_native._lightgbm.tree_arrays import (
@@ -16,7 +16,7 @@ from ordinal_native._lightgbm.tree_arrays import (
     TINY,
     TreeArrays,
 )
-from ordinal_native._models import native_predictor
+from ordinal_native._models import byte_columns
 from ordinal_native._models.native_predictor import NativePredictor
 
 REFUSALS = ValueError, IndexError, TypeError
@@ -34,7 +34,7 @@ def assert_sums(model, data, values, spans=None, threads=1):
 
 
 def case(rng, parts, rows):
-    trees = TreeArrays.joined(parts)
+    trees = joined(parts)
     x = draw_rows(rng, rows, trees)
     return NativePredictor(trees, FEATURES), x, leaf_values(trees, x)
 
@@ -83,7 +83,7 @@ def test_each_extreme_threshold_with_each_extreme_value(missing, left, simd, rng
     stump = grow(rng, 2, features=(1,), missing=(missing,))._replace(missing_left=np.array([left]))
     stumps = [stump._replace(threshold=np.array([cut])) for cut in EXTREMES]
     x = np.tile(np.r_[EXTREMES, np.nextafter(EXTREMES, 0), np.nan, 1, -1][:, None], FEATURES)
-    for trees in [*stumps, TreeArrays.joined(stumps)]:
+    for trees in [*stumps, joined(stumps)]:
         assert_sums(NativePredictor(trees, FEATURES), x, leaf_values(trees, x))
 
 
@@ -107,7 +107,7 @@ def mixed():
     rng = np.random.default_rng(0)
     sizes = [1, 2, 31, 32, 5, 1, 8, 31, 33, 64, 2, 256, 1, 7, 31, 31, 12, 3, 20, 257, 4]
     parts = [grow(rng, n, features=range(3 if i % 2 else 5)) for i, n in enumerate(sizes)]
-    trees = TreeArrays.joined(parts)
+    trees = joined(parts)
     x = draw_rows(rng, 2100, trees)
     return trees, x, leaf_values(trees, x)
 
@@ -199,7 +199,7 @@ def test_spans_beyond_the_trees_are_refused(span):
 @pytest.fixture
 def sound(rng):
     shapes = [(4, "right vine", (1,)), (1,), (12,), (40, "random", range(5)), (2,)]
-    return TreeArrays.joined([grow(rng, *shape) for shape in shapes * 2])
+    return joined([grow(rng, *shape) for shape in shapes * 2])
 
 
 def test_later_changes_to_the_arrays_do_not_reach_the_kernel(sound, rng):
@@ -293,9 +293,9 @@ def test_corrupted_trees_are_refused_or_harmless(sound, simd, rng):
 
 
 def test_corrupted_tables_are_refused_or_harmless(sound, simd, rng, monkeypatch):
-    real, captured = native_predictor.Predictor, []
+    real, captured = byte_columns.Predictor, []
     monkeypatch.setattr(
-        native_predictor, "Predictor", lambda *args: captured.extend(args) or real(*args)
+        byte_columns, "Predictor", lambda *args: captured.extend(args) or real(*args)
     )
     x, model, outcomes = draw_rows(rng, 70, sound), NativePredictor(sound, FEATURES), set()
 

@@ -284,6 +284,8 @@ def test_one_row_fares_as_it_would_in_a_batch(column, value, dtype, valid, conve
     model, frame = on_a_frame(one_score)
     batch = frame.iloc[[0] * 40].reset_index(drop=True)
     batch[column] = pd.Series([value] * 40, dtype=dtype)
+    if valid is None and convert is pl.from_pandas and pl.__version__.startswith("1.0."):
+        pytest.skip("polars 1.0 has only text categories")
     expected = outcome(model, convert(batch))
     assert valid in (None, isinstance(expected, list))
     assert outcome(model, convert(batch[:1])) == expected

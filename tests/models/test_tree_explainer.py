@@ -7,7 +7,7 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from generated_trees import FEATURES, SHAPES, draw_rows, grow, leaf_values, sides
+from generated_trees import FEATURES, SHAPES, draw_rows, grow, joined, leaf_values, sides
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from shapley import shapley_values
@@ -72,7 +72,7 @@ def test_a_path_with_hundreds_of_features(simd, rng):
 def forest():
     rng = np.random.default_rng(0)
     parts = [grow(rng, leaves, features=range(FEATURES)) for leaves in [1, 31, 2, 8, 70, 1, 20] * 30]
-    trees = TreeArrays.joined(parts)
+    trees = joined(parts)
     return trees, rng.integers(1, 50, len(trees.values)), draw_rows(rng, 600, trees)
 
 
