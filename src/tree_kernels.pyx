@@ -7,7 +7,7 @@ those rows at once (simd/trees.cpp) or walked row by row (walk.pxd).
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
 from cython.parallel cimport prange, threadid
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -15,7 +15,8 @@ from binning cimport BLOCK_COLUMNS, CELLS_PER_CUT, SIGN_BIT, Clamp, Coding, Grid
 from buffers cimport readable, writable
 from forest cimport Forest, check_spans, fill_columns, find_sources, require
 from tile cimport (
-    REPLAYED_LEAVES, SPARE_VALUES, TREE_TILE, WIDEST_REGISTER, Split, Tile, Tree, TreeKernel,
+    CONSTANT_SETS, DIGIT_SETS, REPLAYED_LEAVES, SET_BYTES, SPARE_VALUES, TREE_TILE, SetSplit, Split,
+    Tile, Tree, TreeKernels,
 )
 from walk cimport walk
 
@@ -23,11 +24,11 @@ import numpy as np
 
 
 cdef extern from "platform.h" nogil:
-    TreeKernel tree_kernel "VECTOR_KERNEL"(int level)
+    const TreeKernels *tree_kernels "VECTOR_KERNEL"(int level)
 
 
 cdef enum:
-    WALKED_ROWS = 2  # for more rows than this, the vector kernel is faster than walking
+    WALKED_ROWS = 4  # for more rows than this, the vector kernel is faster than walking
     # Rows times splits: about a millisecond. Less would not repay a thread on a busy machine.
     WORK_PER_THREAD = 100000000
 
@@ -39,7 +40,9 @@ cdef struct Request:  # one call of `predict`
     double *out
     char *has_nan  # null, or a flag for each feature. Threads only ever set them
     int64_t rows, stride
-    TreeKernel kernel  # null to walk
+    const TreeKernels *kernels  # null to walk
+    char *scratch  # for each thread: a tile's sets, and then its bytes
+    int64_t set_bytes, scratch_bytes
 
 
 cdef copy_table(values, int width):
@@ -60,6 +63,9 @@ cdef class Predictor:
 
     cdef list arrays  # these own the memory behind the pointers below
     cdef Forest forest
+    cdef SetSplit *set_splits
+    cdef uint8_t *is_numeric  # for each column
+    cdef int64_t *first_set  # for each column, and then the number of sets
     cdef int32_t *large_before  # for each tree, how many earlier ones cannot be replayed
 
     def __cinit__(self, int features, codings, cuts, clamps, tables, splits, leaf_counts, values):
@@ -96,6 +102,12 @@ cdef class Predictor:
                 forest.cuts + first, forest.codings[i].cuts, starts + CELLS_PER_CUT * first
             )
             first += forest.codings[i].cuts
+        runs = np.column_stack([clamp_counts, BLOCK_COLUMNS * blocks]).ravel()
+        is_numeric = np.tile([True, False], len(codings)).repeat(runs)
+        set_counts = np.r_[CONSTANT_SETS, np.where(is_numeric, 2 * DIGIT_SETS, 8)]
+        require(set_counts.sum(dtype=np.int64) < 1 << 30, "they have too many columns")
+        self.is_numeric = <uint8_t *>self.keep(is_numeric)
+        self.first_set = <int64_t *>self.keep(set_counts.cumsum(dtype=np.int64))
         return 0
 
     cdef int set_trees(self, const int32_t[:, ::1] given, leaf_counts, values) except -1:
@@ -109,21 +121,22 @@ cdef class Predictor:
         require(np.isfinite(values).all(), "a leaf's value is not finite")
         forest.values = <double *>self.keep(np.concatenate([values, np.zeros(SPARE_VALUES)]))
         forest.splits = <Split *>self.keep(np.zeros(forest.split_count, np.int64))
+        self.set_splits = <SetSplit *>self.keep(np.zeros((forest.split_count, 3), np.int32))
         forest.children = <int32_t *>self.keep(np.zeros((forest.split_count, 2), np.int32))
-        forest.trees = <Tree *>self.keep(np.zeros((forest.tree_count, 4), np.int32))
+        forest.trees = <Tree *>self.keep(np.zeros((forest.tree_count, 3), np.int32))
         self.large_before = <int32_t *>self.keep(np.zeros(forest.tree_count + 1, np.int32))
         # For each split its leftmost leaf; and for each split and leaf, whether it has a parent.
         cdef int32_t[::1] leftmost = np.zeros(forest.split_count, np.int32)
         cdef uint8_t[::1] has_parent = np.zeros(forest.split_count + len(values), np.uint8)
         for t in range(forest.tree_count):
             require(0 < leaves[t] <= forest.split_count - first + 1, "splits are missing")
-            forest.trees[t] = Tree(<int32_t>first, leaves[t] - 1, <int32_t>(first + t), False)
-            self.set_splits(&forest.trees[t], given, leftmost, has_parent)
+            forest.trees[t] = Tree(<int32_t>first, leaves[t] - 1, <int32_t>(first + t))
+            self.store_splits(&forest.trees[t], given, leftmost, has_parent)
             self.large_before[t + 1] = self.large_before[t] + (leaves[t] > REPLAYED_LEAVES)
             first += leaves[t] - 1
         return require(first == forest.split_count, "a split belongs to no tree")
 
-    cdef int set_splits(
+    cdef int store_splits(
         self,
         Tree *tree,
         const int32_t[:, ::1] given,
@@ -132,7 +145,7 @@ cdef class Predictor:
     ) except -1:
         """Check and store one tree's splits, children before parents, for walking and replaying."""
         cdef Forest *forest = &self.forest
-        cdef int32_t[2] child_leaf  # each child's leftmost leaf, which is its number in a Split
+        cdef int32_t[2] child_leaf  # each child's leftmost leaf, which is its number in a SetSplit
         cdef int32_t i, split, side, child
         cdef int64_t place
         for i in range(tree.splits - 1, -1, -1):
@@ -155,11 +168,20 @@ cdef class Predictor:
                 given[split, 0],
                 <int8_t>given[split, 1],
                 <int8_t>(given[split, 2] ^ (given[split, 1] & SIGN_BIT)),
-                <uint8_t>child_leaf[0],
-                <uint8_t>child_leaf[1],
             )
-            tree.masked |= forest.splits[split].mask != -1
+            self.set_splits[split] = self.on_sets(given[split, 0], given[split, 1], given[split, 2])
+            self.set_splits[split].node = <uint8_t>child_leaf[0]
+            self.set_splits[split].right = <uint8_t>child_leaf[1]
         return require(tree.splits == 0 or leftmost[tree.first_split] == 0, "leaf 0 is not first")
+
+    cdef SetSplit on_sets(self, int32_t column, uint8_t mask, uint8_t threshold) noexcept:
+        """Express the test of a column's byte by the tile's sets."""
+        cdef uint32_t first = <uint32_t>self.first_set[column], bit = 0
+        if self.is_numeric[column]:
+            return SetSplit(first + threshold // 16, first + DIGIT_SETS + threshold % 16 + 1, 0, 0)
+        while mask >> bit > 1:
+            bit += 1
+        return SetSplit(0, first + bit, 0, 0)  # sets 0 and 1 leave it all to the bit's
 
     def forest_capsule(self):
         """Return a pointer to the Forest for another extension, which must keep this alive."""
@@ -173,59 +195,65 @@ cdef class Predictor:
         """
         cdef Forest *forest = &self.forest
         cdef Request request
-        cdef int64_t padding
         request.span_count, request.rows = out.shape
         request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
         request.out = <double *>writable(out, 8 * request.span_count * request.rows)
         request.has_nan = NULL if has_nan is None else writable(has_nan, forest.feature_count)
         check_spans(forest, request.spans, request.span_count)
-        request.kernel = NULL if request.rows <= WALKED_ROWS else tree_kernel(level)
-        request.stride = request.rows
-        if request.kernel != NULL:
-            request.stride += -request.rows & (WIDEST_REGISTER - 1)  # round up to whole registers
-        request.stride = min(request.stride, <int64_t>TREE_TILE)
+        request.kernels = NULL if request.rows <= WALKED_ROWS else tree_kernels(level)
         threads = max(1, min(<int64_t>threads, request.rows * forest.split_count // WORK_PER_THREAD))
+        request.stride = min(request.rows, <int64_t>TREE_TILE)
+        request.set_bytes = 0
+        if request.kernels != NULL:
+            request.set_bytes = self.first_set[forest.column_count] * SET_BYTES
+        request.scratch_bytes = request.set_bytes + forest.column_count * request.stride + TREE_TILE
+        request.scratch_bytes += -request.scratch_bytes & (SET_BYTES - 1)  # keeps the sets aligned
 
-        cdef int64_t tile_bytes = forest.column_count * request.stride
         cdef Source *sources = <Source *>malloc(forest.feature_count * sizeof(Source) + 1)
-        cdef int8_t *scratch = <int8_t *>malloc(threads * tile_bytes + WIDEST_REGISTER)
+        cdef char *scratch = <char *>malloc(threads * request.scratch_bytes + SET_BYTES)
         try:
             if sources == NULL or scratch == NULL:
                 raise MemoryError
             find_sources(data, request.rows, forest.feature_count, sources)
             request.sources = sources
-            padding = -<size_t>scratch & (WIDEST_REGISTER - 1)
+            request.scratch = scratch + (-<size_t>scratch & (SET_BYTES - 1))
             with nogil:
-                self.do_tiles(&request, scratch + padding, threads)
+                self.do_tiles(&request, threads)
         finally:
             free(sources)
             free(scratch)
 
-    cdef void do_tiles(self, const Request *request, int8_t *scratch, int threads) noexcept nogil:
+    cdef void do_tiles(self, const Request *request, int threads) noexcept nogil:
         cdef int64_t i, tiles = (request.rows + TREE_TILE - 1) // TREE_TILE
-        cdef int64_t tile_bytes = self.forest.column_count * request.stride
         if threads > 1:
             for i in prange(tiles, num_threads=threads, schedule="dynamic"):
-                self.do_tile(request, i * TREE_TILE, scratch + threadid() * tile_bytes)
+                self.do_tile(request, i * TREE_TILE, threadid())
         else:  # stays out of the OpenMP runtime, which a forked child cannot use
             for i in range(tiles):
-                self.do_tile(request, i * TREE_TILE, scratch)
+                self.do_tile(request, i * TREE_TILE, 0)
 
-    cdef void do_tile(self, const Request *request, int64_t start, int8_t *scratch) noexcept nogil:
+    cdef void do_tile(self, const Request *request, int64_t start, int thread) noexcept nogil:
         """Predict every span of trees for the tile whose first row is `start`."""
         cdef Forest *forest = &self.forest
         cdef double sums[TREE_TILE]
         cdef int rows = <int>min(<int64_t>TREE_TILE, request.rows - start), first, last
-        cdef Tile tile = Tile(forest.splits, forest.values, scratch, request.stride, rows)
+        cdef uint8_t *sets = <uint8_t *>request.scratch + thread * request.scratch_bytes
+        cdef int8_t *columns = <int8_t *>sets + request.set_bytes
+        cdef Tile tile = Tile(
+            forest.splits, self.set_splits, forest.values, columns, sets, request.stride, rows
+        )
         cdef bint has_large_tree
         cdef int64_t i
-        fill_columns(forest, request.sources, start, rows, scratch, request.stride, request.has_nan)
+        fill_columns(forest, request.sources, start, rows, columns, request.stride, request.has_nan)
+        if request.kernels != NULL:
+            request.kernels.make_sets(&tile, self.is_numeric, forest.column_count)
         for i in range(request.span_count):
             first, last = request.spans[2 * i], request.spans[2 * i + 1]
-            memset(sums, 0, tile.stride * sizeof(double))
+            # A kernel adds to as many rows at once as a set has bytes.
+            memset(sums, 0, (rows + (-rows & (SET_BYTES - 1))) * sizeof(double))
             has_large_tree = self.large_before[last] > self.large_before[first]
-            if request.kernel == NULL or has_large_tree:
+            if request.kernels == NULL or has_large_tree:
                 walk(&tile, forest.children, forest.trees + first, last - first, sums)
             else:
-                request.kernel(&tile, forest.trees + first, last - first, sums)
+                request.kernels.add_trees(&tile, forest.trees + first, last - first, sums)
             memcpy(request.out + i * request.rows + start, sums, rows * sizeof(double))

@@ -12,7 +12,7 @@ cdef enum:
 cdef inline void walk(
     const Tile *tile, const int32_t *children, const Tree *trees, int count, double *sums
 ) noexcept nogil:
-    """Add the leaf values of `count` trees to each row's sum, in order, as a `TreeKernel` does.
+    """Add the leaf values of `count` trees to each row's sum, in order, as `add_trees` does.
 
     Each split has two entries in `children`: the index of a split, or ~index of a leaf.
     """

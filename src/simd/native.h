@@ -25,7 +25,6 @@ constexpr int BYTES = 16;
 
 typedef float F32 __attribute__((vector_size(BYTES)));
 typedef double F64 __attribute__((vector_size(BYTES)));
-typedef int8_t I8 __attribute__((vector_size(BYTES)));
 typedef int32_t I32 __attribute__((vector_size(BYTES)));
 typedef uint32_t U32 __attribute__((vector_size(BYTES)));
 typedef uint64_t U64 __attribute__((vector_size(BYTES)));
@@ -189,21 +188,6 @@ INLINE void split_words(F64 x, F64 y, U32 &low, U32 &high) {
 #endif
 }
 
-// Return `to` where node == from and x > threshold, and otherwise node.
-INLINE I8 move_where_above(I8 node, I8 from, I8 to, I8 x, I8 threshold) {
-#if defined(__AVX512F__)
-    I8 step = (I8)_mm512_sub_epi8((__m512i)to, (__m512i)from); // a move would fetch `to` anew
-    __mmask64 above = _mm512_cmplt_epi8_mask((__m512i)threshold, (__m512i)x);
-    __mmask64 moving = _mm512_mask_cmpeq_epi8_mask(above, (__m512i)node, (__m512i)from);
-    return (I8)_mm512_mask_add_epi8((__m512i)node, moving, (__m512i)node, (__m512i)step);
-#elif defined(__AVX2__)
-    I8 moving = (I8)((node == from) & (x > threshold));
-    return (I8)_mm256_blendv_epi8((__m256i)node, (__m256i)to, (__m256i)moving);
-#else
-    return node ^ ((I8)((node == from) & (x > threshold)) & (from ^ to));
-#endif
-}
-
 // Return table[index[i]] in lane i.
 INLINE F64 look_up(const double *table, const uint8_t *index) {
     F64 x;
@@ -211,18 +195,44 @@ INLINE F64 look_up(const double *table, const uint8_t *index) {
     return x;
 }
 
-// Return table[index[i]] in lane i, for indices below SHORT_TABLE. It may read that many entries.
+// `add_to` adds table[index[i]] to lane i of `registers` registers.
+struct AnyTable {
+    static constexpr int size = 256, registers = 2;
+    const double *table;
+
+    INLINE void set(const double *values) { table = values; }
+
+    INLINE void add_to(F64 *sum, const uint8_t *index) const {
+        UNROLLED for (int r = 0; r < registers; r++) sum[r] += look_up(table, index + r * BYTES / 8);
+    }
+};
+
+// The same for indices below `size`. It may read that many values.
 #ifdef __AVX512F__
-constexpr int SHORT_TABLE = 32;
-INLINE F64 look_up_short(const double *table, const uint8_t *index) {
-    __m512i at = _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)index));
-    F64 low = _mm512_permutex2var_pd(load<F64>(table), at, load<F64>(table + 8));
-    F64 high = _mm512_permutex2var_pd(load<F64>(table + 16), at, load<F64>(table + 24));
-    return _mm512_mask_mov_pd(low, _mm512_test_epi64_mask(at, _mm512_set1_epi64(16)), high);
-}
+struct ShortTable { // one permutation finds the values' low words, and one their high words
+    static constexpr int size = 32, registers = 8;
+    U32 low[2], high[2];
+
+    INLINE void set(const double *values) {
+        split_words(load<F64>(values), load<F64>(values + 8), low[0], high[0]);
+        split_words(load<F64>(values + 16), load<F64>(values + 24), low[1], high[1]);
+    }
+
+    INLINE void add_to(F64 *sum, const uint8_t *index) const {
+        auto pick = [](U32 first, U32 at, U32 second) {
+            return (U32)_mm512_permutex2var_epi32((__m512i)first, (__m512i)at, (__m512i)second);
+        };
+        const U32 pairs = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+        UNROLLED for (int r = 0; r < registers; r += 2) {
+            const U32 at = (U32)_mm512_cvtepu8_epi32(load<__m128i>(index + 8 * r));
+            const U32 lows = pick(low[0], at, low[1]), highs = pick(high[0], at, high[1]);
+            sum[r] += (F64)pick(lows, pairs, highs);
+            sum[r + 1] += (F64)pick(lows, pairs + 8, highs);
+        }
+    }
+};
 #else
-constexpr int SHORT_TABLE = 0;
-INLINE F64 look_up_short(const double *table, const uint8_t *index) { return look_up(table, index); }
+using ShortTable = AnyTable;
 #endif
 
 // Return table[index[i]] in lane i, from a table of four.
