@@ -56,19 +56,21 @@ cdef inline void read_values(Source source, int64_t start, int rows, double *val
 
 
 cdef inline int32_t cell_of(Grid grid, double value) noexcept nogil:
-    """Return a value's cell, or 0 for NaN. The search needs only that this is monotone."""
+    """Return a value's cell, from 0 on; or -1 for NaN. The search needs only that it is monotone."""
     cdef double place = (value - grid.low) * grid.scale
     place = place if place > 0 else 0
-    return <int32_t>(place if place < grid.last_cell else grid.last_cell)
+    place = place if place < grid.last_cell else grid.last_cell
+    return <int32_t>(place if value == value else -1)
 
 
 cdef inline Grid make_grid(const double *cuts, int32_t count, int32_t *starts) noexcept nogil:
-    """Build the grid for one feature's cuts, and fill `starts`, which must hold zeros.
+    """Build the grid for a feature's cuts, of which there are at least two.
 
-    The outermost cuts may be infinite, so the cells span the others.
+    `starts` must hold zeros, from -1 on. The outermost cuts may be infinite, so the cells span the
+    others.
     """
     cdef int32_t i, cuts_below = 0, cuts_inside, cells = CELLS_PER_CUT * count
-    cdef Grid grid = Grid(cuts[min(1, count - 1)], 0, cells - 1, 1, starts)
+    cdef Grid grid = Grid(cuts[1], 0, cells - 1, 2, starts)
     if count > 3:
         grid.scale = cells / (cuts[count - 2] - grid.low)
     for i in range(count):
@@ -78,6 +80,8 @@ cdef inline Grid make_grid(const double *cuts, int32_t count, int32_t *starts) n
     for i in range(cells):
         cuts_inside, starts[i] = starts[i], min(cuts_below, count - grid.window)
         cuts_below += cuts_inside
+    # NaN is above no cut, and so gets code 0. Its search reads the number before the cuts.
+    (starts - 1)[0] = -1
     return grid
 
 
@@ -85,20 +89,21 @@ cdef inline void find_codes(
     Grid grid, const double *cuts, const double *values, int rows, int32_t *codes
 ) noexcept nogil:
     """Find each value's code by a branch-free binary search, one step for all rows at a time."""
-    cdef int32_t code, half, count = grid.window
+    cdef int64_t first
+    cdef int32_t half, count = grid.window
     cdef int i
     for i in range(rows):
         codes[i] = cell_of(grid, values[i])
     for i in range(rows):
         codes[i] = grid.starts[codes[i]]
-    while count > 1:
+    while count > 2:
         half = count // 2
         for i in range(rows):
             codes[i] += half & -<int32_t>(cuts[codes[i] + half] < values[i])
         count -= half
     for i in range(rows):
-        code = codes[i] + 1 + (cuts[codes[i]] < values[i])
-        codes[i] = code & -<int32_t>(values[i] == values[i])  # 0 for NaN
+        first = codes[i]
+        codes[i] = <int32_t>first + 1 + (cuts[first] < values[i]) + (cuts[first + 1] < values[i])
 
 
 cdef inline bint any_nan(const int32_t *codes, int rows) noexcept nogil:

@@ -86,7 +86,7 @@ cdef class Predictor:
         cdef int64_t i, first = 0
         features, counts, clamp_counts, blocks = codings.astype(np.int64).T
         require(((features >= 0) & (features < forest.feature_count)).all(), "a feature is unknown")
-        require((counts > 0).all() and (codings >= 0).all(), "a count is negative")
+        require((counts > 1).all() and (codings >= 0).all(), "a count is too small")
         require(counts.sum() == cuts.size < 1 << 28, "thresholds are missing")
         require(clamp_counts.sum() == len(clamps), "columns are missing")
         require(((clamps >= 0) & (clamps < 1 << 29)).all(), "a column is out of range")
@@ -94,12 +94,14 @@ cdef class Predictor:
         forest.coding_count = len(codings)
         forest.column_count = len(clamps) + BLOCK_COLUMNS * blocks.sum()
         forest.codings, forest.clamps = <Coding *>self.keep(codings), <Clamp *>self.keep(clamps)
-        forest.cuts, forest.tables = <double *>self.keep(cuts), <uint8_t *>self.keep(tables)
+        forest.cuts = <double *>self.keep(np.append(0.0, cuts)) + 1  # see `make_grid`
+        forest.tables = <uint8_t *>self.keep(tables)
         forest.grids = <Grid *>self.keep(np.zeros(len(codings) * sizeof(Grid) // 8, np.int64))
-        cdef int32_t *starts = <int32_t *>self.keep(np.zeros(CELLS_PER_CUT * cuts.size, np.int32))
+        cell_count = CELLS_PER_CUT * cuts.size + len(codings)  # each grid has one more for NaN
+        cdef int32_t *starts = <int32_t *>self.keep(np.zeros(cell_count, np.int32))
         for i in range(forest.coding_count):
             forest.grids[i] = make_grid(
-                forest.cuts + first, forest.codings[i].cuts, starts + CELLS_PER_CUT * first
+                forest.cuts + first, forest.codings[i].cuts, starts + CELLS_PER_CUT * first + i + 1
             )
             first += forest.codings[i].cuts
         runs = np.column_stack([clamp_counts, BLOCK_COLUMNS * blocks]).ravel()

@@ -86,14 +86,18 @@ def _distinct_categories(members: Array, feature: Array) -> _Categories:
 
 def _find_cuts(trees: TreeArrays, feature: Array, categories: _Categories) -> _Cuts:
     """Collect the thresholds, both ends of each category, and those of zero where it is missing."""
-    # LightGBM truncates, so category c is [c, c + 1), and 0 is (-1, 1). The search needs at least
-    # one cut, so each category split brings the lowest.
     thresholds = np.where(trees.by_category, -1, trees.exact_thresholds())
+    # LightGBM truncates, so category c is [c, c + 1), and 0 is (-1, 1).
     lower = np.where(categories.code == 0, -1, np.nextafter(categories.code, -1.0))
     upper = np.nextafter(categories.code + 1, -1.0)
-    zero_is_missing = np.flatnonzero(np.bincount(feature, trees.missing == MISSING_ZERO))
-    values = np.concatenate([thresholds, lower, upper, np.tile(ZERO_CUTS, len(zero_is_missing))])
-    owner = np.concatenate([feature, *[categories.feature] * 2, zero_is_missing.repeat(2)])
+    # The search needs at least two cuts, so a feature with one threshold gets those of zero too.
+    zero_splits = np.bincount(feature, trees.missing == MISSING_ZERO)
+    lowest, highest = np.full(len(zero_splits), np.inf), np.full(len(zero_splits), -np.inf)
+    np.minimum.at(lowest, feature, thresholds)
+    np.maximum.at(highest, feature, thresholds)
+    with_zero = np.flatnonzero((zero_splits > 0) | (lowest == highest))
+    values = np.concatenate([thresholds, lower, upper, np.tile(ZERO_CUTS, len(with_zero))])
+    owner = np.concatenate([feature, *[categories.feature] * 2, with_zero.repeat(2)])
     # One integer for each pair of a feature and a value sorts them by both.
     distinct, value_rank = np.unique(values, return_inverse=True)
     keys, place = np.unique((owner << 32) + value_rank, return_inverse=True)
