@@ -31,16 +31,18 @@ lint: .venv/extra-dev
 	$(BIN)/mypy
 	$(BIN)/python tools/coefficients.py --check
 
-bench: .venv/extra-test
+bench: .venv/extra-bench
 	$(BIN)/python benchmarks/kernel.py
 	$(BIN)/python benchmarks/boosting.py
 	$(BIN)/python benchmarks/ranges.py
 	$(BIN)/python benchmarks/prediction.py
+	$(BIN)/python benchmarks/explanation.py
 	$(BIN)/python benchmarks/scaling.py
 
 bench-accuracy: .venv/extra-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/quantiles.py
+	$(BIN)/python benchmarks/shapley_distance.py
 
 bench-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python benchmarks/exchange.py

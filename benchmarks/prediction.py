@@ -5,9 +5,11 @@ usage: python benchmarks/prediction.py [--rows N]        (on an idle machine)
 
 import argparse
 import copy
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
@@ -16,6 +18,7 @@ import pandas as pd
 from common import Array, best_seconds, draw_features, print_table
 
 import ordinal_native as on
+from ordinal_native._frontends.estimator import Estimator
 from ordinal_native._native import runtime
 
 Engines = dict[str, Callable[..., object]]
@@ -109,6 +112,21 @@ def of_blend(training: tuple[Array, Array], x: Array) -> Rows:
         yield [f"{len(rows):,}", *with_ratios(microseconds(ways, rows))]
 
 
+def after_loading(models: dict[str, Estimator], row: Array) -> Rows:
+    """The shortest of five loads of each model's file, and of the first predictions after them."""
+    for name, model in models.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path, times = Path(folder, "model.txt"), []
+            model.save_model(path)
+            for _ in range(5):
+                start = time.perf_counter()
+                opened = model.load(path)
+                loaded = time.perf_counter()
+                opened.predict(row)
+                times.append([loaded - start, time.perf_counter() - loaded])
+            yield [name, path.stat().st_size / 1e6, *with_ratios([*1e3 * np.min(times, axis=0)])]
+
+
 def main() -> None:
     """Print every table."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -124,7 +142,7 @@ def main() -> None:
     print_table("µs per row", ["rows", *HEADER], by_batch(ways, x))
 
     title = f"µs per row; {len(batch):,} rows"
-    counts = TREES // 10, TREES, 3 * TREES, 10 * TREES
+    counts = TREES // 10, TREES, 4 * TREES, 10 * TREES
     rows = ([n, *with_ratios(microseconds(engines(fit(known, y, n)), batch))] for n in counts)
     print_table(title, ["trees", *HEADER], rows)
     print_table(title, ["level", *HEADER], by_level(ways, batch))
@@ -138,6 +156,14 @@ def main() -> None:
     header = "rows", "blend", "LGBMClassifier", "LGBMClassifier over blend"
     rows = of_blend((known[:5000], y[:5000]), batch)
     print_table(f"µs per row; default models, fitted on {len(y[:5000]):,} rows", header, rows)
+
+    models = {
+        "one score, 400 trees": fit(known, y, 4 * TREES),
+        "blend": on.BlendedOrdinalClassifier(n_jobs=1).fit(known, y),
+        "regressor": on.LGBMOrdinalRegressor(n_jobs=1).fit(known, y + rng.random(len(y))),
+    }
+    header = "model", "MB", "load", "first prediction", "over the load"
+    print_table("ms after starting from a file", header, after_loading(models, x[:1]))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 # Turns features into the columns of bytes that the tree kernel tests, one tile of rows at a time.
-# A feature's cuts are the sorted values at which any tree splits it. `_models/native_predictor.py`
+# A feature's cuts are the sorted values at which any tree splits it. `_models/byte_columns.py`
 # lays out the columns.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
@@ -56,7 +56,7 @@ cdef inline void read_values(Source source, int64_t start, int rows, double *val
 
 
 cdef inline int32_t cell_of(Grid grid, double value) noexcept nogil:
-    """Return a value's cell, from 0 on; or -1 for NaN. The search needs only that it is monotone."""
+    """Return a value's cell, or -1 for NaN. The search needs only that this is monotone."""
     cdef double place = (value - grid.low) * grid.scale
     place = place if place > 0 else 0
     place = place if place < grid.last_cell else grid.last_cell

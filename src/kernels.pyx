@@ -6,15 +6,16 @@ job.pxd defines jobs, runs and blocks.
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from block cimport (
     AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64,
     FILL_TABLE, LOG_PROBA, NLL, PROBA, SUMS, TABLE_SUMS, BlockKernel, Column,
 )
-from buffers cimport readable, writable
+from buffers cimport aligned_zeros, readable, writable
 from classes cimport OPEN, Ends, ends_of, read_ends
-from job cimport Job, do_run, do_table_class, plan_table
+from job cimport Job, do_run, do_table_class, from_row, plan_table
+from rows cimport value_at
 
 import numpy as np
 
@@ -124,14 +125,14 @@ cdef void add_runs(double *totals, int64_t size, int runs) noexcept nogil:
             totals[i] += totals[run * size + i]
 
 
-cdef bounds_of(thresholds, ends, int classes):
-    """Return the array for `Block.bounds`: a pair of NaN, then each class's two bounds."""
+cdef double *bounds_of(thresholds, ends, int classes, list owners) except NULL:
+    """Return `Block.bounds`: each class's two bounds, with a pair of NaN before the first."""
     cdef Py_ssize_t k, count = len(thresholds)
     cdef const double *threshold = <const double *>readable(thresholds, 8 * count)
     cdef const Ends *given_ends = read_ends(ends, count)
     cdef Ends class_ends
-    result = np.empty(2 * (classes + 1))
-    cdef double *pair = <double *>data_of(result)
+    cdef double *pair = <double *>aligned_zeros(16 * (<int64_t>classes + 1), owners)
+    cdef double *first = pair + 2
     pair[0] = pair[1] = NAN
     for k in range(classes):
         class_ends = ends_of(given_ends, k, count)
@@ -140,7 +141,7 @@ cdef bounds_of(thresholds, ends, int classes):
         pair[1] = INFINITY if class_ends.upper == OPEN else threshold[class_ends.upper]
         if class_ends.lower == class_ends.upper:  # both OPEN: the class holds every level
             pair[0] = pair[1] = NAN
-    return result
+    return first
 
 
 def evaluate(
@@ -157,7 +158,7 @@ def evaluate(
     (double, double) floors,
     bint with_sums,
     double cells_per_unit,
-    simd,
+    int level,
     int threads,
 ):
     """Fill `out` with each row's results. Return the class sums, and the first invalid row or -1.
@@ -165,7 +166,7 @@ def evaluate(
     `out` holds gradient and Hessian for the tasks "float32" and "float64", and one array for the
     others. `ends` are as in classes.pxd. A label's class is its distance from `first_level`, unless
     `search` has the sorted levels and their ranks.
-    `floors` are Block's min_hess and hess_per_grad.
+    `floors` are Block's min_hess and hess_per_grad. `level` is an index into SIMD_LEVELS.
     """
     cdef Job job
     cdef int64_t rows = len(score), invalid
@@ -179,9 +180,9 @@ def evaluate(
     if rows == 0:
         return np.zeros((classes, SUMS)) if with_sums else NO_SUMS, -1
 
-    bounds = bounds_of(thresholds, ends, classes)
+    temporary = []
     memset(&job, 0, sizeof(job))
-    job.kernel = block_kernel(SIMD_LEVELS.index(simd))
+    job.kernel = block_kernel(level)
     job.rows, job.blocks = rows, (rows + BLOCK_ROWS - 1) // BLOCK_ROWS
     # A large input gets several blocks to a run, because longer runs stream better from memory.
     job.runs = <int>min(job.blocks, 16 + job.blocks // 8, <int64_t>MAX_RUNS)
@@ -190,7 +191,8 @@ def evaluate(
         levels, level_ranks = search
         job.levels, job.level_ranks = &levels[0], &level_ranks[0]
     job.whole.link, job.whole.task, job.whole.classes = link, task_code, classes
-    job.whole.bounds, job.whole.first_level = <double *>data_of(bounds) + 2, first_level
+    job.whole.bounds = bounds_of(thresholds, ends, classes, temporary)
+    job.whole.first_level = first_level
     job.whole.min_hess, job.whole.hess_per_grad = floors
     job.whole.score = <const double *>readable(score, 8 * rows)
     job.whole.value = writable(out[0], rows * job.value_bytes)
@@ -217,9 +219,30 @@ def evaluate(
     if with_sums:
         job.runs = <int>min(<int64_t>job.runs, 1 + rows // classes)  # so that the sums stay small
         # Two spare classes keep neighbouring runs off each other's cache lines.
-        sums = np.zeros((job.runs, classes + 2, SUMS))
-        job.whole.sums, job.sums_per_run = <double *>data_of(sums), sums[0].size
+        job.sums_per_run = (<int64_t>classes + 2) * SUMS
+        job.whole.sums = <double *>aligned_zeros(8 * job.runs * job.sums_per_run, temporary)
 
     with nogil:
         invalid = do_job(&job, threads)
-    return sums[0, :classes].copy() if with_sums else NO_SUMS, invalid
+    if not with_sums:
+        return NO_SUMS, invalid
+    sums = np.empty((classes, SUMS))
+    memcpy(data_of(sums), job.whole.sums, 8 * <int64_t>classes * SUMS)
+    return sums, invalid
+
+
+def total(values):
+    """Add up a vector. Unlike NumPy's sum, this is quick to start and overflows silently."""
+    return pairwise_sum(as_column(values, len(values)), len(values))
+
+
+cdef double pairwise_sum(Column column, int64_t rows) noexcept nogil:
+    """Add up by halves, so that the rounding error grows only with the logarithm of `rows`."""
+    cdef double result = 0
+    cdef int64_t half = rows // 2
+    cdef int i
+    if rows > 32:
+        return pairwise_sum(column, half) + pairwise_sum(from_row(column, half), rows - half)
+    for i in range(rows):
+        result += value_at(column, i)
+    return result

@@ -5,9 +5,10 @@ c [[1, -1], [-1, 1]] to the rows and columns of thresholds i and i + j + 1.
 """
 
 from libc.math cimport fabs, isfinite
+from libc.string cimport memcpy
 
 from block cimport SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS
-from buffers cimport readable, writable
+from buffers cimport aligned_zeros, readable, writable
 from classes cimport OPEN, Ends, ends_of, read_ends
 
 import numpy as np
@@ -61,8 +62,8 @@ def system(thresholds, sums, ends, barrier, width_penalty, Py_ssize_t max_bandwi
     cdef double *diagonal = write_doubles(result[1], n)
     cdef double *positive = write_doubles(result[2], n)
     cdef double *coupling = write_doubles(result[3], n * bandwidth)
-    spread_changes = np.zeros(n if given_ends != NULL else 0)
-    cdef double *spread_change = write_doubles(spread_changes, len(spread_changes))
+    temporary = []
+    cdef double *spread_change = <double *>aligned_zeros(8 * n, temporary)
     for i in range(classes):
         pair = ends_of(given_ends, i, n)
         if pair.lower != OPEN:
@@ -101,10 +102,11 @@ def descend(diagonal, couplings, gradient):
     cdef Py_ssize_t i, j, k, count, n = len(diagonal), bandwidth = couplings.shape[1]
     cdef const double *diagonal_part = read_doubles(diagonal, n)
     cdef const double *grad = read_doubles(gradient, n)
-    result, pivots, eliminated = np.empty(n), np.empty(n), couplings.copy()
+    result, temporary = np.empty(n), []
     cdef double *step = write_doubles(result, n)
-    cdef double *pivot = write_doubles(pivots, n)
-    cdef double *coupling = write_doubles(eliminated, n * bandwidth)
+    cdef double *pivot = <double *>aligned_zeros(8 * n * (1 + bandwidth), temporary)
+    cdef double *coupling = pivot + n
+    memcpy(coupling, read_doubles(couplings, n * bandwidth), 8 * n * bandwidth)
     cdef double *row
     cdef double *later_row
     cdef double multiplier

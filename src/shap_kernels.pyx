@@ -74,7 +74,8 @@ cdef class Explainer:
         self.owners = [predictor]
         self.forest = <Forest *>PyCapsule_GetPointer(predictor.forest_capsule(), "Forest")
         covers = np.array(covers, float)
-        require(len(covers) == self.forest.split_count + self.forest.tree_count, "counts are missing")
+        leaf_count = self.forest.split_count + self.forest.tree_count
+        require(covers.shape == (leaf_count,), "a leaf's count is missing")
         require(((covers >= 0) & (covers < 2.0**63)).all(), "a leaf's count is out of range")
         self.set_trees(<double *>readable(covers, 8 * len(covers)))
         self.scratch_bytes = (
@@ -89,7 +90,8 @@ cdef class Explainer:
     cdef int set_trees(self, const double *covers) except -1:
         """Find every tree's forks, steps and points."""
         cdef const Forest *forest = self.forest
-        cdef int64_t t, first, slot_count, splits = forest.split_count
+        cdef Tree tree
+        cdef int64_t t, first, slot_count, point_count, splits = forest.split_count
         cdef Fork *forks = <Fork *>self.zeros(splits * sizeof(Fork))
         cdef int32_t *steps = <int32_t *>self.zeros(2 * splits * sizeof(int32_t))
         self.trees = <ShapTree *>self.zeros(forest.tree_count * sizeof(ShapTree))
@@ -104,15 +106,14 @@ cdef class Explainer:
         planner.pending = <int32_t *>aligned_zeros(4 * (2 * splits + 1), temporary)
         memset(planner.last_edge, -1, 4 * forest.coding_count)
         for t in range(forest.tree_count):
-            first = forest.trees[t].first_split
+            tree, first = forest.trees[t], forest.trees[t].first_split
             planner.forks, planner.ancestry = forks + first, self.ancestry + first
-            bases[t] = set_forks(&planner, forest, forest.trees[t], covers)
-            slot_count = plan_steps(&planner, forest, forest.trees[t], steps + 2 * first, self.trees + t)
-            self.most_splits = max(self.most_splits, <int64_t>forest.trees[t].splits)
-            self.most_slot_points = max(self.most_slot_points, slot_count * self.trees[t].point_count)
-            self.work_before[t + 1] = (
-                self.work_before[t] + <int64_t>forest.trees[t].splits * self.trees[t].point_count
-            )
+            bases[t] = set_forks(&planner, forest, tree, covers)
+            slot_count = plan_steps(&planner, forest, tree, steps + 2 * first, self.trees + t)
+            point_count = self.trees[t].point_count
+            self.most_splits = max(self.most_splits, <int64_t>tree.splits)
+            self.most_slot_points = max(self.most_slot_points, slot_count * point_count)
+            self.work_before[t + 1] = self.work_before[t] + tree.splits * point_count
         return self.set_points()
 
     cdef int set_features(self, Fork *forks) except -1:
@@ -148,8 +149,8 @@ cdef class Explainer:
     def explain(self, data, spans, weights, out, int level, int threads):
         """Add to `out` the SHAP values of each span of trees, times each row's weight for it.
 
-        `weights` has shape (spans, rows), and `out` (rows, features).
-        `data` and `level` are as in `Predictor.predict`.
+        `weights` has shape (spans, rows), and `out` (rows, features). `data` and `level` are as in
+        `Predictor.predict`.
         """
         cdef const Forest *forest = self.forest
         cdef Request request
@@ -160,12 +161,14 @@ cdef class Explainer:
         request.out = <double *>writable(out, 8 * request.rows * forest.feature_count)
         check_spans(forest, request.spans, request.span_count)
         for i in range(request.span_count):
-            work += self.work_before[request.spans[2 * i + 1]] - self.work_before[request.spans[2 * i]]
+            work += self.work_before[request.spans[2 * i + 1]]
+            work -= self.work_before[request.spans[2 * i]]
         request.kernel = shap_kernel(level)
         if request.kernel == NULL:
             request.kernel = explain_rows
 
-        threads = max(1, min(<int64_t>threads, request.rows, request.rows * work // WORK_PER_THREAD))
+        cdef int64_t useful_threads = min(request.rows, request.rows * work // WORK_PER_THREAD)
+        threads = max(1, min(<int64_t>threads, useful_threads))
         cdef int64_t rows_between_signals = max(1, WORK_BETWEEN_SIGNALS // work)
         cdef int64_t rows_per_thread = (request.rows + threads - 1) // threads
         request.tile_rows = max(1, min(<int64_t>SHAP_TILE, rows_per_thread, rows_between_signals))
@@ -173,7 +176,8 @@ cdef class Explainer:
         cdef int64_t first = 0, count = threads * (rows_between_signals // request.tile_rows)
 
         temporary = []
-        cdef Source *sources = <Source *>aligned_zeros(forest.feature_count * sizeof(Source), temporary)
+        cdef int64_t source_bytes = forest.feature_count * sizeof(Source)
+        cdef Source *sources = <Source *>aligned_zeros(source_bytes, temporary)
         find_sources(data, request.rows, forest.feature_count, sources)
         request.sources = sources
         request.scratch = aligned_zeros(threads * self.scratch_bytes, temporary)
@@ -229,15 +233,16 @@ cdef class Explainer:
         cdef const int8_t *column
         cdef const uint8_t *earlier
         cdef uint8_t *direction
-        cdef uint8_t side
+        cdef uint8_t side, elsewhere = IS_ELSEWHERE
         cdef int64_t i, edge, row, rows = tile.rows
         for i in range(tree.splits):
             split = self.forest.splits[tree.first_split + i]
-            column, direction = columns + <int64_t>split.column * SHAP_TILE, tile.directions + i * SHAP_TILE
+            column = columns + <int64_t>split.column * SHAP_TILE
+            direction = tile.directions + i * SHAP_TILE
             for row in range(rows):
                 direction[row] = <int8_t>(column[row] & split.mask) > split.threshold
             edge = self.ancestry[tree.first_split + i].earlier_edge
             if edge >= 0:
                 earlier, side = tile.directions + edge // 2 * SHAP_TILE, edge % 2
                 for row in range(rows):
-                    direction[row] = direction[row] if earlier[row] == side else <uint8_t>IS_ELSEWHERE
+                    direction[row] = direction[row] if earlier[row] == side else elsewhere

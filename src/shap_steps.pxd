@@ -45,7 +45,8 @@ cdef inline double set_forks(
                 cover[side], mean[side] = covers[~child], forest.values[~child]
                 fork.leaf_value[side], fork.child_slot[side] = mean[side], NO_SLOT
             else:
-                cover[side], mean[side] = planner.ancestry[child].cover, planner.ancestry[child].mean
+                cover[side] = planner.ancestry[child].cover
+                mean[side] = planner.ancestry[child].mean
                 planner.ancestry[child].parent_edge = 2 * split + side
         fork.share = cover[0] / (cover[0] + cover[1]) if cover[0] + cover[1] > 0 else 0.5
         fork.shift[<int>GOES_LEFT], fork.shift[<int>GOES_RIGHT] = 1 - fork.share, -fork.share
@@ -118,4 +119,5 @@ cdef inline void fill_points(
         for i in range(count):
             t = rule[i]
             arrives = t + share * (1 - t)
-            points[split * count + i] = Point(t / arrives, rule[count + i] * share / (arrives * arrives))
+            points[split * count + i].known = t / arrives
+            points[split * count + i].rate = rule[count + i] * share / (arrives * arrives)

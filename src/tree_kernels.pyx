@@ -29,7 +29,7 @@ cdef extern from "platform.h" nogil:
 
 cdef enum:
     WALKED_ROWS = 4  # for more rows than this, the vector kernel is faster than walking
-    # Rows times splits: about a millisecond. Less would not repay a thread on a busy machine.
+    # Rows times splits: about half a millisecond. Less would not repay a thread on a busy machine.
     WORK_PER_THREAD = 100000000
 
 
@@ -203,7 +203,8 @@ cdef class Predictor:
         request.has_nan = NULL if has_nan is None else writable(has_nan, forest.feature_count)
         check_spans(forest, request.spans, request.span_count)
         request.kernels = NULL if request.rows <= WALKED_ROWS else tree_kernels(level)
-        threads = max(1, min(<int64_t>threads, request.rows * forest.split_count // WORK_PER_THREAD))
+        cdef int64_t work = request.rows * forest.split_count
+        threads = max(1, min(<int64_t>threads, work // WORK_PER_THREAD))
         request.stride = min(request.rows, <int64_t>TREE_TILE)
         request.set_bytes = 0
         if request.kernels != NULL:

@@ -1,4 +1,4 @@
-"""Reads the numbers in LightGBM's model text, which the first prediction after a load waits for."""
+"""The loops on the way from LightGBM's text to a predictor, which a first prediction waits for."""
 
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
@@ -104,13 +104,14 @@ cdef inline const char *read_number(const char *start, double *value) except NUL
         while b"0" <= at[0] <= b"9":
             fits = fits and digits < 100000000000000000ULL  # so there is room for one more
             digits, at, decimals = 10 * digits + (at[0] - 48), at + 1, decimals + 1
-    cdef double rounded = <double><int64_t>digits, power, quotient, correction
+    cdef double rounded = <double><int64_t>digits, power, quotient, remainder, correction
     if fits and decimals <= MOST_DECIMALS and at[0] <= b" ":
         quotient, correction = rounded, 0
         if decimals:
             power = POWERS_OF_TEN[decimals]
             quotient = rounded / power
-            correction = (fma(-quotient, power, rounded) + (<int64_t>digits - <int64_t>rounded)) / power
+            remainder = fma(-quotient, power, rounded) + (<int64_t>digits - <int64_t>rounded)
+            correction = remainder / power
         if quotient + correction * (1 - 1e-9) == quotient + correction * (1 + 1e-9):
             value[0] = -(quotient + correction) if start[0] == b"-" else quotient + correction
             return at
@@ -132,7 +133,8 @@ def bitset_members(const int64_t[::1] owners, const int64_t[::1] sizes, const ui
         for i in range(sizes[bitset]):
             word = words[first + i]
             while word:
-                member[0], member[1] = <int32_t>owners[bitset], <int32_t>(32 * i + bits_set(~word & (word - 1)))
+                member[0] = <int32_t>owners[bitset]
+                member[1] = <int32_t>(32 * i + bits_set(~word & (word - 1)))  # the lowest set bit
                 member, word = member + 2, word & (word - 1)
         first += sizes[bitset]
     return members

@@ -89,7 +89,9 @@ def sides(trees, x):
     members = set(map(tuple, trees.members.tolist()))
     x = np.where(np.abs(x.astype(float)) <= TINY, 0, x.astype(float))
     goes_left = np.zeros((len(trees.feature), len(x)), bool)
-    for i, (feature, threshold, missing, default, by_category) in enumerate(zip(*trees[:5], strict=True)):
+    for i, (feature, threshold, missing, default, by_category) in enumerate(
+        zip(*trees[:5], strict=True)
+    ):
         values = x[:, feature]
         if by_category:
             goes_left[i] = [math.isfinite(v) and (i, int(v)) in members for v in values.tolist()]

@@ -74,7 +74,9 @@ def check_contributions(model, table, keywords):
         mean, at = model.predict_proba(table, **keywords) @ model.classes_, 1
         cdf = model.predict_cumulative(table, **keywords)[:, 1]
     has_score = hasattr(model, "predict_latent")
-    assert_allclose(total(), model.predict_latent(table, **keywords) if has_score else mean, atol=1e-9)
+    assert_allclose(
+        total(), model.predict_latent(table, **keywords) if has_score else mean, atol=1e-9
+    )
     assert_allclose(total(output="mean"), mean, atol=1e-9)
     assert_allclose(total(output="cdf", at=at), cdf, atol=1e-9)
 

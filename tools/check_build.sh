@@ -94,7 +94,7 @@ release-wheel)
     trains
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
-    for extension in kernels tree_kernels; do # those that have threads
+    for extension in kernels shap_kernels tree_kernels; do # those that have threads
         ours=$(runtime env/lib/*/site-packages/ordinal_native/_native/$extension.*so)
         [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "$extension: not LightGBM's OpenMP" && false; }
     done
@@ -127,7 +127,7 @@ sanitize)
     export ORDINAL_NATIVE_DEBUG=1
     # Python keeps memory until it exits, so the tests look for leaks themselves.
     variant 'all(b"__asan_report" in open(extension.__file__, "rb").read()
-        for extension in (on._native.kernels, on._native.tree_kernels))' \
+        for extension in (on._native.kernels, on._native.shap_kernels, on._native.tree_kernels))' \
         LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
         ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=4
     ;;
@@ -160,7 +160,7 @@ print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >
         CXX=$mingw-g++ CXXFLAGS=$flags LDCXXSHARED="$mingw-g++ $link" \
         ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
     python -m zipfile -e wheels/*.whl unpacked
-    for extension in kernels tree_kernels; do
+    for extension in kernels shap_kernels tree_kernels; do
         $mingw-nm unpacked/ordinal_native/_native/$extension.*so | grep ' T ordinal_.*_avx512'
     done
     ;;

@@ -1,11 +1,12 @@
 """The arguments `output` and `at` of ``predict_contrib``, which say what is to be explained."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .._inputs.arrays import as_numbers
 from .._inputs.bins import Bins
+from .._inputs.cells import is_missing
 from .._inputs.levels import Levels
 from .._models.batches import Batch
 from .._models.secant_slopes import Output
@@ -13,7 +14,7 @@ from .._models.secant_slopes import Output
 OutputName: TypeAlias = Literal["mean", "cdf"] | None
 
 
-def read_output(output: OutputName, at: object, levels: Levels) -> Output | None:
+def read_output(output: OutputName, at: Any, levels: Levels) -> Output | None:
     """Check the arguments, and return the function of a batch that they name, if any."""
     if not (output is None or (isinstance(output, str) and output in ("mean", "cdf"))):
         raise ValueError(f"output={output!r} is unknown: use 'mean', 'cdf' with at=, or None.")
@@ -21,16 +22,23 @@ def read_output(output: OutputName, at: object, levels: Levels) -> Output | None
         if at is not None:
             raise ValueError(f"at={at!r} has no meaning here: add output='cdf', or remove it.")
         return None if output is None else Batch.means
-    wanted = "number in the units of y" if isinstance(levels, Bins) else f"of the levels {levels}"
-    error = ValueError(f"at={at!r} is not valid: output='cdf' explains P(y <= at), for one {wanted}.")
-    if at is None or np.ndim(at):
-        raise error
+    is_numeric = isinstance(levels, Bins)
     try:
-        point = as_numbers([at], "at") if isinstance(levels, Bins) else levels.ranks([at], "at")
+        if np.ndim(at) == 0 and not is_missing(at):
+            return _cdf_at_value(at) if is_numeric else _cdf_at_level(at, levels)
     except (TypeError, ValueError):
-        raise error from None
+        pass
+    wanted = "number in the units of y" if is_numeric else f"of the levels {levels}"
+    raise ValueError(f"at={at!r} is not valid: output='cdf' explains P(y <= at), for one {wanted}.")
+
+
+def _cdf_at_value(value: Any) -> Output:
+    point = as_numbers([value], "at")
     if np.isnan(point[0]):
-        raise error
-    if isinstance(levels, Bins):
-        return lambda batch: batch.distributions().cdf(point)[:, 0]
-    return lambda batch: 1 - batch.proba()[:, point[0] + 1 :].sum(axis=1)
+        raise ValueError
+    return lambda batch: batch.distributions().cdf(point)[:, 0]
+
+
+def _cdf_at_level(level: Any, levels: Levels) -> Output:
+    rank = int(levels.ranks([level])[0])
+    return lambda batch: 1 - batch.proba()[:, rank + 1 :].sum(axis=1)

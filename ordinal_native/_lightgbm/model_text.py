@@ -66,7 +66,9 @@ def read_covers(*texts: str) -> Floats:
 
 def read_trees(*texts: str) -> TreeArrays:
     """Parse the trees of some models without linear leaves into arrays."""
-    fields = dict(zip(_TREE_FIELDS, read_fields(texts, [f"{name}=" for name in _TREE_FIELDS]), strict=True))
+    fields = dict(
+        zip(_TREE_FIELDS, read_fields(texts, [f"{name}=" for name in _TREE_FIELDS]), strict=True)
+    )
     # Bit 0 marks a category split, bit 1 sends missing values left, and bits 2-3 are their type.
     decision_type = fields["decision_type"].astype(np.int32)
     by_category = (decision_type & 1) == 1

@@ -91,10 +91,9 @@ class Likelihood:
 
     def mean_nll(self, thresholds: Floats, score: Floats, labels: Labels) -> float:
         """Return the weighted mean of the rows' negative log-likelihoods."""
-        total = len(score) if labels.weight is None else labels.weight.sum(dtype=np.float64)
-        losses = self.nll(thresholds, score, labels)
-        with np.errstate(over="ignore"):
-            return float(np.add.reduce(losses) / total)
+        total = runtime.kernels.total
+        loss = total(self.nll(thresholds, score, labels))
+        return loss / (len(score) if labels.weight is None else total(labels.weight) or np.nan)
 
     def derivatives(
         self,
@@ -161,7 +160,7 @@ class Likelihood:
             floors,
             with_sums,
             self.link.cells_per_unit,
-            runtime.SIMD,
+            runtime.simd_index(),
             runtime.thread_count(self.threads),
         )
         if invalid >= 0:

@@ -6,7 +6,6 @@ thresholds adds ``c [[1, -1], [-1, 1]]`` to their rows and columns.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -21,14 +20,6 @@ from .structures import Structure
 _MAX_ITERATIONS = 200
 # The Hessian's widest band in boosting. Solving a wider one takes longer than growing a small tree.
 BOOSTING_BANDWIDTH = 8
-
-
-class NewtonStep(NamedTuple):
-    """A full Newton step for the thresholds, with the gradient and curvature behind it."""
-
-    step: Floats
-    gradient: Floats
-    shift_curvature: Floats  # each threshold's share of the curvature along a common shift
 
 
 class ThresholdSolver:
@@ -63,24 +54,24 @@ class ThresholdSolver:
         cumulative = np.maximum(totals / totals.sum(), 1e-13).cumsum()  # keeps them distinct
         return self.likelihood.link.quantile(cumulative[:-1] / cumulative[-1])
 
-    def newton(
-        self, thresholds: Floats, sums: Floats, ends: Array | None, cautious: bool = False
-    ) -> NewtonStep:
-        """Compute the thresholds' Newton step from the class sums; zero if those overflowed.
+    def newton(self, thresholds: Floats, sums: Floats, ends: Array | None) -> tuple[Floats, Floats]:
+        """Return the thresholds' Newton step and their gradient; zeros if the sums overflowed.
 
         The Hessian is positive definite if its diagonal part is positive, which cauchit's need not
-        be. That part's absolute value is used if the true Hessian gives no step. `cautious`, for
-        boosting, uses it always, and also limits the Hessian's bandwidth.
+        be. That part's absolute value is used if the true Hessian gives no step.
         """
-        max_bandwidth = BOOSTING_BANDWIDTH if cautious else len(thresholds)
         gradient, true_diagonal, positive_diagonal, couplings = newton.system(
-            thresholds, sums, ends, self._barrier, self._width_penalty, max_bandwidth
+            thresholds, sums, ends, self._barrier, self._width_penalty, len(thresholds)
         )
-        solve = newton.descend if self.structure.basis is None else self._descend_within
-        for diagonal in [positive_diagonal] if cautious else [true_diagonal, positive_diagonal]:
-            if (step := solve(diagonal, couplings, gradient)) is not None:
-                return NewtonStep(step, gradient, positive_diagonal)
-        return NewtonStep(0 * thresholds, 0 * thresholds, np.ones_like(thresholds))
+        for diagonal in true_diagonal, positive_diagonal:
+            if (step := self._descend(diagonal, couplings, gradient)) is not None:
+                return step, gradient
+        return 0 * thresholds, 0 * thresholds
+
+    def _descend(self, diagonal: Floats, couplings: Floats, gradient: Floats) -> Floats | None:
+        if self.structure.basis is None:
+            return newton.descend(diagonal, couplings, gradient)
+        return self._descend_within(diagonal, couplings, gradient)
 
     @np.errstate(all="ignore")
     def _descend_within(
@@ -103,7 +94,13 @@ class ThresholdSolver:
 
     def boosting_step(self, thresholds: Floats, sums: Floats, ends: Array | None) -> Floats:
         """Return the thresholds after one damped step, from the same gradient pass as a tree."""
-        step, _, curvature = self.newton(thresholds, sums, ends, cautious=True)
+        # `curvature` is the positive diagonal: each threshold's share of that along a common shift.
+        gradient, _, curvature, couplings = newton.system(
+            thresholds, sums, ends, self._barrier, self._width_penalty, BOOSTING_BANDWIDTH
+        )
+        step = self._descend(curvature, couplings, gradient)
+        if step is None:  # the sums overflowed
+            return thresholds
         newton.bound(thresholds, step)  # no line search checks this step
         # The tree also removes `learning_rate` of the common shift. Taking half of it here
         # converges at any rate up to 1.5; taking all of it would oscillate at 1.
@@ -170,7 +167,7 @@ class ThresholdSolver:
             return thresholds, value
         for _ in range(_MAX_ITERATIONS):
             sums = self.likelihood.derivatives(thresholds, score, labels, with_sums=True).sums
-            step, gradient, _ = self.newton(thresholds, sums, labels.ends)
+            step, gradient = self.newton(thresholds, sums, labels.ends)
             # Either the step is tiny, or the loss is flat, as it is between separable levels.
             tiny = np.abs(step) <= tolerance * (1 + np.abs(thresholds))
             if tiny.all() or -gradient @ step <= tolerance**2 * self.frequencies.totals.sum():

@@ -111,7 +111,9 @@ class Batch:
     def repeated(self, times: int) -> Self:
         """Return all rows so many times over, without their scores or offsets."""
         rows = np.tile(np.arange(len(self)), times)
-        return type(self)(self.model, self.data if times == 1 else to_matrix(self.data, rows), self.threads)
+        return type(self)(
+            self.model, self.data if times == 1 else to_matrix(self.data, rows), self.threads
+        )
 
     def with_scores(self, scores: Floats, tree_count: int | None = None) -> Self:
         """Return the same rows with other values for their scores."""

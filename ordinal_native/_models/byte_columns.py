@@ -122,7 +122,9 @@ def _numeric_columns(
     missing_byte = np.where(missing == MISSING_NONE, zero_byte, outer_byte)
     missing_code = zero_code * (missing == MISSING_ZERO)
     # Splits with equal clamps share a column.
-    keys, clamp = number_distinct((feature << 32) + (chunk * 256 + missing_byte) * 2 + (missing_code > 0))
+    keys, clamp = number_distinct(
+        (feature << 32) + (chunk * 256 + missing_byte) * 2 + (missing_code > 0)
+    )
     clamps = np.empty((len(keys), 3), np.int32)
     clamps[clamp] = np.column_stack([offset, missing_code, missing_byte])
     counts = np.bincount(keys >> 32, minlength=len(cuts.counts))
@@ -165,8 +167,8 @@ def _category_tables(
     for i in np.flatnonzero(block_counts).tolist():
         codes = categories.code[first_category[i] :][: category_counts[i]]
         highest = np.trunc(np.r_[np.nan, cuts.values[first_cut[i] :][: cuts.counts[i]], np.inf])
-        row = codes.searchsorted(highest)
-        row[np.r_[codes, np.nan][row] != highest] = len(codes)
+        nearest = codes.searchsorted(highest)
+        row = np.where(np.r_[codes, np.nan][nearest] == highest, nearest, len(codes))
         rows = by_category[first_byte[i] :][: sizes[i]].view(np.uint64).reshape(len(codes) + 1, -1)
         tables.append(rows.T[:, row].ravel().view(np.uint8))
     return np.concatenate(tables)

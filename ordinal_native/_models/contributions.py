@@ -68,7 +68,9 @@ class _Shares:
             return self._weighted_values(batch, slopes, base)
         # A group's own thresholds are one more change, before the score's or after it.
         shared = Batch(self._model.changed(groups=None), batch.data, batch.threads)
-        shared_base, shared_slopes = secant_slopes(shared.with_scores(batch.scores()), output, at_bases)
+        shared_base, shared_slopes = secant_slopes(
+            shared.with_scores(batch.scores()), output, at_bases
+        )
         table = self._weighted_values(batch, (slopes + shared_slopes) / 2, shared_base)
         table[:, self._place(self._groups.column)] += output(batch) - table.sum(axis=1)
         return table

@@ -28,7 +28,9 @@ class ScorePredictor:
 
     def __init__(self, scores: Sequence["Score"], feature_count: int) -> None:
         self._trees = [score.trees for score in scores]
-        self.linear_starts = [(i, one.linear) for i, one in enumerate(scores) if one.linear is not None]
+        self.linear_starts = [
+            (i, one.linear) for i, one in enumerate(scores) if one.linear is not None
+        ]
         self._is_wide = feature_count > WIDEST_SPARSE
         self._first_trees = np.cumsum([0, *(score.tree_count for score in scores)], dtype=np.int32)
         self.whole_spans = np.column_stack([self._first_trees[:-1], self._first_trees[1:]])

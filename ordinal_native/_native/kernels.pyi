@@ -20,6 +20,7 @@ def evaluate(
     floors: tuple[float, float],
     with_sums: bool,
     cells_per_unit: int,
-    simd: str,
+    level: int,
     threads: int,
 ) -> tuple[Floats, int]: ...
+def total(values: Array) -> float: ...

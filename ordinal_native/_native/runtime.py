@@ -91,7 +91,7 @@ def check_n_threads(n_threads: int | None) -> int | None:
 
 def thread_count(n_threads: int | None) -> int:
     """Return the most threads that a call may use. None asks for all available CPUs."""
-    if is_forked():
+    if n_threads == 1 or is_forked():
         return 1
     if n_threads is None:
         return min(kernels.max_threads(), _cpu_quota())

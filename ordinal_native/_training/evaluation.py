@@ -23,7 +23,8 @@ class Evaluation:
 
     def __init__(self, objective: Objective, names: list[str], custom: Sequence[Feval]) -> None:
         """Take the names of our metrics, and the user's own functions."""
-        self._objective, self._names, self._custom = objective, names, custom
+        self._objective, self._custom = objective, custom
+        self._keys = {name: metric_name(name) for name in names}  # synonyms have the same key
         self._likelihood, self._datasets = objective.solver.likelihood, objective.datasets
         self._best: dict[lgb.Dataset, Snapshot] = {}
         self._best_merit: dict[lgb.Dataset, float] = {}  # the first metric, with higher as better
@@ -33,8 +34,12 @@ class Evaluation:
         """Return our metrics and then the user's, given LightGBM's scores for a Dataset."""
         objective = self._objective
         score = objective.with_base(score)
-        found = {key: self._ours(key, score, dataset) for key in {*map(metric_name, self._names)}}
-        results = [(name, *found[metric_name(name)]) for name in self._names]
+        found: dict[str, tuple[float, bool]] = {}
+        results: list[MetricResult] = []
+        for name, key in self._keys.items():
+            if key not in found:
+                found[key] = self._ours(key, score, dataset)
+            results.append((name, *found[key]))
         if self._custom:
             results += self._theirs(score, dataset)
         objective.latest[dataset] = Snapshot(score, objective.thresholds)

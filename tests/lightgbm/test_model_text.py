@@ -58,5 +58,7 @@ def test_bitsets(rng):
 @pytest.mark.parametrize("count", [0, 1, 2, 1000])
 def test_numbering_distinct_keys(count, rng):
     keys = rng.choice(rng.integers(-(2**62), 2**62, 300), count)
-    for found, expected in zip(number_distinct(keys), np.unique(keys, return_inverse=True), strict=True):
+    for found, expected in zip(
+        number_distinct(keys), np.unique(keys, return_inverse=True), strict=True
+    ):
         assert_array_equal(found, expected)

@@ -53,7 +53,9 @@ def test_shares_add_up_and_lie_near_the_shapley_values(name, output):
     assert np.corrcoef(shares[:, :-1].ravel(), truth.ravel())[0, 1] > 0.9
     assert np.abs(shares[:, :-1] - truth).sum() < 0.5 * np.abs(truth).sum()
     far = np.abs(X[:30, 0]) > 0.7
-    assert_array_equal(np.sign(shares[far, 0]), np.sign(X[:30][far, 0]) * (1 if output == "mean" else -1))
+    assert_array_equal(
+        np.sign(shares[far, 0]), np.sign(X[:30][far, 0]) * (1 if output == "mean" else -1)
+    )
 
 
 @each_model

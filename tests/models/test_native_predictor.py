@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from ordinal_native._lightgbm.tree_arrays import (
     MISSING_NAN,
     MISSING_NONE,
     MISSING_ZERO,
-    TINY,
     TreeArrays,
 )
 from ordinal_native._models import byte_columns

@@ -13,7 +13,6 @@ from scipy import sparse
 from shapley import shapley_values
 
 import ordinal_native as on
-from ordinal_native._lightgbm.tree_arrays import TreeArrays
 from ordinal_native._models.tree_explainer import TreeExplainer
 
 
@@ -71,7 +70,9 @@ def test_a_path_with_hundreds_of_features(simd, rng):
 @functools.cache
 def forest():
     rng = np.random.default_rng(0)
-    parts = [grow(rng, leaves, features=range(FEATURES)) for leaves in [1, 31, 2, 8, 70, 1, 20] * 30]
+    parts = [
+        grow(rng, leaves, features=range(FEATURES)) for leaves in [1, 31, 2, 8, 70, 1, 20] * 30
+    ]
     trees = joined(parts)
     return trees, rng.integers(1, 50, len(trees.values)), draw_rows(rng, 600, trees)
 
