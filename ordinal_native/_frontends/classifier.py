@@ -23,7 +23,7 @@ from .._inputs.problem import Problem
 from .._inputs.ranges import Ranges
 from .._inputs.tables import Matrix, TableLike
 from .._inputs.target import Target
-from .._models.contributions import contributions
+from .._models.contributions import contributions, with_mean_shares
 from .._models.model import Model, warn_if_unsplit
 from .._probabilities.decisions import Rule, decide
 from .._probabilities.intervals import nonconformities, nonconformity_limits, rank_ranges
@@ -190,7 +190,7 @@ class Classifier(ClassifierMixin, Estimator):
             rows = large_enough[0] if large_enough else problem.train
             frequencies = problem.train.target.frequencies()
             model = with_kappa_rule(model, rows, frequencies, requested_threads(self))
-        self.__ordinal_model__ = model
+        self.__ordinal_model__ = with_mean_shares(model, problem.train, requested_threads(self))
         vars(self).update(attributes or {}, _fingerprint=Fingerprint.of(problem.train))
         return self
 
@@ -322,7 +322,8 @@ class Classifier(ClassifierMixin, Estimator):
             Give a CSR matrix, and make no dense one of the same size.
         output : {None, "mean", "cdf"}, default=None
             "mean" explains the expected rank, from 0 to K-1, and "cdf" ``P(label <= at)``. None
-            explains the score of `LGBMOrdinalClassifier`, and for the others means "mean".
+            explains the score of `LGBMOrdinalClassifier`, and for the others the expected rank,
+            though further from its Shapley values than "mean" does.
         at : label, optional
             The level for "cdf".
         init_score : array-like of shape (n,) or float, optional

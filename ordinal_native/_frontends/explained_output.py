@@ -26,7 +26,7 @@ def read_output(output: OutputName, at: Any, levels: Levels) -> Output | None:
     try:
         if np.ndim(at) == 0 and not is_missing(at):
             return _cdf_at_value(at) if is_numeric else _cdf_at_level(at, levels)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     wanted = "number in the units of y" if is_numeric else f"of the levels {levels}"
     raise ValueError(f"at={at!r} is not valid: output='cdf' explains P(y <= at), for one {wanted}.")

@@ -21,13 +21,13 @@ from .._inputs.holdout import Validation, check_validation
 from .._inputs.tables import Matrix, TableLike
 from .._loss.links import LinkName
 from .._models.batches import Batch
-from .._models.contributions import contributions
+from .._models.contributions import contributions, with_mean_shares
 from .._models.model import warn_if_unsplit
 from .._probabilities.intervals import nonconformity_limits
 from .._training.fit_numeric import fit_constant, fit_numeric
 from .._training.plan import Callback
 from .boosting_parameters import ONE_SCORE_DEFAULTS
-from .estimator import Estimator, RandomState, batches_for, seed_from
+from .estimator import Estimator, RandomState, batches_for, requested_threads, seed_from
 from .explained_output import OutputName, read_output
 from .fit_keywords import FitKeywords, ignoring_unset
 from .mixins import ImportanceType, ShowsMainScore, StopsEarly
@@ -163,7 +163,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             model, check = fit_numeric(problem, plan)
             check.warn_if_poor()
             warn_if_unsplit(model)
-        self.__ordinal_model__ = model
+        rows = problem.final_rows
+        self.__ordinal_model__ = with_mean_shares(model, rows, requested_threads(self))
         self._fingerprint = fingerprint
         return self
 

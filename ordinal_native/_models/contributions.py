@@ -6,10 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from .._common.array_types import Array, Floats
+from .._inputs.rows import Rows
 from .._inputs.tables import Matrix, Sparse, to_matrix
+from .._lightgbm import model_text
 from .batches import Batch, Batches
 from .model import Model
 from .secant_slopes import Output, secant_slopes
+
+_AVERAGED_ROWS = 500  # their mean SHAP value errs by about a twentieth of a typical one
 
 
 def contributions(
@@ -22,11 +26,12 @@ def contributions(
 
     The main score can be cut to a range of its `trees`.
     """
+    mean_shares = None if output is None else batches.model.mean_shares
     if output is None and batches.model.main is not None:
         batches = batches.of_main_score()
     elif output is None:
         output = Batch.means
-    shares = _Shares(batches.model, trees)
+    shares = _Shares(batches.model, trees, mean_shares)
     batches = replace(batches, extra_numbers_per_row=shares.numbers_per_row)
 
     def explain(batch: Batch) -> Floats:
@@ -38,10 +43,26 @@ def contributions(
     return batches.collect(lambda batch: shares.as_dense(explain(batch)))
 
 
+def with_mean_shares(model: Model, rows: Rows, threads: int | None) -> Model:
+    """Return the model with its `mean_shares`, from a sample of its training rows.
+
+    A score's SHAP values are measured from the rows that trained it, which for a stage or an inner
+    score are not all. Less their mean over all rows, every score's are measured from the same.
+    """
+    has_linear_leaves = (model_text.has_linear_leaves(score.trees.text) for score in model.scores)
+    if len(model.scores) < 2 or any(has_linear_leaves):
+        return model
+    batch = Batch.of_rows(model, rows.sample(_AVERAGED_ROWS), threads)
+    return model.changed(mean_shares=_Shares(model).means_by_score(batch))
+
+
 class _Shares:
     """Computes shares in a narrow table: a column for each feature that has any, and the base."""
 
-    def __init__(self, model: Model, trees: range | None) -> None:
+    def __init__(
+        self, model: Model, trees: range | None = None, mean_shares: "Sparse | None" = None
+    ) -> None:
+        """Take any range of trees to explain, and any means to take off the SHAP values."""
         self._model, self._explainer = model, model.predictor.explainer
         self._spans = model.predictor.whole_spans
         if trees is not None:
@@ -55,6 +76,18 @@ class _Shares:
         features = np.arange(count) if self._linear else self._explainer.features
         self._columns = np.union1d(features, [*grouping, count])
         self.numbers_per_row = 3 * len(self._columns) + 6 * len(model.scores)
+        self._means = None if mean_shares is None else mean_shares[:, self._columns[:-1]].toarray()
+
+    def means_by_score(self, batch: Batch) -> Sparse:
+        """Return each score's mean SHAP values over the rows, shape (scores, features)."""
+        means = np.zeros((len(self._spans), len(self._columns)))
+        ones, places = np.ones((1, len(batch))), self._place(self._explainer.features)
+        for mean, span in zip(means, self._spans, strict=True):
+            values = self._explainer.values(batch.data, span[None], ones, batch.threads)
+            mean[places] = values.mean(axis=0)
+        for i, linear in self._linear:
+            means[i, :-1] += linear.contributions(to_matrix(batch.data)).mean(axis=0)
+        return self.as_sparse(means)[:, :-1]
 
     def in_main_score(self, batch: Batch) -> Floats:
         """Return the SHAP values of a model that is one score."""
@@ -80,6 +113,8 @@ class _Shares:
         bases = self._explainer.bases(self._spans)[:, None].repeat(len(batch), axis=1)
         if batch.offset is not None:
             bases[0] += batch.offset
+        if self._means is not None:
+            bases += self._means.sum(axis=1, keepdims=True)
         return bases
 
     def _weighted_values(self, batch: Batch, weights: Floats, base: Floats) -> Floats:
@@ -89,6 +124,8 @@ class _Shares:
         table[:, self._place(self._explainer.features)] = of_trees
         for i, linear in self._linear:
             table[:, :-1] += weights[i, :, None] * linear.contributions(to_matrix(batch.data))
+        if self._means is not None:
+            table[:, :-1] -= np.einsum("sn,sf->nf", weights, self._means)  # BLAS ignores n_jobs
         table[:, -1] = base
         return table
 

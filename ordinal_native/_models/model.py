@@ -12,6 +12,7 @@ from .._common.array_types import Array, Floats, Record
 from .._common.messages import warn
 from .._inputs.features import Features
 from .._inputs.levels import Levels
+from .._inputs.tables import Sparse
 from .._onnx.graph import Value
 from .._probabilities.kappa import KappaRule
 from .score_predictor import ScorePredictor
@@ -34,6 +35,8 @@ class Model(abc.ABC):
     levels: Levels
     features: Features
     kappa: KappaRule | None = field(default=None, kw_only=True)  # for a classifier's decisions
+    # Each score's mean SHAP values over all training rows, shape (scores, features).
+    mean_shares: "Sparse | None" = field(default=None, kw_only=True)
 
     @abc.abstractmethod
     def named_parts(self) -> Sequence[tuple[object, "Model"]]:

@@ -9,7 +9,9 @@ def upgraded(record: Record) -> Record:
 
     def add(kind: str, fields: Record, levels: list[int] | None = None) -> int:
         """Append a model's entry, and return its place."""
-        entries.append({"kappa": None, **fields, "kind": kind, "levels": levels})
+        entries.append(
+            {"kappa": None, "mean_shares": None, **fields, "kind": kind, "levels": levels}
+        )
         return len(entries) - 1
 
     def add_score(old: Record, levels: list[int] | None = None) -> int:

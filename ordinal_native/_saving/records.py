@@ -1,9 +1,12 @@
 """A model as a record of plain values, for files and pickles alike. See docs/model-format.md."""
 
+from scipy import sparse
+
 from .._common.array_types import Record
 from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
+from .._inputs.tables import Sparse
 from .._models.chain import Chain
 from .._models.mixture import Mixture
 from .._models.model import Model
@@ -23,6 +26,7 @@ def to_record(model: Model) -> Record:
             "kind": part.kind,
             "levels": None if part.levels is model.levels else part.levels.values.tolist(),
             "kappa": None if part.kappa is None else list(part.kappa),
+            "mean_shares": _sparse_record(part.mean_shares),
             **part.record(places),
         }
         for part in model.nested
@@ -43,6 +47,17 @@ def from_record(record: Record) -> Model:
     for entry in record["models"]:
         own_levels = levels if entry["levels"] is None else Levels(entry["levels"])
         model = _KINDS[entry["kind"]].from_record(entry, models, own_levels, features)
-        kappa = entry["kappa"]
-        models.append(model if kappa is None else model.changed(kappa=KappaRule(*kappa)))
+        if entry["kappa"] is not None:
+            model = model.changed(kappa=KappaRule(*entry["kappa"]))
+        if entry["mean_shares"] is not None:
+            shape = len(model.scores), features.count
+            model = model.changed(mean_shares=sparse.csr_matrix(tuple(entry["mean_shares"]), shape))
+        models.append(model)
     return models[-1]
+
+
+def _sparse_record(matrix: "Sparse | None") -> list[object] | None:
+    """Return the three arrays of a CSR matrix as lists."""
+    if matrix is None:
+        return None
+    return [array.tolist() for array in (matrix.data, matrix.indices, matrix.indptr)]

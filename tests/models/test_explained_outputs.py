@@ -58,6 +58,19 @@ def test_shares_add_up_and_lie_near_the_shapley_values(name, output):
     )
 
 
+def test_late_stages_do_not_bias_the_shares_of_many_levels(tmp_path):
+    rank = np.searchsorted(np.quantile(LATENT, np.arange(1, 12) / 12), LATENT)
+    model = on.SequentialOrdinalClassifier(num_leaves=7, learning_rate=0.2, n_jobs=1).fit(X, rank)
+    shares = model.predict_contrib(X[:200], output="mean")
+    truth = shapley.of_output(lambda x: model.predict_proba(x) @ range(12), X[:200], X[-200:])
+    clear = np.abs(truth[:, 0]) > 0.7
+    assert_array_equal(np.sign(shares[clear, 0]), np.sign(truth[clear, 0]))
+    assert abs(np.mean(shares[:, 0] - truth[:, 0])) < 0.4
+    model.save_model(tmp_path / "model.txt")
+    loaded = model.load(tmp_path / "model.txt")
+    assert_array_equal(loaded.predict_contrib(X[:200], output="mean"), shares)
+
+
 @each_model
 def test_any_batch_gives_the_same_shares(name):
     explain = functools.partial(fitted(name).predict_contrib, output="mean")
@@ -107,6 +120,7 @@ def test_offsets_count_toward_the_base():
         ("one score", {"output": "cdf", "at": ["fair"]}, "for one of the levels"),
         ("regressor", {"output": "cdf", "at": np.nan}, "at=nan .* number"),
         ("regressor", {"output": "cdf", "at": "high"}, "at='high' .* number"),
+        pytest.param("regressor", {"output": "cdf", "at": 10**400}, "for one number", id="huge"),
         ("regressor", {"output": "cdf", "at": [1, 2]}, "for one number"),
     ],
 )
