@@ -192,7 +192,23 @@ cdef inline Row cauchit(double a, double b, double w, bint with_loss) noexcept n
     r.u = times(cos_a, cos_a / angle)
     r.v = times(cos_b, cos_b / angle)
     r.hess_a = -times(r.u, 2 * sin_a * cos_a + r.grad)
-    r.hess_b = r.hess - r.hess_a
+    # The difference keeps the two's sum exact. In a wide class it would lose a small hess_b.
+    r.hess_b = times(r.v, 2 * sin_b * cos_b + r.grad) if w > 8 else r.hess - r.hess_a
+    return r
+
+
+cdef inline Row differentiated_in_spread(Row r, double a, double b, double w) noexcept nogil:
+    """Replace the derivatives in the score by those in the spread, which scales both bounds.
+
+    That is a shift by the bound nearer to 0, and a stretch of the width.
+    """
+    cdef bint lower_is_near = a > -b
+    cdef double near = a if lower_is_near else b, stretch_u = 0, stretch_v = 0, hess_far = 0
+    if not isinf(w):
+        stretch_u, stretch_v = times(w, r.u), times(w, r.v)
+        hess_far = times(w, times(fabs(a + b), r.hess_b if lower_is_near else r.hess_a))
+    r.grad = times(near, r.grad) + (stretch_v if lower_is_near else stretch_u)
+    r.hess = times(near, times(near, r.hess)) + hess_far + times(stretch_u, stretch_v) - r.grad
     return r
 
 

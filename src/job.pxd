@@ -33,7 +33,7 @@ cdef inline int plan_table(Job *job, double per_unit) noexcept nogil:
     """Choose the table's cells. Return their number over all classes, or 0 if no table pays."""
     cdef double score, low = 1e6, high = -1e6, margin, cells
     cdef int64_t i
-    if job.kernel == NULL or job.blocks < 4:
+    if job.kernel == NULL or job.blocks < 4 or job.whole.spread != NULL:
         return 0
     for i in range(SAMPLED_SCORES):
         # The stride is a prime, so that periodic scores do not bias the sample.
@@ -96,6 +96,8 @@ cdef inline int64_t do_run(const Job *job, int run) noexcept nogil:
         block.rows = <int>min(<int64_t>BLOCK_ROWS, job.rows - start)
         block.rows_after = min(last * BLOCK_ROWS, job.rows) - start - block.rows
         block.score = job.whole.score + start
+        if job.whole.spread != NULL:
+            block.spread = job.whole.spread + start
         block.label = from_row(job.whole.label, start)
         block.weight = from_row(job.whole.weight, start)
         block.value = job.whole.value + start * job.value_bytes

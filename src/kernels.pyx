@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from block cimport (
     AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64,
-    FILL_TABLE, LOG_PROBA, NLL, PROBA, SUMS, TABLE_SUMS, BlockKernel, Column,
+    FILL_TABLE, LOG_PROBA, NLL, PROBA, SPREAD_LIMIT, SUMS, TABLE_SUMS, BlockKernel, Column,
 )
 from buffers cimport aligned_zeros, readable, writable
 from classes cimport OPEN, Ends, ends_of, read_ends
@@ -39,6 +39,7 @@ cdef enum:
 
 SIMD_LEVELS = ("scalar", "baseline", "avx2", "avx512")
 OPENMP = WITH_OPENMP
+LARGEST_SPREAD = SPREAD_LIMIT
 COMPILED_BY = ORDINAL_COMPILER.decode().strip()
 
 NO_SUMS = np.zeros((0, SUMS))
@@ -151,6 +152,8 @@ def evaluate(
     ends,
     tuple out,
     score,
+    spread,
+    bint in_spread,
     label,
     weight,
     int first_level,
@@ -166,7 +169,8 @@ def evaluate(
     `out` holds gradient and Hessian for the tasks "float32" and "float64", and one array for the
     others. `ends` are as in classes.pxd. A label's class is its distance from `first_level`, unless
     `search` has the sorted levels and their ranks.
-    `floors` are Block's min_hess and hess_per_grad. `level` is an index into SIMD_LEVELS.
+    `spread`, which may be None, and `in_spread` are as in Block, and `floors` are its min_hess and
+    hess_per_grad. `level` is an index into SIMD_LEVELS.
     """
     cdef Job job
     cdef int64_t rows = len(score), invalid
@@ -195,6 +199,9 @@ def evaluate(
     job.whole.first_level = first_level
     job.whole.min_hess, job.whole.hess_per_grad = floors
     job.whole.score = <const double *>readable(score, 8 * rows)
+    if spread is not None:
+        job.whole.spread = <const double *>readable(spread, 8 * rows)
+        job.whole.in_spread = in_spread
     job.whole.value = writable(out[0], rows * job.value_bytes)
     job.whole.label, job.whole.weight = as_column(label, rows), as_column(weight, rows)
     if derivatives:

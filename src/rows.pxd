@@ -6,9 +6,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from block cimport (
     AS_FLOAT32, AS_FLOAT64, AS_INT32, DERIVATIVES32, LOG_PROBA, NLL, OBJECTIVE_LIMIT, PROBA,
-    SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
+    SPREAD_LIMIT, SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
 )
-from exact cimport Row, link_row, times
+from exact cimport Row, differentiated_in_spread, link_row, times
 
 
 cdef inline double value_at(Column column, int i) noexcept nogil:
@@ -21,9 +21,16 @@ cdef inline double value_at(Column column, int i) noexcept nogil:
     return <double>(<const int64_t *>column.data)[i]
 
 
-cdef inline double distance(double bound, double score) noexcept nogil:
-    """Return bound - score, kept finite unless the bound is infinite."""
-    cdef double x = bound - score
+cdef inline double precision_at(const Block *block, int i) noexcept nogil:
+    """Return 1 over the scale of row i's noise."""
+    if block.spread == NULL:
+        return 1
+    return exp(-min(max(block.spread[i], -SPREAD_LIMIT), SPREAD_LIMIT))
+
+
+cdef inline double distance(double bound, double score, double precision) noexcept nogil:
+    """Return (bound - score) precision, kept finite unless the bound is infinite."""
+    cdef double x = (bound - score) * precision
     if isinf(x) and isfinite(bound):
         return DBL_MAX if x > 0 else -DBL_MAX
     return x
@@ -32,17 +39,21 @@ cdef inline double distance(double bound, double score) noexcept nogil:
 cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) noexcept nogil:
     """Evaluate the link at row i's score, for the class with the index `rank`."""
     cdef double lower = block.bounds[2 * rank], upper = block.bounds[2 * rank + 1]
-    cdef double score = block.score[i]
+    cdef double score = block.score[i], precision = precision_at(block, i)
+    cdef double a = distance(lower, score, precision), b = distance(upper, score, precision)
+    cdef double w = (upper - lower) * precision
     if isnan(lower):  # open at both ends, so certain at any score
         return Row(0, 0, 0, 0, 0, 0, 0)
-    return link_row(
-        block.link, distance(lower, score), distance(upper, score), upper - lower, with_loss
-    )
+    cdef Row r = link_row(block.link, a, b, w, with_loss)
+    return differentiated_in_spread(r, a, b, w) if block.in_spread else r
 
 
 cdef inline void write_derivatives(const Block *block, int i, Row r, double weight) noexcept nogil:
     """Write row i's weighted gradient and Hessian, with training's limits if `min_hess` > 0."""
-    cdef double grad = times(weight, r.grad), hess = times(weight, r.hess)
+    cdef double factor = 1 if block.in_spread else precision_at(block, i)  # by the chain rule
+    cdef double grad = times(weight * factor, r.grad), hess
+    weight *= factor * factor
+    hess = times(weight, r.hess)
     if block.min_hess > 0:
         hess = max(r.hess, block.min_hess, times(block.hess_per_grad, fabs(r.grad)))
         hess = min(times(weight, hess), OBJECTIVE_LIMIT)
@@ -55,21 +66,23 @@ cdef inline void write_derivatives(const Block *block, int i, Row r, double weig
         (<double *>block.hess)[i] = hess
 
 
-cdef inline void add_to_sums(double *sums, Row r, double weight) noexcept nogil:
+cdef inline void add_to_sums(double *sums, Row r, double weight, double precision) noexcept nogil:
+    weight *= precision  # once for each derivative in a threshold
     sums[<int>SUM_U] += times(weight, r.u)
     sums[<int>SUM_V] += times(weight, r.v)
+    weight *= precision
     sums[<int>SUM_HESS_A] += times(weight, r.hess_a)
     sums[<int>SUM_HESS_B] += times(weight, r.hess_b)
     sums[<int>SUM_UV] += times(weight, times(r.u, r.v))
 
 
 cdef inline bint exact_row(const Block *block, int i) noexcept nogil:
-    """Write row i's results, or return False if its score, label or weight is invalid."""
+    """Write row i's results, or return False if its score, spread, label or weight is invalid."""
     cdef double *out = <double *>block.value
     cdef double label, loss, weight = 1
     cdef int rank
     cdef Row r
-    if not isfinite(block.score[i]):
+    if not isfinite(block.score[i]) or (block.spread != NULL and isnan(block.spread[i])):
         return False
     if block.task == PROBA or block.task == LOG_PROBA:
         for rank in range(block.classes):
@@ -91,5 +104,5 @@ cdef inline bint exact_row(const Block *block, int i) noexcept nogil:
         return True
     write_derivatives(block, i, r, weight)
     if block.sums != NULL:
-        add_to_sums(block.sums + <int64_t>rank * SUMS, r, weight)
+        add_to_sums(block.sums + <int64_t>rank * SUMS, r, weight, precision_at(block, i))
     return True

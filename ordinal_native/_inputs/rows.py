@@ -48,6 +48,14 @@ class Rows:
         scaled = None if weight.min() == 1 else weight / weight.mean()
         return replace(rows, target=replace(rows.target, weight=scaled))
 
+    def times_weight(self, factor: Array) -> Self:
+        """Multiply each row's weight by its factor."""
+        if (factor == 1).all():
+            return self
+        return replace(
+            self, target=replace(self.target, weight=self.target.weight_or_ones * factor)
+        )
+
     def within(self, span: range) -> Self:
         """Return the rows whose labels lie in a span of ranks, with its levels numbered from 0."""
         target = self.target

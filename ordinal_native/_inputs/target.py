@@ -124,6 +124,9 @@ class Target:
         """Return the probability of each row's label, given those of all levels, shape (n, K)."""
         if not self.has_ranges:
             return proba[np.arange(len(self)), self.lowest]
+        return np.asarray(proba.sum(axis=1, where=self.covered_levels()))
+
+    def covered_levels(self) -> Array:
+        """Return a mask of the levels in each row's range, shape (n, K)."""
         ranks = np.arange(self.level_count)
-        inside = (self.lowest[:, None] <= ranks) & (ranks <= self.highest[:, None])
-        return np.asarray(proba.sum(axis=1, where=inside))
+        return np.asarray((self.lowest[:, None] <= ranks) & (ranks <= self.highest[:, None]))

@@ -17,6 +17,8 @@ from .links import Link
 METRIC_NAME = "ordinal_log_loss"
 # Hessians that underflow to 0 would give LightGBM an empty model or unbounded leaves.
 MIN_HESS = 1e-16
+# The Hessian in the spread can be negative. This floor limits a row's Newton step to 1.
+_SPREAD_HESS_PER_GRAD = 1.0
 _LABEL_TYPES = (*FLOAT_TYPES, np.int64, np.int32)
 
 Task = Literal["nll", "proba", "log_proba", "float32", "float64"]
@@ -66,7 +68,7 @@ class Labels(NamedTuple):
 
 
 class Derivatives(NamedTuple):
-    """The derivatives of each row's loss in its score."""
+    """The derivatives of each row's loss in its score, or in its spread."""
 
     grad: Array
     hess: Array
@@ -74,7 +76,10 @@ class Derivatives(NamedTuple):
 
 
 class Likelihood:
-    """The loss of one link, to be evaluated at any thresholds."""
+    """The loss of one link, to be evaluated at any thresholds.
+
+    A row's `spread`, where one is given, is the logarithm of the scale of its noise.
+    """
 
     def __init__(self, link: Link, threads: int | None, min_hess: float = MIN_HESS) -> None:
         self.link, self.threads, self._min_hess = link, threads, min_hess
@@ -83,16 +88,20 @@ class Likelihood:
     def _pool(self) -> PairPool:
         return PairPool()
 
-    def nll(self, thresholds: Floats, score: Floats, labels: Labels) -> Floats:
+    def nll(
+        self, thresholds: Floats, score: Floats, labels: Labels, spread: Floats | None = None
+    ) -> Floats:
         """Return each row's negative log-likelihood, times its weight."""
         losses = np.empty(len(score))
-        self._evaluate("nll", thresholds, (losses,), score, labels)
+        self._evaluate("nll", thresholds, (losses,), score, spread, labels)
         return losses
 
-    def mean_nll(self, thresholds: Floats, score: Floats, labels: Labels) -> float:
+    def mean_nll(
+        self, thresholds: Floats, score: Floats, labels: Labels, spread: Floats | None = None
+    ) -> float:
         """Return the weighted mean of the rows' negative log-likelihoods."""
         total = runtime.kernels.total
-        loss = total(self.nll(thresholds, score, labels))
+        loss = total(self.nll(thresholds, score, labels, spread))
         return loss / (len(score) if labels.weight is None else total(labels.weight) or np.nan)
 
     def derivatives(
@@ -102,37 +111,69 @@ class Likelihood:
         labels: Labels,
         dtype: Literal["float32", "float64"] = "float64",
         with_sums: bool = False,
+        spread: Floats | None = None,
+        in_spread: bool = False,
     ) -> Derivatives:
         """Return the true derivatives of `nll`, and `with_sums` what a Newton step needs."""
         out = self._pool.take(len(score), dtype)
-        return Derivatives(*out, self._evaluate(dtype, thresholds, out, score, labels, with_sums))
+        sums = self._evaluate(
+            dtype, thresholds, out, score, spread, labels, with_sums, in_spread=in_spread
+        )
+        return Derivatives(*out, sums)
 
     def objective(
-        self, thresholds: Floats, score: Floats, labels: Labels, with_sums: bool = False
+        self,
+        thresholds: Floats,
+        score: Floats,
+        labels: Labels,
+        with_sums: bool = False,
+        spread: Floats | None = None,
     ) -> Derivatives:
         """Return derivatives to fit a tree to: finite float32, with a positive Hessian."""
         out = self._pool.take(len(score), "float32")
         floors = self._min_hess, self.link.hess_per_grad
-        sums = self._evaluate("float32", thresholds, out, score, labels, with_sums, floors)
+        sums = self._evaluate("float32", thresholds, out, score, spread, labels, with_sums, floors)
         return Derivatives(*out, sums)
 
-    def proba(self, thresholds: Floats, score: Floats, logarithm: bool = False) -> Floats:
+    def spread_objective(
+        self, thresholds: Floats, score: Floats, labels: Labels, spread: Floats
+    ) -> Derivatives:
+        """Return derivatives to fit a tree of the spread to, as `objective` does for the score."""
+        out = self._pool.take(len(score), "float32")
+        floors = self._min_hess, _SPREAD_HESS_PER_GRAD
+        sums = self._evaluate(
+            "float32", thresholds, out, score, spread, labels, floors=floors, in_spread=True
+        )
+        return Derivatives(*out, sums)
+
+    def proba(
+        self,
+        thresholds: Floats,
+        score: Floats,
+        logarithm: bool = False,
+        spread: Floats | None = None,
+    ) -> Floats:
         """Return each row's probability of each level, or its logarithm, shape (n, K)."""
         values = np.empty((len(score), len(thresholds) + 1))
-        self._evaluate("log_proba" if logarithm else "proba", thresholds, (values,), score, None)
+        self._evaluate(
+            "log_proba" if logarithm else "proba", thresholds, (values,), score, spread, None
+        )
         return values
 
-    def proba_by_group(self, table: Floats, score: Floats, group: Ranks | None) -> Floats:
+    def proba_by_group(
+        self, table: Floats, score: Floats, group: Ranks | None, spread: Floats | None = None
+    ) -> Floats:
         """Return `proba` where row i has the thresholds ``table[group[i]]``, or else the first."""
         if group is None:
-            return self.proba(table[0], score)
+            return self.proba(table[0], score, spread=spread)
         # Each level of each group that occurs is a class, and each row is tried in K of them.
         level_count = table.shape[1] + 1
         present, place = np.unique(group, return_inverse=True)
         owner, rank = np.divmod(np.arange(len(present) * level_count), level_count)
         tried = (place[:, None] * level_count + np.arange(level_count)).ravel()
         labels = Labels(tried, classes=Classes.of(owner, rank, rank, level_count))
-        losses = self.nll(table[present].ravel(), score.repeat(level_count), labels)
+        spread = None if spread is None else spread.repeat(level_count)
+        losses = self.nll(table[present].ravel(), score.repeat(level_count), labels, spread)
         return np.exp(-losses).reshape(-1, level_count)
 
     def _evaluate(
@@ -141,9 +182,11 @@ class Likelihood:
         thresholds: Floats,
         out: tuple[Array, ...],
         score: Floats,
+        spread: Floats | None,
         labels: Labels | None,
         with_sums: bool = False,
         floors: tuple[float, float] = (-np.inf, 0),
+        in_spread: bool = False,
     ) -> Floats:
         values, weight, levels, search, classes = labels or (None, None, None, None, None)
         sums, invalid = runtime.kernels.evaluate(
@@ -153,6 +196,8 @@ class Likelihood:
             None if classes is None else classes.ends,
             out,
             score,
+            spread,
+            in_spread,
             values,
             weight,
             0 if levels is None else levels.first or 0,
@@ -164,6 +209,8 @@ class Likelihood:
             runtime.thread_count(self.threads),
         )
         if invalid >= 0:
+            if spread is not None:
+                check_finite(spread, "spread")
             _refuse_row(score, labels, len(thresholds) + 1, invalid)
         return sums
 

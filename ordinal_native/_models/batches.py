@@ -20,6 +20,7 @@ from .._inputs.features import Features
 from .._inputs.frames import Frame
 from .._inputs.rows import Rows
 from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, to_matrix
+from .._inputs.target import Target
 from .._probabilities.decisions import expected_rank
 from .._probabilities.distributions import Distributions
 from .model import Model
@@ -59,6 +60,16 @@ class Batch:
     def of_rows(cls, model: Model, rows: Rows, threads: int | None) -> Self:
         """Make one batch of training or validation rows, with their offsets."""
         return cls(model, rows.matrix(), threads, rows.target.offset)
+
+    @classmethod
+    def in_pieces(
+        cls, model: Model, rows: Rows, threads: int | None
+    ) -> Iterator[tuple[Target, Self]]:
+        """Yield training or validation rows as batches of bounded size, each with its target."""
+        size = max(_BATCH_CELLS // model.numbers_per_row, _FEWEST_BATCH_ROWS)
+        for start in range(0, len(rows), size):
+            piece = rows.take(np.arange(start, min(start + size, len(rows))))
+            yield piece.target, cls.of_rows(model, piece, threads)
 
     def __len__(self) -> int:
         return int(self.data.shape[0])

@@ -104,15 +104,22 @@ class Score(Model):
         group = group_numbers(batch.data, self.groups.column)
         return likelihood.proba_by_group(table, score, group)
 
-    def cumulative_in_onnx(self, x: Value) -> Value:
-        """Add ``P(rank <= k)`` to the graph of the features x, with shape (n, K - 1)."""
+    def value_in_onnx(self, x: Value) -> Value:
+        """Add the score to the graph of the features x, with shape (n, 1)."""
         if model_text.has_linear_leaves(self.trees.text):
             raise ValueError("ONNX has no trees with linear leaves: fit without linear_tree=True.")
         score = tree_sum(x, model_text.read_trees(self.trees.text))
-        if self.linear is not None:
-            score += self.linear.score_in_onnx(x)
+        return score if self.linear is None else score + self.linear.score_in_onnx(x)
+
+    def bounds_in_onnx(self, x: Value) -> Value:
+        """Add the thresholds less the score to the graph, with shape (n, K - 1)."""
+        score = self.value_in_onnx(x)
         thresholds = self.thresholds if self.groups is None else self.groups.in_onnx(x)
-        return cdf(self.link, x.graph.add("Sub", thresholds, score))
+        return x.graph.add("Sub", thresholds, score)
+
+    def cumulative_in_onnx(self, x: Value) -> Value:
+        """Add ``P(rank <= k)`` to the graph, with shape (n, K - 1)."""
+        return cdf(self.link, self.bounds_in_onnx(x))
 
     def proba_in_onnx(self, x: Value) -> Value:
         """Add the differences of the cumulative probabilities to the graph."""

@@ -2,6 +2,7 @@ from .._common.array_types import Array, Floats
 
 SIMD_LEVELS: tuple[str, ...]
 OPENMP: bool
+LARGEST_SPREAD: float
 COMPILED_BY: str
 
 def simd_available() -> list[str]: ...
@@ -13,6 +14,8 @@ def evaluate(
     ends: Array | None,
     out: tuple[Array, ...],
     score: Floats,
+    spread: Floats | None,
+    in_spread: bool,
     label: Array | None,
     weight: Array | None,
     first_level: int,

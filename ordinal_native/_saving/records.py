@@ -12,10 +12,11 @@ from .._models.mixture import Mixture
 from .._models.model import Model
 from .._models.score import Score
 from .._models.split import Split
+from .._models.spread import Spread
 from .._probabilities.kappa import KappaRule
 from . import format_2
 
-_KINDS: dict[str, type[Model]] = {cls.kind: cls for cls in (Score, Chain, Split, Mixture)}
+_KINDS: dict[str, type[Model]] = {cls.kind: cls for cls in (Score, Chain, Split, Spread, Mixture)}
 
 
 def to_record(model: Model) -> Record:

@@ -24,6 +24,8 @@ from .baseline_check import BaselineCheck
 from .evaluation import Evaluation
 from .objective import DatasetLabels, Exchange, Objective
 from .plan import Plan, stops_early
+from .side_by_side import stop_if_abandoned
+from .spread_trees import SpreadTrees
 
 # With fixed thresholds the score starts at 0, as for any custom objective, if its best constant is
 # this near. From further off, the first trees overshoot or find no split.
@@ -41,6 +43,7 @@ class Boosted(NamedTuple):
     table: Floats  # the shared thresholds, and those of each group
     report: Report
     check: BaselineCheck
+    spread: tuple[lgb.Booster, int] | None  # any trees of a spread, and how many of them count
 
     @property
     def tree_count(self) -> int:
@@ -49,11 +52,7 @@ class Boosted(NamedTuple):
 
     def to_score(self, levels: Levels, features: Features, with_offset: bool) -> Score:
         """Make the model, which was trained `with_offset` or without."""
-        with lightgbm_threads(1):
-            text = self.booster.model_to_string(num_iteration=self.tree_count)
-        if self.base:
-            text = model_text.with_base(text, self.base)
-        trees = Trees(model_text.without_categories(text), features.categories)
+        trees = _first_trees(self.booster, self.tree_count, features, self.base)
         return Score(
             levels,
             features,
@@ -63,6 +62,23 @@ class Boosted(NamedTuple):
             self.report,
             trained_with_offset=with_offset,
         )
+
+    def to_spread(self, features: Features) -> Score | None:
+        """Make the score that holds the spread's trees, if there are any."""
+        if self.spread is None:
+            return None
+        booster, count = self.spread
+        trees, history = _first_trees(booster, count, features), np.zeros((count + 1, 1))
+        return Score(Levels(range(2)), features, self.link, trees, history, Report(0, {}, {}))
+
+
+def _first_trees(booster: lgb.Booster, count: int, features: Features, base: float = 0) -> Trees:
+    """Return a booster's first trees, with a constant added to their score."""
+    with lightgbm_threads(1):
+        text = booster.model_to_string(num_iteration=count)
+    if base:
+        text = model_text.with_base(text, base)
+    return Trees(model_text.without_categories(text), features.categories)
 
 
 class Boosting:
@@ -109,7 +125,10 @@ class Boosting:
             thresholds, base = plan.structure.nearest(plan.earlier.thresholds), 0.0
         targets = {**valid_sets, train_set: target}
         datasets = DatasetLabels(self._stored, targets)
-        objective = Objective(solver, datasets, target, thresholds, base, exchange)
+        spread = None
+        if plan.spread_params is not None:
+            spread = SpreadTrees(self.params | plan.spread_params, train_set, list(valid_sets))
+        objective = Objective(solver, datasets, target, thresholds, base, exchange, spread)
         self._objectives[train_set] = objective
         evaluation = Evaluation(objective, plan.settings.metrics, plan.feval)
         self._cleanup.callback(evaluation.restore_datasets)
@@ -136,6 +155,7 @@ class Boosting:
                 tree_count = booster.current_iteration()
                 objectives[booster.train_set].end_round(tree_count)
             plan.on_round()
+            stop_if_abandoned()
             if tree_count >= plan.most_trees:
                 raise lgb.callback.EarlyStopException(env.iteration, [])
 
@@ -199,7 +219,9 @@ class Boosting:
         check = self._evaluations[booster.train_set].baseline_check(stopped_early)
         table = objective.table_after(best_round)
         booster.free_dataset()
-        return Boosted(booster, self._plan.link, objective.base, history, table, report, check)
+        spread = None if objective.spread is None else objective.spread.finish(best_round)
+        link = self._plan.link
+        return Boosted(booster, link, objective.base, history, table, report, check, spread)
 
 
 def _safe_params(params: Params) -> Params:

@@ -34,31 +34,33 @@ class Evaluation:
         """Return our metrics and then the user's, given LightGBM's scores for a Dataset."""
         objective = self._objective
         score = objective.with_base(score)
+        now = objective.snapshot(score, dataset)
         found: dict[str, tuple[float, bool]] = {}
         results: list[MetricResult] = []
         for name, key in self._keys.items():
             if key not in found:
-                found[key] = self._ours(key, score, dataset)
+                found[key] = self._ours(key, now, dataset)
             results.append((name, *found[key]))
         if self._custom:
             results += self._theirs(score, dataset)
-        objective.latest[dataset] = Snapshot(score, objective.thresholds)
+        objective.latest[dataset] = now
         if dataset is not objective.train_set:
             _, value, higher_is_better = results[0] if results else ("", 0, True)
             merit = value if higher_is_better else -value
             if dataset not in self._best or merit > self._best_merit[dataset]:
-                self._best[dataset] = Snapshot(score.copy(), objective.thresholds)
+                self._best[dataset] = now._replace(score=score.copy())
                 self._best_merit[dataset] = merit
         return results
 
-    def _ours(self, key: str, score: Floats, dataset: lgb.Dataset) -> tuple[float, bool]:
+    def _ours(self, key: str, now: Snapshot, dataset: lgb.Dataset) -> tuple[float, bool]:
         """Return the value of one of our metrics, and whether higher is better."""
         if key == METRIC_NAME:
             labels = self._datasets.labels(dataset)
-            return self._likelihood.mean_nll(self._objective.thresholds, score, labels), False
+            return self._likelihood.mean_nll(now.thresholds, now.score, labels, now.spread), False
         function, higher_is_better = METRICS[key]
         target = self._datasets.target(dataset, _ALL_ROWS)
-        return function(target.lowest, self._proba(target, score), target.weight), higher_is_better
+        proba = self._proba(target, now.score, now.spread)
+        return function(target.lowest, proba, target.weight), higher_is_better
 
     def _theirs(self, score: Floats, dataset: lgb.Dataset) -> list[MetricResult]:
         """Call the user's functions, which find this round's loss on the Dataset."""
@@ -88,9 +90,9 @@ class Evaluation:
                 vars(dataset).pop(name, None)
             vars(dataset).update(own)
 
-    def _proba(self, target: Target, score: Floats) -> Floats:
+    def _proba(self, target: Target, score: Floats, spread: Floats | None = None) -> Floats:
         table = self._objective.table(self._objective.thresholds)
-        return self._likelihood.proba_by_group(table, score, target.group)
+        return self._likelihood.proba_by_group(table, score, target.group, spread)
 
     def baseline_check(self, stopped_early: bool) -> BaselineCheck:
         """Judge the best or the last round, on the held-out sets or else on the training rows."""
@@ -98,11 +100,12 @@ class Evaluation:
         snapshots = self._best if stopped_early and self._best else latest
         checks = []
         for dataset in self._best or latest:
-            score, thresholds = snapshots[dataset]
+            score, thresholds, spread = snapshots[dataset]
             rows = slice(None, None, len(score) // _CHECKED_ROWS + 1)
             target = self._datasets.target(dataset, rows)
             if target.weight_or_ones.any():
                 unweighted = self._datasets.labels(dataset).take(rows)._replace(weight=None)
-                losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted)
+                spread = None if spread is None else spread[rows].copy()
+                losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, spread)
                 checks.append(BaselineCheck.of(losses, target, self._objective.solver.frequencies))
         return BaselineCheck.joined(checks)._replace(held_out=bool(self._best))

@@ -1,98 +1,153 @@
-"""Fit the regressor's model: a `Mixture` of one score for all levels and a `Split`."""
+"""Fit the regressor's model: a `Mixture` of the main score, a `Spread` and a `Split`."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from .._common.array_types import Floats
-from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.tables import WIDEST_SPARSE
 from .._loss.structures import Structure
 from .._models.mixture import MAIN, Mixture
 from .._models.model import Model
-from .._models.score import Score
-from .._models.split import Split
+from .balance import balanced
 from .baseline_check import BaselineCheck
-from .fit_score import fit_score
-from .plan import Plan, is_schedule, stops_early
+from .constraints import monotone_signs, usable_features
+from .fit_score import Fit, fit_score
+from .fit_weights import fit_weights
+from .plan import Callback, Plan, is_schedule, stops_early
+from .side_by_side import share_threads, side_by_side
+from .two_steps import GATE, INNER, TwoSteps
 
-_SPIKE = 0.1  # an end level with this share of the weight often has causes of its own
+Training: TypeAlias = Callable[[int | None], Fit]  # takes its thread count
+
+_SPREAD, _SPLIT = "spread", "split"
+_PART_OF_SCORE = {MAIN: MAIN, _SPREAD: _SPREAD, INNER: _SPLIT, GATE: _SPLIT}
+_TITLES = {
+    MAIN: "Main score",
+    _SPREAD: "Score with a spread",
+    INNER: "Score for a part of the range",
+    GATE: "Score for the spike",
+}
 _FEWEST_TO_TRAIN, _FEWEST_TO_STOP = 200, 20  # rows
+_USUAL_LEAVES, _SPREAD_LEAVES = 31, 4  # the first is LightGBM's default
 
 
 def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
     """Return the model, and how its main score compares with the frequencies.
 
-    With ranges there is no `Split`, since a label could lie on both sides of it.
+    The first fits are weighed on the held-out rows. Only those that earn a weight are refitted.
     """
-    main, check = fit_score(problem, plan.titled("Main score"))
-    parts: dict[str, Model] = {MAIN: main}
-    if main.uses_features and not problem.has_ranges:
-        split = _fit_split(problem, plan, main)
-        if split is not None:
-            parts["split"] = split
-    return Mixture.with_equal_weights(parts), check
+    steps, threads = TwoSteps.of(problem), plan.settings.threads
+    first = _first_fits(problem, plan, steps)
+    weights = fit_weights(_mixture(first, steps), problem.held_out, threads)
+    refits = {
+        name: fit.refitted
+        for name, fit in first.items()
+        if name == MAIN or weights[_PART_OF_SCORE[name]]
+    }
+    mixture = _mixture(_run(refits, problem, plan), steps)
+    mixture = replace(mixture, weights={name: weights[name] for name in mixture.parts})
+    return balanced(mixture, problem.final_rows, threads), first[MAIN].boosted.check
 
 
 def fit_constant(problem: Problem, plan: Plan) -> Mixture:
     """Return the model of an outcome that never varies, which leaves nothing to learn or judge."""
     idle = replace(
-        plan.with_params(bagging_fraction=1),
+        plan.with_params(bagging_fraction=1).titled(_TITLES[MAIN]),
         structure=Structure([0.0], 2),
         linear_start=False,
         most_trees=1,
     )
-    return fit_numeric(problem, idle)[0]
+    return Mixture.with_equal_weights({MAIN: fit_score(problem, idle)[0]})
 
 
-def _fit_split(problem: Problem, plan: Plan, main: Score) -> Split | None:
-    """Fit an inner score for a span of levels; or return None if it would have too few rows.
+def _first_fits(problem: Problem, plan: Plan, steps: TwoSteps) -> dict[str, Fit]:
+    """Train every score once, by name. Ranges make the two steps wait for the main score."""
+    trainings = {MAIN: _training(MAIN, problem, plan)}
+    if (spread_plan := _with_spread(plan, problem.features.count)) is not None:
+        trainings |= _further_trainings({_SPREAD: problem}, spread_plan)
+    if not problem.has_ranges:
+        trainings |= _further_trainings(steps.problems(problem), plan)
+    fits = _run(trainings, problem, plan)
+    if not fits[MAIN].score.uses_features:
+        return {MAIN: fits[MAIN]}
+    if problem.has_ranges:
+        problems = steps.problems(problem, fits[MAIN].score, plan.settings.threads)
+        fits |= _run(_further_trainings(problems, plan), problem, plan)
+    return fits if INNER in fits else {name: fits[name] for name in fits if name != GATE}
 
-    If an end level is a spike, the span is all other levels, and a score of two levels, the gate,
-    gives its probability. Otherwise the main score gives it.
+
+def _mixture(fits: Mapping[str, Fit], steps: TwoSteps) -> Mixture:
+    """Mix the models that these scores make up, with equal weights."""
+    parts: dict[str, Model] = {name: fits[name].model for name in (MAIN, _SPREAD) if name in fits}
+    if INNER in fits:
+        gate = fits[GATE].score if GATE in fits else None
+        parts[_SPLIT] = steps.joined(fits[MAIN].score, gate, fits[INNER].score)
+    return Mixture.with_equal_weights(parts)
+
+
+def _with_spread(plan: Plan, feature_count: int) -> Plan | None:
+    """Return the plan for a score with a spread, or None if the spread may use no feature.
+
+    A wider distribution has both lower and higher quantiles, so no monotone feature may widen it.
     """
-    span, is_beside_spike = _choose_span(problem.final_rows.target.frequencies().totals)
-    inside = problem.changing_rows(lambda rows: rows.within(span), Levels(span))
-    inner = _fit_part(inside, plan.titled("Score for a part of the range"))
-    if inner is None:
+    params = plan.settings.params
+    is_allowed = usable_features(params, feature_count) & ~monotone_signs(
+        params, feature_count
+    ).astype(bool)
+    if not is_allowed.any():
         return None
-    if is_beside_spike:
-        spike_is_lowest = span.start > 0
-        cut = span.start if spike_is_lowest else span.stop
-        sides = problem.changing_rows(lambda rows: rows.in_two_levels(cut), Levels(range(2)))
-        if (gate := _fit_part(sides, plan.titled("Score for the spike"))) is not None:
-            side_of_span = range(1, 2) if spike_is_lowest else range(1)
-            return Split(problem.levels, problem.features, gate, side_of_span, inner)
-    return Split(problem.levels, problem.features, main, span, inner)
+    leaves = max(int(params.get("num_leaves", _USUAL_LEAVES)) // 2, 2)
+    spread_params = {
+        "num_leaves": min(leaves, _SPREAD_LEAVES),
+        "feature_contri": np.where(is_allowed, params.get("feature_contri") or 1, 0).tolist(),
+        "forcedsplits_filename": "",
+    }
+    return replace(plan.with_params(num_leaves=leaves), spread_params=spread_params)
 
 
-def _choose_span(totals: Floats) -> tuple[range, bool]:
-    """Return the ranks for the inner score, and whether they are all but a spike at one end.
+def _further_trainings(problems: Mapping[str, Problem], plan: Plan) -> dict[str, Training]:
+    """Prepare scores beside the main one, but none with too few rows or nothing to order."""
+    trainings = {}
+    for name, whole in problems.items():
+        problem, target = _with_sets_to_stop_on(whole), whole.train.target
+        if len(target) < _FEWEST_TO_TRAIN or target.highest.min() >= target.lowest.max():
+            continue
+        if plan.needs_validation and not problem.valid:
+            continue
+        own_plan = replace(
+            plan,
+            structure=Structure("flexible", len(problem.levels)),
+            # This makes its errors less like the main score's, which helps their mixture.
+            linear_start=problem.features.count <= WIDEST_SPARSE,
+            callbacks=_shared_callbacks(plan),
+            is_tracked=False,
+        )
+        trainings[name] = _training(name, problem, own_plan)
+    return trainings
 
-    Without a spike they are the upper half, where skewed data spread out.
-    """
-    count, shares = len(totals), totals / totals.sum()
-    if max(shares[0], shares[-1]) > _SPIKE:
-        return range(1, count) if shares[0] >= shares[-1] else range(count - 1), True
-    median = int(np.searchsorted(shares.cumsum(), 0.5 - 1e-9))
-    return range(median + 1, count), False
 
-
-def _fit_part(problem: Problem, plan: Plan) -> Score | None:
-    """Fit a further score; or return None if the problem has too few rows, or only one level."""
+def _with_sets_to_stop_on(problem: Problem) -> Problem:
     train = problem.train
-    problem = problem.validating_on(lambda rows: rows is not train and len(rows) >= _FEWEST_TO_STOP)
-    if len(train) < _FEWEST_TO_TRAIN or np.ptp(train.target.lowest) == 0:
-        return None
-    if plan.needs_validation and not problem.valid:
-        return None
-    plan = replace(
-        plan,
-        structure=Structure("flexible", len(problem.levels)),
-        # This makes its errors less like the main score's, which helps their mixture.
-        linear_start=problem.features.count <= WIDEST_SPARSE,
-        callbacks=[call for call in plan.callbacks if is_schedule(call) or stops_early(call)],
-        is_tracked=False,
-    )
-    return fit_score(problem, plan)[0]
+    return problem.validating_on(lambda rows: rows is not train and len(rows) >= _FEWEST_TO_STOP)
+
+
+def _shared_callbacks(plan: Plan) -> list[Callback]:
+    """List the user's callbacks that reach every score."""
+    return [call for call in plan.callbacks if is_schedule(call) or stops_early(call)]
+
+
+def _training(name: str, problem: Problem, plan: Plan) -> Training:
+    return lambda threads: Fit.of(problem, plan.titled(_TITLES[name]).with_threads(threads))
+
+
+def _run(trainings: Mapping[str, Training], problem: Problem, plan: Plan) -> dict[str, Fit]:
+    """Run trainings side by side, unless they share callbacks, which have a state."""
+    asked, cells = plan.settings.threads, len(problem.train) * problem.features.count
+    workers, share = share_threads(asked, len(trainings), cells)
+    if workers == 1 or _shared_callbacks(plan):
+        return {name: train(asked) for name, train in trainings.items()}
+    fits = side_by_side(lambda train: train(share), list(trainings.values()), workers)
+    return dict(zip(trainings, fits, strict=True))

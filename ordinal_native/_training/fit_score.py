@@ -1,7 +1,8 @@
 """Fit a `Score` to a `Problem`: any linear start, then the Datasets, the trees, and any refit."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import lightgbm as lgb
 import numpy as np
@@ -14,6 +15,7 @@ from .._inputs.target import Frequencies, Target
 from .._lightgbm import private_api
 from .._models.linear_score import LinearScore
 from .._models.score import GroupThresholds, Report, Score
+from .._models.spread import Spread
 from .baseline_check import BaselineCheck
 from .boosting import Boosted, Boosting
 from .fit_linear import fit_linear
@@ -32,6 +34,55 @@ class Cluster(NamedTuple):
     sample: Rows
 
 
+@dataclass(frozen=True)
+class Fit:
+    """One training of a score. The models are made from it only if they are asked for."""
+
+    problem: Problem
+    plan: Plan
+    boosted: Boosted
+    linear: LinearScore | None
+    report: Report
+
+    @classmethod
+    def of(cls, problem: Problem, plan: Plan, cluster: Cluster | None = None) -> Self:
+        """Train on the problem's training rows, and record the curves of its validation sets."""
+        curves: dict[str, dict[str, list[float]]] = {}
+        recording = replace(plan, callbacks=[lgb.record_evaluation(curves), *plan.callbacks])
+        boosted, linear = _boost(problem, recording, cluster)
+        curves = {name: dict(metrics) for name, metrics in curves.items()}
+        return cls(problem, plan, boosted, linear, boosted.report._replace(curves=curves))
+
+    def refitted(self, threads: int | None) -> Self:
+        """Train as many trees again on the problem's `refit_on`, if it has any."""
+        if self.problem.refit_on is None:
+            return self
+        problem = self.problem.without_validation()
+        plan = self.plan.without_validation(self.boosted.tree_count).with_threads(threads)
+        boosted, linear = _boost(problem, plan, None)
+        report = boosted.report._replace(
+            best_score=self.report.best_score, curves=self.report.curves
+        )
+        return type(self)(problem, plan, boosted, linear, report)
+
+    @cached_property
+    def score(self) -> Score:
+        """The score, without any spread."""
+        problem, column = self.problem, self.problem.group_column
+        with_offset = problem.train.target.offset is not None
+        score = self.boosted.to_score(problem.levels, problem.features, with_offset)
+        groups = None if column is None else GroupThresholds(column, self.boosted.table)
+        return replace(score, report=self.report, linear=self.linear, groups=groups)
+
+    @cached_property
+    def model(self) -> Score | Spread:
+        """The score, with its spread if it has one."""
+        problem, spread = self.problem, self.boosted.to_spread(self.problem.features)
+        if spread is None:
+            return self.score
+        return Spread(problem.levels, problem.features, self.score, spread)
+
+
 def fit_score(
     problem: Problem, plan: Plan, cluster: Cluster | None = None
 ) -> tuple[Score, BaselineCheck]:
@@ -39,24 +90,8 @@ def fit_score(
 
     If the problem has `refit_on`, the model is that of the refit, so it has seen the held-out rows.
     """
-    curves: dict[str, dict[str, list[float]]] = {}
-    recording = replace(plan, callbacks=[lgb.record_evaluation(curves), *plan.callbacks])
-    first, linear = _boost(problem, recording, cluster)
-    final = first
-    if problem.refit_on is not None:
-        same_length = plan.without_validation(first.tree_count)
-        final, linear = _boost(problem.without_validation(), same_length, None)
-    report = Report(
-        final.report.best_iteration,
-        first.report.best_score,
-        {name: dict(metrics) for name, metrics in curves.items()},
-        final.report.score_quantiles,
-    )
-    with_offset = problem.train.target.offset is not None
-    score = final.to_score(problem.levels, problem.features, with_offset)
-    column = problem.group_column
-    groups = None if column is None else GroupThresholds(column, final.table)
-    return replace(score, report=report, linear=linear, groups=groups), first.check
+    first = Fit.of(problem, plan, cluster)
+    return first.refitted(plan.settings.threads).score, first.boosted.check
 
 
 def _boost(

@@ -1,6 +1,7 @@
 """The objective that LightGBM calls, which also learns the thresholds while the trees grow."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import lightgbm as lgb
@@ -13,6 +14,7 @@ from .._loss.group_solver import GroupSolver
 from .._loss.likelihood import Labels
 from .._loss.threshold_solver import ThresholdSolver
 from .._models.score import Score
+from .spread_trees import SpreadTrees
 
 # Takes one machine's sums for the Newton step, and returns the totals of all machines.
 Exchange: TypeAlias = Callable[[Floats], Floats]
@@ -59,10 +61,11 @@ class DatasetLabels:
 
 
 class Snapshot(NamedTuple):
-    """One Dataset's scores in some round, and the thresholds that go with them."""
+    """One Dataset's scores in some round, and the thresholds and any spreads that go with them."""
 
     score: Floats
     thresholds: Floats
+    spread: Floats | None
 
 
 class Objective:
@@ -79,9 +82,11 @@ class Objective:
         first_thresholds: Floats,
         base: float,
         exchange: Exchange | None,
+        spread: SpreadTrees | None,
     ) -> None:
         self.solver, self.datasets, self._exchange = solver, datasets, exchange
         self.base = base  # the constant that the score starts from; LightGBM's scores lack it
+        self.spread = spread
         self._stepper: ThresholdSolver | GroupSolver = solver
         self.thresholds = first_thresholds.copy()
         if target.group is not None:
@@ -97,13 +102,26 @@ class Objective:
         """Return the model's scores, given LightGBM's."""
         return score + self.base if self.base else score
 
+    def snapshot(self, score: Floats, dataset: lgb.Dataset) -> Snapshot:
+        """Return the model as it now stands on a Dataset, whose scores these are."""
+        spread = None if self.spread is None else self.spread.values[dataset]
+        return Snapshot(score, self.thresholds, spread)
+
     def derivatives(self, score: Floats, dataset: lgb.Dataset) -> tuple[Array, Array]:
-        """Return the gradients and Hessians for the next tree, and step the thresholds."""
+        """Return the gradients and Hessians for the next tree, and step the thresholds.
+
+        Any spread gets its own next tree first.
+        """
         is_learning = self.solver.structure.fixed is None
         score, labels = self.with_base(score), self.datasets.labels(dataset)
-        self.train_set, self.latest[dataset] = dataset, Snapshot(score, self.thresholds)
         likelihood = self.solver.likelihood
-        grad, hess, sums = likelihood.objective(self.thresholds, score, labels, is_learning)
+        if self.spread is not None:
+            self.spread.grow(partial(likelihood.spread_objective, self.thresholds, score, labels))
+        now = self.snapshot(score, dataset)
+        self.train_set, self.latest[dataset] = dataset, now
+        grad, hess, sums = likelihood.objective(
+            self.thresholds, score, labels, is_learning, now.spread
+        )
         if self._exchange is not None:
             sums = self._exchange(sums)
         if is_learning:

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import lightgbm as lgb
 import numpy as np
 
-from .._lightgbm.parameters import Settings
+from .._lightgbm.parameters import Params, Settings
 from .._loss.links import Link
 from .._loss.structures import Structure
 from .._models.score import Score
@@ -25,6 +25,7 @@ class Plan:
     link: Link
     structure: Structure
     linear_start: bool = False
+    spread_params: Params | None = None  # LightGBM's, for a second set of trees: see `SpreadTrees`
     earlier: Score | None = None  # a model to continue
     callbacks: Sequence[Callback] = ()
     feval: Sequence[Feval] = ()
@@ -59,6 +60,10 @@ class Plan:
     def with_params(self, **params: object) -> Self:
         """Return the plan with other values for some of LightGBM's parameters."""
         return replace(self, settings=self.settings.changed(**params))
+
+    def with_threads(self, threads: int | None) -> Self:
+        """Return the plan with another thread count, or None to choose by the size of the job."""
+        return replace(self, settings=replace(self.settings, threads=threads))
 
     def without_validation(self, most_trees: int) -> Self:
         """Return the plan that ends at so many trees, with nothing that needs validation rows.

@@ -2,8 +2,11 @@
 
 import ctypes
 import os
+import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
 from .._lightgbm import private_api
@@ -15,6 +18,12 @@ Result = TypeVar("Result")
 
 # Each training has a copy of its rows while it bins them. Together they stay within about 128 MB.
 _MOST_CELLS_AT_ONCE = 1 << 24
+
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+class _AbandonedError(Exception):
+    """Ends a job whose result is no longer wanted."""
 
 
 def share_threads(asked: int | None, jobs: int, cells: int) -> tuple[int, int]:
@@ -32,17 +41,50 @@ def side_by_side(
 ) -> list[Result]:
     """Run `function` on each job in `workers` threads, and return the results in order.
 
-    `on_done` is called after each result. Python threads suffice, since LightGBM releases the GIL,
-    and unlike OpenMP's they never spin while they wait.
+    The calling thread is one of them, and takes the first job. `on_done` is called after each job.
+    Python threads suffice, since LightGBM releases the GIL, and unlike OpenMP's they never spin
+    while they wait.
     """
-    results = []
+    results: dict[int, Result] = {}
+    waiting = deque(enumerate(jobs))
+    has_failed = threading.Event()
+
+    def work(own_jobs: deque[tuple[int, Job]]) -> None:
+        """Do jobs until none are left, or one fails in any thread."""
+        token = _abandoned.set(has_failed)
+        try:
+            while not has_failed.is_set():
+                try:
+                    i, job = (own_jobs or waiting).popleft()
+                except IndexError:
+                    return
+                results[i] = function(job)
+                on_done()
+        except _AbandonedError:
+            pass
+        except BaseException:
+            has_failed.set()
+            raise
+        finally:
+            _abandoned.reset(token)
+
+    first_job = deque([waiting.popleft()])
     with ThreadPoolExecutor(workers, initializer=_unpin_thread) as pool:
-        # On an error, the pool's map cancels the jobs that have not started.
-        map_jobs = pool.map if workers > 1 else map
-        for result in map_jobs(function, jobs):
-            results.append(result)
-            on_done()
-    return results
+        try:
+            others = [pool.submit(work, deque()) for _ in range(workers - 1)]
+            work(first_job)
+            for other in others:
+                other.result()
+        finally:
+            has_failed.set()  # if Ctrl-C came while this thread waited
+    return [results[i] for i in range(len(jobs))]
+
+
+def stop_if_abandoned() -> None:
+    """End this thread's training if one beside it has failed, or was interrupted."""
+    has_failed = _abandoned.get()
+    if has_failed is not None and has_failed.is_set():
+        raise _AbandonedError
 
 
 def _unpin_thread() -> None:

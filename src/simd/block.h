@@ -20,6 +20,9 @@ enum { SUM_U, SUM_V, SUM_HESS_A, SUM_HESS_B, SUM_UV, SUMS };
 /* The training objective saturates here: far from float32 overflow, even in LightGBM's sums. */
 #define OBJECTIVE_LIMIT 1e30
 
+/* A spread beyond this, on either side, counts as this. So scales and their squares stay finite. */
+#define SPREAD_LIMIT 10.0
+
 typedef struct {
     const char *data; /* null for none */
     int type;
@@ -48,6 +51,10 @@ typedef struct {
     int rows;
     int64_t rows_after; /* the rows that this thread does after the block, and may prefetch */
     const double *score;
+    /* The logarithm of the scale of each row's noise; null for a scale of 1. With a spread, the
+       floors on the Hessian apply in units of that scale. */
+    const double *spread;
+    int in_spread; /* whether the derivatives are in the spread, and not in the score */
     Column label, weight;
     int first_level; /* rank = label - first_level */
     char *value;     /* loss, gradient or probabilities */

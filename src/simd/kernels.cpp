@@ -17,14 +17,15 @@ namespace {
 #include "elementary.h"
 #include "links.h"
 #include "tile.h"
+#include "spread.h"
 #include "table.h"
 
 INLINE F64 loss_of(const Row<F64> &r) { return r.shift - log(r.mass, r.mass_minus_one); }
 
 // Write each row's weighted loss.
-template <class Link> void nll(const Block &block, DeclinedRows &declined) {
+template <class Link, class RowBounds> void nll(const Block &block, DeclinedRows &declined) {
     for (Tile<F64> tile(block); tile.next();) {
-        const Bounds<F64> bounds(tile);
+        const RowBounds bounds(tile);
         const Prefetcher<F64> prefetcher(tile);
         for (int i = 0; i < tile.rows; i += F64::lanes) {
             prefetcher.prefetch(i);
@@ -37,19 +38,19 @@ template <class Link> void nll(const Block &block, DeclinedRows &declined) {
 }
 
 // Write each row's gradient and Hessian by the direct path, and add to the class sums if asked.
-template <class Link, class V, bool with_sums>
+template <class Link, class V, class RowBounds, bool with_sums>
 void derivatives(const Block &block, DeclinedRows &declined) {
     alignas(64) Real<V> summands[SUMS][TILE_ROWS];
     typename DerivativeWriter<V>::Spare spare;
     for (Tile<V> tile(block); tile.next();) {
-        const Bounds<V> bounds(tile);
+        const RowBounds bounds(tile);
         DerivativeWriter<V> out(tile, spare);
         const Prefetcher<V> prefetcher(tile);
         for (int i = 0, count = tile.rows; i < count; i += V::lanes) {
             prefetcher.prefetch(i);
             Row<V> r = bounds.template row<Link>(i);
-            Mask<V> done =
-                out.write(i, nan_unless(r.ok & (abs(r.grad) < OBJECTIVE_LIMIT), r.grad), r.hess);
+            const V grad = nan_unless(r.ok & (abs(r.grad) < OBJECTIVE_LIMIT), r.grad);
+            Mask<V> done = out.write(i, grad, r.hess, bounds.chain_factor(i));
             if constexpr (with_sums) {
                 UNROLLED for (int j = 0; j < SUMS; j++) {
                     zero_unless(done, V::load(tile.weight + i) * r.summand(j))
@@ -58,7 +59,7 @@ void derivatives(const Block &block, DeclinedRows &declined) {
             }
         }
         out.finish(declined);
-        for (int i = 0; with_sums && i < tile.rows; i++) {
+        for (int i = 0; with_sums && block.sums && i < tile.rows; i++) {
             if (tile.rank[i] < 0) continue;
             double *sums = block.sums + int64_t(tile.rank[i]) * SUMS;
             for (int j = 0; j < SUMS; j++) sums[j] += summands[j][i];
@@ -76,9 +77,12 @@ template <class Link, bool logarithm> void probabilities(const Block &block, Dec
         const int rows = block.rows - i < F64::lanes ? block.rows - i : F64::lanes;
         double *out = (double *)block.value + int64_t(i) * classes, column[F64::lanes];
         F64 score = load_rows<F64>(block.score + i, rows), tail_a = 0;
-        Mask<F64> ok = abs(score) < 1e150;
+        const F64 precision =
+            block.spread ? precision_of(load_rows<F64>(block.spread + i, rows)) : F64(1);
+        Mask<F64> ok = abs(score) * precision < 1e150;
         for (int k = 0; k < classes; k++) {
-            F64 a = bounds[2 * k] - score, b = bounds[2 * k + 1] - score, p = 0;
+            F64 a = (bounds[2 * k] - score) * precision;
+            F64 b = (bounds[2 * k + 1] - score) * precision, p = 0;
             Mask<F64> needs_row = ~Mask<F64>{};
             if (!logarithm) {
                 F64 tail_b = k + 1 < classes ? Link::tail(b) : 0;
@@ -88,7 +92,7 @@ template <class Link, bool logarithm> void probabilities(const Block &block, Dec
                 tail_a = tail_b;
             }
             if (any(needs_row)) {
-                Row<F64> r = class_row<Link>(bounds, k, score);
+                Row<F64> r = class_row<Link>(bounds, k, score, precision);
                 p = logarithm ? -loss_of(r) : where(needs_row, r.mass * exp(-r.shift).value, p);
                 ok = ok & (r.ok | ~needs_row);
             }
@@ -100,14 +104,16 @@ template <class Link, bool logarithm> void probabilities(const Block &block, Dec
 }
 
 template <class Link, class V> void derivatives(const Block &block, DeclinedRows &declined) {
-    if (block.sums) return derivatives<Link, V, true>(block, declined);
-    derivatives<Link, V, false>(block, declined);
+    if (block.spread) return derivatives<Link, V, ScaledBounds<V>, true>(block, declined);
+    if (block.sums) return derivatives<Link, V, Bounds<V>, true>(block, declined);
+    derivatives<Link, V, Bounds<V>, false>(block, declined);
 }
 
 template <class Link> void run(const Block &block, DeclinedRows &declined) {
     switch (block.task) {
     case NLL:
-        return nll<Link>(block, declined);
+        return block.spread ? nll<Link, ScaledBounds<F64>>(block, declined)
+                            : nll<Link, Bounds<F64>>(block, declined);
     case PROBA:
         return probabilities<Link, false>(block, declined);
     case LOG_PROBA:

@@ -31,10 +31,12 @@ template <class Link, class V> INLINE Row<V> checked_row(V a, V b, V w) {
     return r;
 }
 
-// Evaluate the link for class k at each of these scores.
-template <class Link> INLINE Row<F64> class_row(const double *bounds, int k, F64 score) {
+// Evaluate the link for class k at each of these scores, with noise of the scale 1 / precision.
+template <class Link>
+INLINE Row<F64> class_row(const double *bounds, int k, F64 score, F64 precision = 1) {
     const double lower = bounds[2 * k], upper = bounds[2 * k + 1];
-    return checked_row<Link, F64>(lower - score, upper - score, upper - lower);
+    return checked_row<Link, F64>((lower - score) * precision, (upper - score) * precision,
+                                  (upper - lower) * precision);
 }
 
 struct Probit {
@@ -222,7 +224,8 @@ struct Cauchit {
         r.u = cos_a * cos_a * inverse;
         r.v = cos_b * cos_b * inverse;
         r.hess_a = -r.u * (2 * sin_a * cos_a + r.grad);
-        r.hess_b = r.hess - r.hess_a;
+        // The difference keeps the two's sum exact. In a wide class it would lose a small hess_b.
+        r.hess_b = where(w > 8, r.v * (2 * sin_b * cos_b + r.grad), r.hess - r.hess_a);
         r.shift = 0;
         r.mass = angle.value * (1 / PI);
         r.mass_minus_one = angle.minus_pi * (1 / PI);

@@ -162,6 +162,8 @@ template <class V> struct Bounds {
         }
     }
 
+    static INLINE V chain_factor(int) { return 1; } // see ScaledBounds
+
     template <class Link> INLINE Row<V> row(int i) const {
         V lower = V::load(a + i), upper = V::load(b + i);
         return checked_row<Link>(lower, upper, V::single ? upper - lower : V::load(w + i));
@@ -193,9 +195,12 @@ template <class V> class DerivativeWriter {
     INLINE bool is_plain() const { return stream && !weighted && hess_per_grad == 0; }
 
     // Write one vector from row i, and return the lanes that are done. The rest get a NaN gradient.
-    template <bool plain = false> INLINE Mask<V> write(size_t i, V grad, V hess) {
+    // After the floors, the gradient is multiplied by `factor`, and the Hessian by its square.
+    template <bool plain = false> INLINE Mask<V> write(size_t i, V grad, V hess, V factor = 1) {
         hess = max(hess, min_hess);
         if (!plain && hess_per_grad > 0) hess = max(hess, hess_per_grad * abs(grad));
+        grad = grad * factor;
+        hess = hess * (factor * factor);
         if (!plain && weighted) {
             grad = V::load(tile.weight + i) * grad;
             hess = V::load(tile.weight + i) * hess;

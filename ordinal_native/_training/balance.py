@@ -1,0 +1,131 @@
+"""Move a model's thresholds until its mean probabilities equal the levels' frequencies.
+
+Then the predicted total of the training rows is their true total. Maximum likelihood alone does
+not give that. Moving thresholds keeps the order of any two rows' CDFs, and so every constraint.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._common.array_types import Array, Floats
+from .._inputs.rows import Rows
+from .._loss.likelihood import Likelihood
+from .._models.batches import Batch
+from .._models.mixture import Member, Mixture
+from .._models.model import Model
+from .._models.score import Score
+from .._models.split import Split
+from .._models.spread import Spread
+
+# Rows are merged on a grid of this many cells, so the cost does not grow with rows times levels.
+_SCORE_CELLS, _SPREAD_CELLS = 256, 16
+_PASSES = 4
+_LEAST_SHARE = 1e-12  # keeps the thresholds distinct and finite
+
+
+def balanced(mixture: Mixture, rows: Rows, threads: int | None) -> Mixture:
+    """Return the regressor's mixture with every part balanced on its training rows."""
+    main, batch = mixture.scores[0], Batch.of_rows(mixture, rows, threads)
+    weight, totals = rows.target.weight_or_ones, _expected_totals(main, rows, threads)
+    new_main = _balanced_score(main, batch, weight, totals)
+
+    def balance(part: Model) -> Model:
+        if isinstance(part, Spread):
+            spread = batch.values_of(part.spread)
+            return replace(part, score=_balanced_score(part.score, batch, weight, totals, spread))
+        if not isinstance(part, Split):
+            return new_main
+        (inner, outer), start = part.scores, part.span.start
+        below, inside, above = np.split(totals, [start, start + len(inner.levels)])
+        new_outer = new_main
+        if outer is not main:
+            new_outer = _balanced_score(outer, batch, weight, np.r_[below, inside.sum(), above])
+        # Each row counts for the inner score with its probability of the span.
+        ends = [rank - 1 for rank in (start, part.span.stop) if 0 < rank < len(outer.levels)]
+        sides = Likelihood(outer.link, threads).proba(
+            new_outer.thresholds[ends], batch.values_of(outer)
+        )
+        new_inner = _balanced_score(inner, batch, weight * sides[:, min(start, 1)], inside)
+        return replace(part, outer=new_outer, inner=new_inner)
+
+    parts = {name: [Member(balance(members[0].model))] for name, members in mixture.parts.items()}
+    return replace(mixture, parts=parts)
+
+
+def _expected_totals(main: Score, rows: Rows, threads: int | None) -> Floats:
+    """Return each level's weight. A range shares out its own by the main score's probabilities."""
+    is_exact = rows.target.lowest == rows.target.highest
+    exact = rows.target.take(is_exact)
+    totals = np.bincount(exact.lowest, exact.weight, exact.level_count).astype(np.float64)
+    for target, batch in Batch.in_pieces(main, rows.take(~is_exact), threads):
+        within = (batch.proba() + 1e-300) * target.covered_levels()
+        within /= within.sum(axis=1, keepdims=True)
+        totals += np.einsum("n,nk->k", target.weight_or_ones, within)
+    return totals
+
+
+def _balanced_score(
+    score: Score, batch: Batch, weight: Array, totals: Floats, spread: Floats | None = None
+) -> Score:
+    likelihood, values = Likelihood(score.link, batch.threads), batch.values_of(score)
+    thresholds = balanced_thresholds(likelihood, score.thresholds, values, spread, weight, totals)
+    return replace(score, history=np.vstack([score.history[:-1], thresholds]))
+
+
+def balanced_thresholds(
+    likelihood: Likelihood,
+    thresholds: Floats,
+    score: Floats,
+    spread: Floats | None,
+    weight: Array,
+    totals: Floats,
+) -> Floats:
+    """Return the thresholds at which these rows' weighted probabilities are in ratio to `totals`.
+
+    All thresholds invert one function, the rows' mean CDF. On the link's scale that is nearly a
+    line, so each pass evaluates it at the latest thresholds and interpolates among all so far.
+    """
+    score, spread, share = _merged(score, spread, weight / weight.sum())
+
+    def on_link_scale(shares: Floats) -> Floats:
+        return likelihood.link.quantile(shares.cumsum()[:-1].clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
+
+    wanted = np.maximum(totals / totals.sum(), 2 * _LEAST_SHARE)
+    wanted = on_link_scale(wanted / wanted.sum())
+    reach = 1 + np.ptp(thresholds) / 4  # how far the outer thresholds can go
+    points = np.r_[thresholds[0] - reach, thresholds, thresholds[-1] + reach]
+    tried, found = np.empty(0), np.empty(0)
+    for _ in range(_PASSES):
+        mean_proba = np.einsum("n,nk->k", share, likelihood.proba(points, score, spread=spread))
+        # The function rises, so sorting each side alone keeps the pairs together.
+        tried, found = (
+            np.sort(np.r_[tried, points]),
+            np.sort(np.r_[found, on_link_scale(mean_proba)]),
+        )
+        points = np.interp(wanted, found, tried)
+        if not (np.diff(points) > 0).all():  # some share is out of reach
+            break
+        thresholds = points
+    return thresholds
+
+
+def _merged(
+    score: Floats, spread: Floats | None, weight: Floats
+) -> tuple[Floats, Floats | None, Floats]:
+    """Merge the rows of each cell into one, at their centre of weight."""
+    cell = _cell_of(score, _SCORE_CELLS)
+    if spread is not None:
+        cell = cell * _SPREAD_CELLS + _cell_of(spread, _SPREAD_CELLS)
+    total = np.bincount(cell, weight)
+    used = total > 0
+
+    def centre(values: Floats) -> Floats:
+        return np.asarray(np.bincount(cell, weight * values)[used] / total[used], np.float64)
+
+    return centre(score), None if spread is None else centre(spread), total[used].astype(np.float64)
+
+
+def _cell_of(values: Floats, count: int) -> Array:
+    """Number equal parts of the values' range."""
+    return np.asarray((values - values.min()) / (np.ptp(values) or 1) * (count - 1)).astype(np.intp)
