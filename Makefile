@@ -48,7 +48,7 @@ bench-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python benchmarks/exchange.py
 
 pictures: .venv/extra-test
-	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p}' ../example.md | python -
+	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p}' ../example.md ../numeric.md | python -
 
 sweep: .venv/extra-test
 	$(BIN)/python tools/sweep.py

@@ -67,11 +67,14 @@ _NOISE = {
 }
 
 
-def _bounds(thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike) -> tuple[Floats, Floats]:
-    """Return each row's a and b: the thresholds below and above its level, minus its score."""
+def _bounds(
+    thresholds: ArrayLike, score: ArrayLike, rank: ArrayLike, highest: ArrayLike | None = None
+) -> tuple[Floats, Floats]:
+    """Return each row's a and b: the thresholds around its level or range, minus its score."""
     padded = np.r_[-np.inf, thresholds, np.inf]
     ranks, scores = np.asarray(rank), np.asarray(score)
-    return padded[ranks] - scores, padded[ranks + 1] - scores
+    top = ranks if highest is None else np.asarray(highest)
+    return padded[ranks] - scores, padded[top + 1] - scores
 
 
 @np.errstate(divide="ignore")  # the open ends have log(0) = -inf
@@ -82,6 +85,43 @@ def _log_p(noise: _Noise, a: Floats, b: Floats) -> Floats:
     larger[right], smaller[right] = noise.log_sf(a[right]), noise.log_sf(b[right])
     larger[~right], smaller[~right] = noise.log_cdf(b[~right]), noise.log_cdf(a[~right])
     return larger + _log1mexp(smaller - larger)
+
+
+def _derivatives(
+    noise: _Noise, a: Floats, b: Floats, in_spread: bool = False
+) -> tuple[Floats, Floats]:
+    """Return the loss's two derivatives in a shift of the noise, or in the log of its scale."""
+    log_p = _log_p(noise, a, b)
+
+    def over_p(bound: Floats) -> tuple[Floats, Floats]:
+        """Return F's first derivative, negated, and its second, over p. Both vanish at infinity."""
+        finite = np.isfinite(bound)
+        x = np.where(finite, bound, 0)
+        first = np.exp(np.where(finite, noise.log_pdf(x) - log_p, -np.inf))
+        second = first * noise.log_pdf_slope(x)
+        return (x * first, x * first + x**2 * second) if in_spread else (first, second)
+
+    (first_a, second_a), (first_b, second_b) = over_p(a), over_p(b)
+    grad = first_b - first_a
+    return grad, grad**2 - (second_b - second_a)
+
+
+def _with_spread(
+    thresholds: Floats,
+    score: Floats,
+    spread: Floats,
+    lowest: ArrayLike,
+    highest: ArrayLike,
+    link: LinkName,
+) -> tuple[Floats, ...]:
+    """Specify the regressor's score with a spread, whose noise has the scale ``exp(spread)``.
+
+    Return the loss, its two derivatives in the score, and its two in the spread.
+    """
+    noise, scale = _NOISE[link], np.exp(spread)
+    a, b = (bound / scale for bound in _bounds(thresholds, score, lowest, highest))
+    grad, hess = _derivatives(noise, a, b)
+    return -_log_p(noise, a, b), grad / scale, hess / scale**2, *_derivatives(noise, a, b, True)
 
 
 def nll(
@@ -129,21 +169,7 @@ def grad_hess(
     >>> reference.grad_hess([0], [0.0], [1], "logit")
     (array([-0.5]), array([0.25]))
     """
-    noise = _NOISE[link]
-    a, b = _bounds(thresholds, score, rank)
-    log_p = _log_p(noise, a, b)
-
-    def derivatives_over_p(bound: Floats) -> tuple[Floats, Floats]:
-        """Return F' / p and F'' / p, which vanish at an infinite bound."""
-        finite = np.isfinite(bound)
-        x = np.where(finite, bound, 0)
-        first = np.exp(np.where(finite, noise.log_pdf(x) - log_p, -np.inf))
-        return first, first * noise.log_pdf_slope(x)
-
-    first_a, second_a = derivatives_over_p(a)
-    first_b, second_b = derivatives_over_p(b)
-    grad = first_b - first_a
-    return grad, grad**2 - (second_b - second_a)
+    return _derivatives(_NOISE[link], *_bounds(thresholds, score, rank))
 
 
 def predict_proba(thresholds: ArrayLike, score: ArrayLike, link: LinkName = "probit") -> Floats:

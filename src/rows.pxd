@@ -55,7 +55,8 @@ cdef inline void write_derivatives(const Block *block, int i, Row r, double weig
     weight *= factor * factor
     hess = times(weight, r.hess)
     if block.min_hess > 0:
-        hess = max(r.hess, block.min_hess, times(block.hess_per_grad, fabs(r.grad)))
+        # Last, as max then passes over the NaN that an overflow in a spread's terms can leave.
+        hess = max(block.min_hess, times(block.hess_per_grad, fabs(r.grad)), r.hess)
         hess = min(times(weight, hess), OBJECTIVE_LIMIT)
         grad = max(-OBJECTIVE_LIMIT, min(grad, OBJECTIVE_LIMIT))
     if block.task == DERIVATIVES32:

@@ -82,6 +82,37 @@ def true_row(link, lower, upper, score):
         }
 
 
+def _row_with_spread(link, lower, upper, score, spread):
+    precision = mp.exp(-spread)
+    a, b = (lower - score) * precision, (upper - score) * precision
+    loss, grad, hess, p = _row(link, a, b, 0)
+    # F's two derivatives at each bound, and the bound, with 0 at an open end.
+    pdf_a, slope_a, a = (*NOISE[link](a)[2:], a) if mp.isfinite(a) else (0, 0, 0)
+    pdf_b, slope_b, b = (*NOISE[link](b)[2:], b) if mp.isfinite(b) else (0, 0, 0)
+    in_spread = (b * pdf_b - a * pdf_a) / p
+    curvature = in_spread**2 - in_spread - (b**2 * slope_b - a**2 * slope_a) / p
+    return loss, grad * precision, hess * precision**2, in_spread, curvature, p
+
+
+@functools.cache
+def true_row_with_spread(link, lower, upper, score, spread):
+    """The loss, two derivatives in the score, two in the spread, and p; and the errors allowed.
+
+    Those are as in `true_row`. The Hessian in the spread may also err as its gradient does.
+    """
+    finite = [abs(x) for x in (np.exp(spread), score, lower, upper) if np.isfinite(x)]
+    nudge = 8 * np.spacing(max(finite))
+    with mp.workdps(400):
+        bounds = mp.mpf(lower), mp.mpf(upper)
+        here, there = (
+            np.array(_row_with_spread(link, *bounds, mp.mpf(score) + step, mp.mpf(spread)))
+            for step in (0, nudge)
+        )
+        allowed = [1e-12, 1e-12, 1e-11, 1e-12, 1e-11, 1e-12] * abs(here) + abs(there - here)
+        allowed[4] += allowed[3]
+        return here.astype(float), allowed.astype(float) + 1e-300
+
+
 def computed(loss, score, rank):
     """Every per-row quantity of a loss, by name."""
     rows = np.arange(len(score))

@@ -41,9 +41,10 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
     """A whole distribution for a numeric outcome, with no family assumed.
 
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
-    level of its own. One score is boosted for all levels. It is averaged with a model in two
-    steps: whether a row is in the spike at one end, or else in the upper half, and then where among
-    the other levels. Predictions stay within the range of the training values.
+    level of its own. Three models of the levels are mixed, by weights that the held-out rows
+    choose: one main score; a score with a spread, which widens or narrows each row's distribution;
+    and a model in two steps, for "whether" and "how much". Predictions stay within the range of
+    the training values.
 
     Parameters
     ----------
@@ -63,7 +64,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
     Attributes
     ----------
     booster_, thresholds_, best_iteration_, n_estimators_, best_score_, evals_result_
-        As in `LGBMOrdinalClassifier`, for the first score and the levels 0..K-1.
+        As in `LGBMOrdinalClassifier`, for the main score and the levels 0..K-1.
     feature_importances_, n_features_in_, feature_name_, feature_names_in_
         As in `LGBMOrdinalClassifier`.
 
@@ -360,7 +361,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         output : {None, "mean", "cdf"}, default=None
             "mean" explains `predict`, and "cdf" ``P(y <= at)``: all scores' SHAP values are
             rescaled to add up to that. None gives the exact SHAP values of `predict_latent`, which
-            is only the first of the scores.
+            is only the main score.
         at : float, optional
             The value for "cdf".
 

@@ -1,7 +1,9 @@
 """Binning of a numeric outcome into ordered levels, each a run of neighbouring values."""
 
 import numbers
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +12,10 @@ from .._common.array_types import Array, Floats, Ranks, Record, frozen
 from .arrays import as_numbers, as_weight, check_finite
 from .doubtful_input import warn_if_one_row_decides
 from .labels import MAX_LEVELS
+from .level_curves import Curves, GridCurves
 from .levels import Levels
 from .ranges import Ranges, estimate_mass, open_ends, refuse_reversed
+from .resolution import Resolution, epsilon_of
 
 _MIN_ROWS_PER_LEVEL = 4  # on average; smaller levels would only add thresholds to learn
 _LEVELS_ALWAYS_ALLOWED = 16  # however few the rows
@@ -43,7 +47,10 @@ class Bins(Levels):
     With range labels, the first or last level can be unbounded. Its mean is then its finite bound.
     """
 
-    def __init__(self, low: ArrayLike, mean: ArrayLike, high: ArrayLike) -> None:
+    def __init__(
+        self, low: ArrayLike, mean: ArrayLike, high: ArrayLike, resolution: Sequence[Any] = ()
+    ) -> None:
+        self.resolution = Resolution(*resolution)
         self.low, self.mean, self.high = (
             frozen(np.array(values, np.float64)) for values in (low, mean, high)
         )
@@ -51,7 +58,14 @@ class Bins(Levels):
 
     def record(self) -> Record:
         """Return the bins as a record for a model file. ``Bins(**record)`` is the inverse."""
-        return {"low": self.low.tolist(), "mean": self.mean.tolist(), "high": self.high.tolist()}
+        ends = {"low": self.low.tolist(), "mean": self.mean.tolist(), "high": self.high.tolist()}
+        return {**ends, "resolution": list(self.resolution)}
+
+    @cached_property
+    def curves(self) -> Curves:
+        """The distribution within each level."""
+        kind = GridCurves if self.resolution.step else Curves
+        return kind(self.low, self.mean, self.high, self.resolution)
 
     @property
     def is_constant(self) -> bool:
@@ -60,7 +74,11 @@ class Bins(Levels):
 
     def ranks(self, y: ArrayLike, name: str = "y") -> Ranks:
         """Return each value's rank: the first level whose `high` reaches it, or else the last."""
-        return np.searchsorted(self.high[:-1], read_numbers(y, name)).astype(np.int32)
+        return self._ranks_of_values(read_numbers(y, name))
+
+    def _ranks_of_values(self, values: Floats) -> Ranks:
+        least_meant = values - self.resolution.slack(values)
+        return np.searchsorted(self.high[:-1], least_meant).astype(np.int32)
 
     def _ends(self, y: Ranges, name: str) -> tuple[Ranks, Ranks]:
         """Return the lowest and highest rank of each range label.
@@ -73,9 +91,8 @@ class Bins(Levels):
         centres = np.where(self.high == np.inf, np.nextafter(self.mean, np.inf), self.mean)
         first = np.searchsorted(centres, low, "right")
         last = np.searchsorted(centres, high, "right") - 1
-        rank_of_high = np.searchsorted(self.high[:-1], high)
-        lowest, highest = np.where(first <= last, [first, last], rank_of_high).astype(np.int32)
-        return lowest, highest
+        ends = np.where(first <= last, [first, last], self._ranks_of_values(high)).astype(np.int32)
+        return ends[0], ends[1]
 
 
 class Binning(NamedTuple):
@@ -109,7 +126,24 @@ class Binning(NamedTuple):
         share_of_level = mass / np.add.reduceat(mass, starts).repeat(sizes)
         level_low, level_high = low[starts], high[starts + sizes - 1]
         level_mean = np.add.reduceat(share_of_level * centre, starts).clip(level_low, level_high)
-        return Bins(level_low, level_mean, level_high)
+        # One bracket, unlike an open end, shows that the outcome takes values off any grid.
+        has_brackets = ((low < high) & np.isfinite(low) & np.isfinite(high)).any()
+        exact = low[:0] if has_brackets else low[low == high]
+        resolution = Resolution.of(exact, epsilon_of(y.highest if isinstance(y, Ranges) else y))
+        if resolution.step:
+            level_low = _closing_gaps(level_low, level_high, resolution)
+        return Bins(level_low, level_mean, level_high, resolution)
+
+
+def _closing_gaps(low: Floats, high: Floats, resolution: Resolution) -> Floats:
+    """Return lower ends that take in the grid's points between levels, which no row happened on.
+
+    A level of one value stays so. A gap that is wider than its two levels is real, and stays too.
+    """
+    widths = np.nan_to_num(np.rint((high - low) / resolution.step), posinf=0)
+    missed = np.rint((low[1:] - high[:-1]) / resolution.step) - 1
+    is_closed = (widths[1:] > 0) & (missed > 0) & (missed <= widths[1:] + widths[:-1])
+    return np.append(low[0], np.where(is_closed, resolution.moved(low[1:], -missed), low[1:]))
 
 
 def _support(low: Floats, high: Floats, weight: Array | None) -> tuple[Floats, Floats, Floats]:

@@ -19,6 +19,8 @@ METRIC_NAME = "ordinal_log_loss"
 MIN_HESS = 1e-16
 # The Hessian in the spread can be negative. This floor limits a row's Newton step to 1.
 _SPREAD_HESS_PER_GRAD = 1.0
+# Under narrow noise, rows easily land in logit's flat tails, from where a step would be huge.
+_SCALED_HESS_PER_GRAD = 1 / 8
 _LABEL_TYPES = (*FLOAT_TYPES, np.int64, np.int32)
 
 Task = Literal["nll", "proba", "log_proba", "float32", "float64"]
@@ -131,7 +133,8 @@ class Likelihood:
     ) -> Derivatives:
         """Return derivatives to fit a tree to: finite float32, with a positive Hessian."""
         out = self._pool.take(len(score), "float32")
-        floors = self._min_hess, self.link.hess_per_grad
+        least_per_grad = 0 if spread is None else _SCALED_HESS_PER_GRAD
+        floors = self._min_hess, max(self.link.hess_per_grad, least_per_grad)
         sums = self._evaluate("float32", thresholds, out, score, spread, labels, with_sums, floors)
         return Derivatives(*out, sums)
 

@@ -19,8 +19,9 @@ from .._models.split import Split
 from .._models.spread import Spread
 
 # Rows are merged on a grid of this many cells, so the cost does not grow with rows times levels.
-_SCORE_CELLS, _SPREAD_CELLS = 256, 16
+_SCORE_CELLS, _SPREAD_CELLS = 512, 16
 _PASSES = 4
+_REACHES = 4.0 ** np.arange(8)  # of the first pass, past the outer thresholds; cauchit goes far
 _LEAST_SHARE = 1e-12  # keeps the thresholds distinct and finite
 
 
@@ -93,8 +94,8 @@ def balanced_thresholds(
 
     wanted = np.maximum(totals / totals.sum(), 2 * _LEAST_SHARE)
     wanted = on_link_scale(wanted / wanted.sum())
-    reach = 1 + np.ptp(thresholds) / 4  # how far the outer thresholds can go
-    points = np.r_[thresholds[0] - reach, thresholds, thresholds[-1] + reach]
+    reach = (1 + np.ptp(thresholds) / 16) * _REACHES
+    points = np.r_[thresholds[0] - reach[::-1], thresholds, thresholds[-1] + reach]
     tried, found = np.empty(0), np.empty(0)
     for _ in range(_PASSES):
         mean_proba = np.einsum("n,nk->k", share, likelihood.proba(points, score, spread=spread))

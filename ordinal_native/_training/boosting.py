@@ -23,7 +23,7 @@ from .._models.score import Report, Score
 from .baseline_check import BaselineCheck
 from .evaluation import Evaluation
 from .objective import DatasetLabels, Exchange, Objective
-from .plan import Plan, stops_early
+from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import stop_if_abandoned
 from .spread_trees import SpreadTrees
 
@@ -161,6 +161,8 @@ class Boosting:
 
         vars(end_round)["order"] = _BEFORE_ALL_CALLBACKS  # another one may stop the training
         active = [callback for callback in plan.callbacks if stops_early(callback) is not False]
+        if any(map(is_schedule, active)) and plan.spread_params is not None:
+            active.append(_passing_on_schedules(objectives[train_set]))
         return {
             "params": private_api.without_forced_bins(
                 self.params | self._objective_params(train_set)
@@ -222,6 +224,17 @@ class Boosting:
         spread = None if objective.spread is None else objective.spread.finish(best_round)
         link = self._plan.link
         return Boosted(booster, link, objective.base, history, table, report, check, spread)
+
+
+def _passing_on_schedules(objective: Objective) -> Callback:
+    """Return the callback that follows all schedules, and tells the spread what they have set."""
+
+    def start_round(env: lgb.callback.CallbackEnv) -> None:
+        assert objective.spread is not None
+        objective.spread.follow_learning_rate(env.params)
+
+    vars(start_round).update(before_iteration=True, order=-_BEFORE_ALL_CALLBACKS)
+    return start_round
 
 
 def _safe_params(params: Params) -> Params:

@@ -41,7 +41,9 @@ def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
     """
     steps, threads = TwoSteps.of(problem), plan.settings.threads
     first = _first_fits(problem, plan, steps)
-    weights = fit_weights(_mixture(first, steps), problem.held_out, threads)
+    # An eval_set that stops nothing is only watched, so it must not shape the model.
+    held_out = problem.held_out if plan.needs_validation else []
+    weights = fit_weights(_mixture(first, steps), held_out, threads)
     refits = {
         name: fit.refitted
         for name, fit in first.items()

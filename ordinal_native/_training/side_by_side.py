@@ -1,12 +1,14 @@
 """Run several trainings at once, in Python threads."""
 
+import contextlib
 import ctypes
+import itertools
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from queue import SimpleQueue
 from typing import TypeVar
 
 from .._lightgbm import private_api
@@ -46,49 +48,61 @@ def side_by_side(
     while they wait.
     """
     results: dict[int, Result] = {}
-    waiting = deque(enumerate(jobs))
-    has_failed = threading.Event()
+    is_abandoned = threading.Event()
+    waiting: SimpleQueue[int | None] = SimpleQueue()
+    for place in [*range(1, len(jobs)), *[None] * workers]:  # each worker ends at a None
+        waiting.put(place)
 
-    def work(own_jobs: deque[tuple[int, Job]]) -> None:
+    def work(*first: int) -> None:
         """Do jobs until none are left, or one fails in any thread."""
-        token = _abandoned.set(has_failed)
+        _abandoned.set(is_abandoned)
         try:
-            while not has_failed.is_set():
-                try:
-                    i, job = (own_jobs or waiting).popleft()
-                except IndexError:
-                    return
-                results[i] = function(job)
-                on_done()
+            with _unpinned() if workers > 1 else contextlib.nullcontext():
+                for i in itertools.chain(first, iter(waiting.get, None)):
+                    stop_if_abandoned()
+                    results[i] = function(jobs[i])
+                    on_done()
         except _AbandonedError:
             pass
         except BaseException:
-            has_failed.set()
+            is_abandoned.set()
             raise
-        finally:
-            _abandoned.reset(token)
 
-    first_job = deque([waiting.popleft()])
-    with ThreadPoolExecutor(workers, initializer=_unpin_thread) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         try:
-            others = [pool.submit(work, deque()) for _ in range(workers - 1)]
-            work(first_job)
+            others = [pool.submit(work) for _ in range(workers - 1)]
+            copy_context().run(work, 0)
             for other in others:
                 other.result()
         finally:
-            has_failed.set()  # if Ctrl-C came while this thread waited
+            is_abandoned.set()  # in case Ctrl-C came while this thread waited
     return [results[i] for i in range(len(jobs))]
 
 
 def stop_if_abandoned() -> None:
     """End this thread's training if one beside it has failed, or was interrupted."""
-    has_failed = _abandoned.get()
-    if has_failed is not None and has_failed.is_set():
+    is_abandoned = _abandoned.get()
+    if is_abandoned is not None and is_abandoned.is_set():
         raise _AbandonedError
 
 
-def _unpin_thread() -> None:
-    """Let this new thread run on all of OpenMP's CPUs.
+@contextlib.contextmanager
+def _unpinned() -> Iterator[None]:
+    """Let this thread run on all of OpenMP's CPUs, within a block."""
+    cpus = _cpus_if_pinned()
+    if not cpus:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cpus)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def _cpus_if_pinned() -> set[int]:
+    """Return all of OpenMP's CPUs, or none if it pins no threads.
 
     With OMP_PROC_BIND, OpenMP pins every thread that calls it to the same first CPU, once.
     """
@@ -96,12 +110,11 @@ def _unpin_thread() -> None:
     own_place, place_count, size_of, list_cpus = (
         private_api.openmp_function(f"omp_get_{name}") for name in names
     )
-    if not (own_place and place_count and size_of and list_cpus) or own_place() < 0:
-        return  # that call did the pinning, if there is any
     cpus: set[int] = set()
-    for place in range(place_count()):
+    if not (own_place and place_count and size_of and list_cpus) or own_place() < 0:
+        return cpus  # that call did the pinning, if there is any
+    for place in range(place_count() if hasattr(os, "sched_setaffinity") else 0):
         in_place = (ctypes.c_int * size_of(place))()
         list_cpus(place, in_place)
         cpus.update(in_place)
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, cpus)
+    return cpus

@@ -12,6 +12,11 @@ from .._lightgbm.parameters import Params
 from .._loss.likelihood import Derivatives
 from .plan import MetricResult
 
+_SPEED = 1.5  # over the score's learning rate; any slower, and the score stops it too early
+# Each row's penalty on half its squared spread, beside a curvature of about 1.4 from its loss.
+# Without one, the noise of sharp data shrinks until a step of the score throws rows far out.
+_RIDGE = 0.01
+
 
 class SpreadTrees:
     """A second booster, whose output is the logarithm of the scale of each row's noise."""
@@ -25,6 +30,7 @@ class SpreadTrees:
         # Each Dataset's spreads. A round replaces these arrays, and never writes to them.
         self.values = {one: np.zeros(one.num_data()) for one in (train_set, *self._held_out)}
         self._tree_counts = [0]  # at the start, and after each round
+        self.follow_learning_rate(params)
 
     @cached_property
     def _booster(self) -> lgb.Booster:
@@ -33,9 +39,21 @@ class SpreadTrees:
             booster.add_valid(dataset, str(i))
         return booster
 
+    def follow_learning_rate(self, score_params: Params) -> None:
+        """Set the learning rate for the next tree by the score's, which a schedule may change."""
+        names = private_api.main_names()
+        *_, name = (name for name in score_params if names.get(name) == "learning_rate")
+        self._learning_rate = min(_SPEED * float(score_params[name]), 1)
+
     def grow(self, derivatives_at: Callable[[Floats], Derivatives]) -> None:
         """Add one tree, given the loss's derivatives as a function of the training spreads."""
-        grad, hess, _ = derivatives_at(self.values[self._train_set])
+        spread, weight = self.values[self._train_set], self._train_set.weight
+        grad, hess, _ = derivatives_at(spread)
+        ridge = _RIDGE if weight is None else _RIDGE * np.asarray(weight)
+        grad += ridge * spread
+        hess += ridge
+        if self._booster.params["learning_rate"] != self._learning_rate:
+            self._booster.reset_parameter({"learning_rate": self._learning_rate})
         self._booster.update(fobj=lambda *_: (grad, hess))
         self._booster.eval_train(self._keep_values)
         self._booster.eval_valid(self._keep_values)

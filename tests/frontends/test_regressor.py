@@ -282,14 +282,14 @@ def test_groups_stop_the_memorising_of_subjects(rng):
 
 
 @pytest.mark.parametrize("by_callback", [False, True])
-def test_both_scores_stop_on_an_eval_set(by_callback):
+def test_all_scores_stop_on_an_eval_set(by_callback):
     model = quick(n_estimators=200, early_stopping=not by_callback and 3)
     callbacks = [lgb.early_stopping(3, verbose=False)] * by_callback
     model.fit(X, Y, eval_set=[(X_NEW, Y_NEW)], eval_names=["new"], callbacks=callbacks)
     curve = model.evals_result_["new"]["ordinal_log_loss"]
     assert model.best_iteration_ == np.argmin(curve) + 1 == len(curve) - 3
     assert all(score.tree_count < 30 for score in model.__ordinal_model__.scores[1:])
-    assert len(model.__ordinal_model__.scores) == 2
+    assert len(model.__ordinal_model__.scores) > 1
 
 
 def test_an_eval_set_that_stops_nothing_changes_nothing():
@@ -299,7 +299,7 @@ def test_an_eval_set_that_stops_nothing_changes_nothing():
         assert_array_equal(quantiles(watched), quantiles(alone))
 
 
-def test_callbacks_see_each_round_once_and_schedules_reach_both_scores():
+def test_callbacks_see_each_round_once_and_schedules_reach_all_scores():
     rounds, schedule = [], lgb.reset_parameter(learning_rate=[0.05] * 10)
     callbacks = [lambda env: rounds.append(env.iteration), schedule]
     params = {"early_stopping": False, "feature_fraction": 1}  # a reset would draw other features

@@ -93,10 +93,11 @@ def test_the_regressor_s_file_and_pickle_open(release):
     x, then = pd.DataFrame(expected["X"]), expected[REGRESSOR]
     saved = on.LGBMOrdinalRegressor.load(release / f"{REGRESSOR}.txt")
     for model in (saved, unpickled(release, REGRESSOR)):
-        assert (model.n_levels, len(model.__ordinal_model__.scores)) == (8, 3)
-        assert_allclose(model.predict(x), then["mean"], rtol=1e-10)
-        assert_allclose(model.predict_quantile(x, [0.1, 0.5, 0.9]), then["quantiles"], rtol=1e-10)
-        assert_allclose(model.predict_interval(x, 0.8), then["interval"], rtol=1e-10)
+        scores = 3 if release.name == "format_2" else 5  # with a score and its spread
+        assert (model.n_levels, len(model.__ordinal_model__.scores)) == (8, scores)
+        assert_allclose(model.predict(x), then["mean"], rtol=1e-11)
+        assert_allclose(model.predict_quantile(x, [0.1, 0.5, 0.9]), then["quantiles"], rtol=1e-11)
+        assert_allclose(model.predict_interval(x, 0.8), then["interval"], rtol=1e-11)
 
 
 @each_release

@@ -1,0 +1,130 @@
+"""How a numeric outcome is distributed within each of its levels.
+
+The quantile function is the power curve that has the level's lowest, mean and highest value. It is
+flat at the end nearer to the mean, so one outlier moves few quantiles. Distances are taken from
+that end, as the outlier's size would round them away.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._common.array_types import Array, Floats
+from .resolution import Resolution
+
+_LEAST_POSITION = 1e-12  # of a mean within its level
+_SUMMED_POINTS = 32  # beyond these, the Euler-Maclaurin formula is exact to 1e-11
+_HALVINGS = 50
+
+
+class Curves:
+    """The curves of an outcome that can take any value. Arguments broadcast against `rank`."""
+
+    share_slack = 0.0  # a share that passes a step of the CDF by so little has only reached it
+
+    def __init__(self, low: Floats, mean: Floats, high: Floats, resolution: Resolution) -> None:
+        self._resolution = resolution
+        # Means and quantiles stop at the finite bound of an open level.
+        self.low, self.high = (np.where(np.isinf(end), mean, end) for end in (low, high))
+        self._half_width = self.high / 2 - self.low / 2  # which cannot overflow
+        position = np.divide(
+            mean / 2 - self.low / 2,
+            self._half_width,
+            out=np.full(len(mean), 0.5),
+            where=self._half_width > 0,
+        )
+        self._is_mirrored = position > 0.5  # such a curve is flat at the level's upper end
+        self._power = self._power_for(np.minimum(position, 1 - position).clip(_LEAST_POSITION))
+
+    def _power_for(self, position: Floats) -> Floats:
+        """Return the powers that put the means at these fractions of the levels' widths."""
+        return 1 / position - 1  # the mean of u ** power over [0, 1] is 1 / (power + 1)
+
+    def value(self, rank: Array, within: Floats) -> Floats:
+        """Return the least value up to which a level has that share of its own probability."""
+        from_flat_end = np.where(self._is_mirrored[rank], 1 - within, within).clip(0, 1)
+        return self._value_at(rank, from_flat_end ** self._power[rank])
+
+    def share(self, rank: Array, values: Floats, inclusive: bool) -> Floats:
+        """Return the share of a level's probability up to each value; 0 if it has no width."""
+        within = self._fraction_at(rank, values, inclusive) ** (1 / self._power[rank])
+        return np.where(self._is_mirrored[rank], 1 - within, within)
+
+    def _value_at(self, rank: Array, fraction: Floats) -> Floats:
+        """Return the value at a fraction of a level's width, measured from the flat end."""
+        low, high, mirrored = self.low[rank], self.high[rank], self._is_mirrored[rank]
+        half_distance = self._half_width[rank] * fraction
+        half_value = np.where(mirrored, high / 2 - half_distance, low / 2 + half_distance)
+        far_end = np.where(mirrored, low, high)
+        return np.where(fraction < 1, (2 * half_value).clip(low, high), far_end)
+
+    def _fraction_at(self, rank: Array, values: Floats, inclusive: bool) -> Floats:
+        """Invert `_value_at`."""
+        low, high, half_width = self.low[rank], self.high[rank], self._half_width[rank]
+        flat_end = np.where(self._is_mirrored[rank], high, low)
+        half_distance = np.abs(values.clip(low, high) / 2 - flat_end / 2)
+        fraction = np.zeros(half_distance.shape)
+        return np.asarray(np.divide(half_distance, half_width, out=fraction, where=half_width > 0))
+
+
+class GridCurves(Curves):
+    """The curves of an outcome on a grid, where a level's points share its width equally."""
+
+    share_slack = 1e-13
+
+    @cached_property
+    def _points(self) -> Floats:
+        """How many points of the grid each level holds."""
+        return np.rint(2 * self._half_width / self._resolution.step) + 1
+
+    def _power_for(self, position: Floats) -> Floats:
+        """Solve for the powers by bisection, as rounding to the points moves a curve's mean."""
+        # The power lies between a quarter of the smooth curve's and twice that, and is at least 1.
+        smooth = super()._power_for(position)
+        least, most = np.maximum(smooth / 4, 1), 2 * smooth
+        for _ in range(_HALVINGS):
+            power = (least + most) / 2
+            is_too_low = _mean_index(self._points, 1 / power) > position * (self._points - 1)
+            least, most = np.where(is_too_low, power, least), np.where(is_too_low, most, power)
+        return least
+
+    def _point(self, rank: Array, index: Floats) -> Floats:
+        """Return a level's point, counted from its lowest."""
+        low, high = self.low[rank], self.high[rank]
+        inner = np.where(index > 0, self._resolution.moved(low, index), low)
+        return np.where(index < self._points[rank] - 1, inner, high)
+
+    def _value_at(self, rank: Array, fraction: Floats) -> Floats:
+        points = self._points[rank]
+        passed = np.where(
+            self._is_mirrored[rank],
+            points - np.floor(points * fraction),
+            np.ceil(points * fraction),
+        )
+        return self._point(rank, passed - 1)
+
+    def _fraction_at(self, rank: Array, values: Floats, inclusive: bool) -> Floats:
+        low, points = self.low[rank], self._points[rank]
+        nearest = np.rint((values.clip(low, self.high[rank]) - low) / self._resolution.step)
+        point = self._point(rank, nearest)
+        passed = (nearest + (point <= values if inclusive else point < values)) * (points > 1)
+        return np.asarray(np.where(self._is_mirrored[rank], points - passed, passed) / points)
+
+
+def _mean_index(points: Floats, exponent: Floats) -> Floats:
+    """Return the mean of an index from 0 whose ``P(index < j)`` is ``(j / points) ** exponent``."""
+
+    def tail(j: Floats) -> Floats:
+        return -np.expm1(exponent * np.log(np.minimum(j / points, 1)))
+
+    def slope_terms(j: Floats) -> Floats:
+        """Return Euler and Maclaurin's terms in the first and third derivatives of `tail`."""
+        slope = -exponent * (1 - tail(j)) / j
+        return slope / 12 - slope * (exponent - 1) * (exponent - 2) / j**2 / 720
+
+    first = np.minimum(points, _SUMMED_POINTS)
+    summed = tail(np.arange(1.0, _SUMMED_POINTS)[:, None]).sum(axis=0)
+    integral = ((points - first) * exponent - first * tail(first)) / (1 + exponent)
+    return np.asarray(
+        summed + integral + tail(first) / 2 + slope_terms(points) - slope_terms(first)
+    )
