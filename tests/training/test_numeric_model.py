@@ -121,7 +121,9 @@ def test_an_outcome_without_noise_stays_finite(link, rate, rounds):
     y = x[:, 0] + 10 * (x[:, 1] > 0)
     model = regressor(link=link, learning_rate=rate, min_data_in_leaf=1, **params).fit(x, y)
     assert np.isfinite(model.predict_contrib(x, output="mean")).all()
-    assert np.mean(model.predict_quantile(x, 0.5) == y) > 0.95
+    mixture = model.__ordinal_model__
+    with_spread = Batch(mixture, x, 1).proba(mixture.parts["spread"][0].model)
+    assert np.mean(mixture.levels.mean[with_spread.argmax(axis=1)] == y) > 0.95
 
 
 def test_the_graph_of_a_spread_gives_its_probabilities(link):
