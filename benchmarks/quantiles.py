@@ -18,6 +18,7 @@ from peers import Predict, stopped
 from quantile_forest import RandomForestQuantileRegressor
 from sklearn.metrics import mean_tweedie_deviance
 from sklearn.model_selection import KFold, train_test_split
+from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import ordinal_native as on
@@ -70,7 +71,11 @@ def normal_with_spread(x: pd.DataFrame, y: Array) -> Predict:
     """NGBoost's normal distribution, with the baseline's learning rate and stopping rule."""
     fit, held = train_test_split(np.arange(len(y)), test_size=0.15, random_state=0)
     one_hot = pd.get_dummies(x).to_numpy(float)
-    model = NGBRegressor(n_estimators=2000, learning_rate=0.05, verbose=False, random_state=0)
+    # Its default trees may have leaves of one row, whose spreads then diverge on heavy tails.
+    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=20)
+    model = NGBRegressor(
+        Base=tree, n_estimators=2000, learning_rate=0.05, verbose=False, random_state=0
+    )
     model.fit(one_hot[fit], y[fit], one_hot[held], y[held], early_stopping_rounds=50)
 
     def predict(new: pd.DataFrame) -> Array:

@@ -97,7 +97,7 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     Levels are merged to six at most, and thresholds move with one feature at a time.
 
     The sequential model and the blend are first reduced to one score, and a regressor to its
-    first. Thresholds by group are kept. Two levels cost nothing.
+    main score. Thresholds by group are kept. Two levels cost nothing.
 
     Parameters
     ----------

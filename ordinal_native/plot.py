@@ -137,7 +137,7 @@ def level_probabilities(
     Parameters
     ----------
     model : fitted estimator, OrdinalBooster or OrdinalLoss
-        Without `X`, a regressor shows its first score, and groups their shared thresholds.
+        Without `X`, a regressor shows its main score, and groups their shared thresholds.
     ax : Axes, optional
     X : array, sparse matrix or frame of shape (n, features), optional
         Draw these rows' mean probabilities along their expected rank, or a regressor's mean. The
@@ -509,7 +509,7 @@ def training_history(model: Estimator | OrdinalBooster, ax: Axes | None = None) 
     Parameters
     ----------
     model : fitted estimator or OrdinalBooster
-        A regressor shows its first score.
+        A regressor shows its main score.
     ax : Axes, optional
 
     Returns

@@ -56,6 +56,8 @@ def settings_of(estimator: StopsEarly, defaults: Mapping[str, object]) -> Settin
     }
     if "goss" in (str(given.get(name)).lower() for name in ("boosting", "data_sample_strategy")):
         own |= {"bagging_fraction": 1, "bagging_freq": 0}  # it refuses bagging
+    if is_set(given.get("use_quantized_grad")):  # its sums go wrong on a sample of rows or columns
+        own |= {"bagging_fraction": 1, "bagging_freq": 0, "feature_fraction": 1}
     params = {**defaults, **own, **given}
     usual_patience = defaults.get("early_stopping_round", _PATIENCE)
     params["early_stopping_round"] = _patience(params["early_stopping_round"], usual_patience)

@@ -103,7 +103,7 @@ class StopsEarly(TakesLightGBMParams):
     @property
     def feature_importances_(self) -> Array:
         """For each feature, its number of splits, or their gain, by `importance_type`."""
-        boosters = [score.trees.booster for score in self.__ordinal_model__.scores]
+        boosters = [score.trees.booster for score in self.__ordinal_model__.scores_in_use]
         if self.importance_type not in ("split", "gain"):
             raise ValueError(f"importance_type={self.importance_type!r}: use 'split' or 'gain'.")
         return np.asarray(sum(one.feature_importance(self.importance_type) for one in boosters))

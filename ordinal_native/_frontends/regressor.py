@@ -65,7 +65,9 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
     ----------
     booster_, thresholds_, best_iteration_, n_estimators_, best_score_, evals_result_
         As in `LGBMOrdinalClassifier`, for the main score and the levels 0..K-1.
-    feature_importances_, n_features_in_, feature_name_, feature_names_in_
+    feature_importances_ : ndarray of shape (features,)
+        Summed over the trees of all the models that have a weight.
+    n_features_in_, feature_name_, feature_names_in_
         As in `LGBMOrdinalClassifier`.
 
     Examples

@@ -117,9 +117,10 @@ class Binning(NamedTuple):
             low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())
         max_levels = min(self.most, max(len(low) // _MIN_ROWS_PER_LEVEL, _LEVELS_ALWAYS_ALLOWED))
         low, high, mass = _support(low, high, weight)
+        epsilon = epsilon_of(y.highest if isinstance(y, Ranges) else y)
         if len(mass) == 1:
             constant = low.repeat(2)  # a model needs two levels
-            return Bins(constant, constant, constant)
+            return Bins(constant, constant, constant, Resolution.of(low, epsilon))
         centre = np.where(np.isinf(low), high, np.where(np.isinf(high), low, low / 2 + high / 2))
         starts = _level_starts(mass, np.isinf(low) | np.isinf(high), max_levels)
         sizes = np.diff(starts, append=len(mass))
@@ -129,7 +130,7 @@ class Binning(NamedTuple):
         # One bracket, unlike an open end, shows that the outcome takes values off any grid.
         has_brackets = ((low < high) & np.isfinite(low) & np.isfinite(high)).any()
         exact = low[:0] if has_brackets else low[low == high]
-        resolution = Resolution.of(exact, epsilon_of(y.highest if isinstance(y, Ranges) else y))
+        resolution = Resolution.of(exact, epsilon)
         if resolution.step:
             level_low = _closing_gaps(level_low, level_high, resolution)
         return Bins(level_low, level_mean, level_high, resolution)

@@ -20,7 +20,7 @@ _HALVINGS = 50
 class Curves:
     """The curves of an outcome that can take any value. Arguments broadcast against `rank`."""
 
-    share_slack = 0.0  # a share that passes a step of the CDF by so little has only reached it
+    share_slack = 0.0  # the rounding allowed when a share is compared with a step of the CDF
 
     def __init__(self, low: Floats, mean: Floats, high: Floats, resolution: Resolution) -> None:
         self._resolution = resolution

@@ -10,7 +10,7 @@ from .arrays import as_vector
 
 _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 _GRID_ROUNDINGS = 4  # a value may miss the grid by so many epsilons of the largest value
-_CLEAR_STEP = 16  # and the step must be so many times that
+_CLEAR_STEP = 16  # a grid's step must be so many times the rounding that it allows
 _MOST_STEPS_IN_GAP = 64  # in the smallest gap between values
 _TRIED_GAPS = 32  # the smallest ones, which settle the step
 _MOST_DECIMALS = 15
@@ -24,7 +24,7 @@ def epsilon_of(y: ArrayLike) -> float:
 
 
 class Resolution(NamedTuple):
-    """The default is for float64 values that lie anywhere."""
+    """An outcome's grid and rounding. The default is for float64 values on no grid."""
 
     step: float = 0.0  # between the points of an evenly spaced grid that holds every value
     decimals: int | None = None  # if rounding to so many gives the grid's points to the last bit

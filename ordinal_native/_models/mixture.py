@@ -36,7 +36,7 @@ class Mixture(Model):
     sharpening: Sharpening | None = None  # applied to the mean
 
     def __post_init__(self) -> None:
-        assert MAIN not in list(self.parts)[1:], "offsets are added to the first score"
+        assert MAIN not in list(self.parts)[1:], "offsets are added to scores[0]"
 
     @classmethod
     def with_equal_weights(cls, models: Mapping[str, Model]) -> Self:
@@ -49,6 +49,12 @@ class Mixture(Model):
     def main(self) -> Score | None:
         """The score of the part that is named `MAIN`, if there is one."""
         return self.parts[MAIN][0].model.main if MAIN in self.parts else None
+
+    @property
+    def scores_in_use(self) -> list[Score]:
+        """The scores of the members that have a weight."""
+        used = (model for weight, model in self._weighted_members() if weight)
+        return [*dict.fromkeys(score for model in used for score in model.scores_in_use)]
 
     def named_parts(self) -> Sequence[tuple[object, Model]]:
         """List every member under the name of its part."""

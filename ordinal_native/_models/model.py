@@ -80,6 +80,11 @@ class Model(abc.ABC):
         """Every score inside this model, once."""
         return [*dict.fromkeys(score for _, part in self.named_parts() for score in part.scores)]
 
+    @property
+    def scores_in_use(self) -> list["Score"]:
+        """Those of `scores` that have any effect on the probabilities."""
+        return self.scores
+
     @cached_property
     def score_places(self) -> dict["Model", Array]:
         """For this model and each one inside it, the indices of its scores in `scores`."""

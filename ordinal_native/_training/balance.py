@@ -21,7 +21,9 @@ from .._models.spread import Spread
 # Rows are merged on a grid of this many cells, so the cost does not grow with rows times levels.
 _SCORE_CELLS, _SPREAD_CELLS = 512, 16
 _PASSES = 4
-_REACHES = 4.0 ** np.arange(8)  # of the first pass, past the outer thresholds; cauchit goes far
+# The first pass also tries points at these relative distances beyond the outer thresholds. With
+# cauchit's heavy tails, those thresholds may have to move very far.
+_REACHES = 4.0 ** np.arange(8)
 _LEAST_SHARE = 1e-12  # keeps the thresholds distinct and finite
 
 

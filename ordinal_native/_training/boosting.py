@@ -50,6 +50,11 @@ class Boosted(NamedTuple):
         """The number of trees that the model keeps."""
         return len(self.history) - 1
 
+    @property
+    def trees_with_spread(self) -> int:
+        """The number of trees that the score and any spread keep together."""
+        return self.tree_count + (0 if self.spread is None else self.spread[1])
+
     def to_score(self, levels: Levels, features: Features, with_offset: bool) -> Score:
         """Make the model, which was trained `with_offset` or without."""
         trees = _first_trees(self.booster, self.tree_count, features, self.base)
@@ -152,11 +157,12 @@ class Boosting:
         def end_round(env: lgb.callback.CallbackEnv) -> None:
             model = env.model
             for booster in model.boosters if isinstance(model, lgb.CVBooster) else [model]:
-                tree_count = booster.current_iteration()
-                objectives[booster.train_set].end_round(tree_count)
+                objective, tree_count = objectives[booster.train_set], booster.current_iteration()
+                objective.end_round(tree_count)
             plan.on_round()
             stop_if_abandoned()
-            if tree_count >= plan.most_trees:
+            spread_trees = 0 if objective.spread is None else objective.spread.tree_count
+            if tree_count + spread_trees >= plan.most_trees:
                 raise lgb.callback.EarlyStopException(env.iteration, [])
 
         vars(end_round)["order"] = _BEFORE_ALL_CALLBACKS  # another one may stop the training

@@ -58,7 +58,7 @@ class Fit:
         if self.problem.refit_on is None:
             return self
         problem = self.problem.without_validation()
-        plan = self.plan.without_validation(self.boosted.tree_count).with_threads(threads)
+        plan = self.plan.without_validation(self.boosted.trees_with_spread).with_threads(threads)
         boosted, linear = _boost(problem, plan, None)
         report = boosted.report._replace(
             best_score=self.report.best_score, curves=self.report.curves

@@ -10,7 +10,7 @@ from .._models.batches import Batch
 from .._models.mixture import Mixture
 
 _MOST_ROWS = 30_000  # of each held-out set; enough to settle a few weights
-_PRIOR_ROWS = 8  # imaginary rows that belong to all parts equally
+_PRIOR_ROWS = 8  # imaginary rows, divided equally among the parts
 _LEAST_WEIGHT = 0.1  # a part with less is dropped
 _LEAST_PROBABILITY = 1e-100
 _MOST_STEPS, _TOLERANCE = 50, 1e-9
@@ -36,7 +36,7 @@ def fit_weights(
 def most_likely_weights(likelihood: Floats, row_weight: Floats) -> Floats:
     """Return the mixture's weights, given each part's likelihood of each row, shape (parts, n).
 
-    Rows with uneven weights count as fewer. Each imaginary row fits only one part.
+    Rows with uneven weights count as fewer. Each imaginary row fits only its own part.
     """
     parts = len(likelihood)
     row_weight = row_weight * (row_weight.sum() / np.sum(row_weight**2))

@@ -31,7 +31,8 @@ class Plan:
     feval: Sequence[Feval] = ()
     title: str | None = None  # of the progress bars; None for no bars
     on_round: Callable[[], object] = lambda: None
-    most_trees: float = np.inf  # ends the training without changing the round limit
+    # Of the score and any spread together. It ends the training without changing the round limit.
+    most_trees: float = np.inf
     is_tracked: bool = True  # by tools such as MLflow; a refit, a stage or a part is not
 
     def __post_init__(self) -> None:
@@ -50,7 +51,8 @@ class Plan:
     @property
     def known_rounds(self) -> int | None:
         """The number of rounds, or None if early stopping decides it."""
-        limit = min(self.settings.params["num_iterations"], self.most_trees)
+        trees_per_round = 1 if self.spread_params is None else 2
+        limit = min(self.settings.params["num_iterations"], self.most_trees / trees_per_round)
         return None if self.needs_validation else int(limit)
 
     def titled(self, title: str) -> Self:

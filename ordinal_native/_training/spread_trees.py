@@ -12,8 +12,10 @@ from .._lightgbm.parameters import Params
 from .._loss.likelihood import Derivatives
 from .plan import MetricResult
 
-_SPEED = 1.5  # over the score's learning rate; any slower, and the score stops it too early
-# Each row's penalty on half its squared spread, beside a curvature of about 1.4 from its loss.
+# The spread's learning rate, as a multiple of the score's. Both stop in the same round, and a
+# slower spread would not have finished by the time that the score starts to overfit.
+_SPEED = 1.5
+# Each row's penalty on half its squared spread; the loss's own Hessian averages about 1.4.
 # Without one, the noise of sharp data shrinks until a step of the score throws rows far out.
 _RIDGE = 0.01
 
@@ -38,6 +40,11 @@ class SpreadTrees:
         for i, dataset in enumerate(self._held_out):
             booster.add_valid(dataset, str(i))
         return booster
+
+    @property
+    def tree_count(self) -> int:
+        """The number of trees so far."""
+        return self._tree_counts[-1]
 
     def follow_learning_rate(self, score_params: Params) -> None:
         """Set the learning rate for the next tree by the score's, which a schedule may change."""

@@ -104,3 +104,9 @@ def test_float32_answers_as_float64_does(y, holder):
     expected = fitted(y).predict_cdf(X[:9], values)
     for asked in values, values.astype(np.float32):
         assert_allclose(single.predict_cdf(X[:9], asked), expected, atol=1e-5)
+
+
+def test_a_constant_in_float32_answers_as_in_float64():
+    x = np.arange(50.0)[:, None]
+    model = on.LGBMOrdinalRegressor().fit(x, np.full(50, 0.1, np.float32))
+    assert model.predict_cdf(x[:1], [0.0999, 0.1]).tolist() == [[0, 1]]

@@ -57,6 +57,31 @@ def test_a_part_without_weight_is_dropped_before_the_refit(monkeypatch):
     assert model.booster_.num_trees() > 0
 
 
+@pytest.mark.parametrize(("slope", "least_gain"), [(2, 20), (0, 5)])
+def test_the_spread_is_learned_where_the_score_finds_few_splits_or_none(slope, least_gain):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(size=(4000, 4))
+    is_noisy = x[:, 0] > 0.5
+    y = rng.normal(0, np.where(is_noisy, 3, 0.3)) + slope * x[:, 1]
+    model = on.LGBMOrdinalRegressor(n_jobs=1, min_split_gain=least_gain).fit(x, y)
+    low, high = model.predict_interval(x).T
+    covered = (low <= y) & (y <= high)
+    assert_allclose([covered[is_noisy].mean(), covered[~is_noisy].mean()], 0.9, atol=0.07)
+
+
+def test_a_main_score_without_weight_has_no_part_in_the_importances():
+    model = regressor().fit(X, np.where(X[:, 1] > 0, 5, 0.2) * NOISE)
+    assert weights_of(model) == {"main": 0, "spread": 1}
+    boosters = [score.trees.booster for score in model.__ordinal_model__.scores[1:]]
+    assert_array_equal(model.feature_importances_, sum(b.feature_importance() for b in boosters))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_quantized_gradients_train(seed):
+    model = regressor(use_quantized_grad=True, num_leaves=31, random_state=seed).fit(X, WIDENING)
+    assert np.corrcoef(model.predict(X), X[:, 0])[0, 1] > 0.9
+
+
 def test_how_often_and_how_much_have_their_own_causes(rng):
     x = rng.integers(2, size=(30_000, 2))
     has_claim = rng.random(len(x)) < np.where(x[:, 0], 0.3, 0.1)
