@@ -31,6 +31,7 @@ INSTRUCTION_SETS = {
 EXTENSIONS = [path.stem for path in sorted(Path("src").glob("*.pyx"))]
 # Some have a vector source, whose entry points' names start alike.
 VECTOR_SOURCES = {
+    "distribution_kernels": ("src/simd/cumulative.cpp", "ordinal_cumulative_"),
     "kernels": ("src/simd/kernels.cpp", "ordinal_block_"),
     "shap_kernels": ("src/simd/shap.cpp", "ordinal_shap_"),
     "tree_kernels": ("src/simd/trees.cpp", "ordinal_trees_"),

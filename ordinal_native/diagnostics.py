@@ -12,8 +12,8 @@ from ._inputs.rows import sample_positions
 from ._inputs.tables import TableLike
 from ._inspection.inspection import Inspection
 from ._inspection.one_score_cost import Cost, merged_cuts, one_score_costs
-from ._inspection.summaries import somers_d
 from ._models.batches import Batch
+from ._probabilities.concordance import somers_d
 
 __all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
 
@@ -58,8 +58,8 @@ def residuals(model: Estimator, X: TableLike, y: ArrayLike) -> Floats:
 def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
     """Somers' D of the prediction given the outcome, which R's ``rms`` calls Dxy.
 
-    Among the pairs of rows whose outcomes differ, it is the share that the model puts in the right
-    order, less the share in the wrong order. Rows are ordered by their expected rank, or by a
+    Among the pairs of rows whose outcomes have a known order, it is the share that the model puts
+    in that order, less the share in the other. Rows are ordered by their expected rank, or by a
     regressor's mean. The c-index is ``(1 + D) / 2``.
 
     Parameters
@@ -67,6 +67,7 @@ def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
     model : fitted estimator
     X : array, sparse matrix or frame of shape (n, features)
     y : array-like of shape (n,)
+        Labels, or `Ranges`. Two ranges that overlap have no known order.
 
     Returns
     -------
@@ -80,10 +81,9 @@ def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
     True
     """
     inspection = Inspection(model, X)
-    outcome = inspection.outcomes(y)
-    if outcome.min() == outcome.max():
-        raise ValueError("y is the same in every row, so no pair has an order: give more rows.")
-    return somers_d(inspection.batches.collect(Batch.means), outcome)
+    lowest, highest = inspection.ends(y)
+    means = inspection.batches.collect(Batch.means)
+    return somers_d(means, lowest, highest, excludes_lowest=inspection.is_numeric, weight=None)
 
 
 def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreCost:

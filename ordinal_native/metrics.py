@@ -18,7 +18,7 @@ from ._common.array_types import Array, Floats, Ranks, Record
 from ._common.pickling import unversioned, versioned
 from ._frontends.estimator import batches_for
 from ._inputs.arrays import as_weight, check_finite, check_length
-from ._inputs.bins import Bins, read_numbers
+from ._inputs.bins import Bins, over_sizes
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
 from ._inputs.levels import Levels
 from ._inputs.tables import TableLike
@@ -27,6 +27,7 @@ from ._loss.likelihood import METRIC_NAME
 from ._loss.ordinal_loss import OrdinalLoss, label_and_weight
 from ._models.batches import Batch
 from ._probabilities import rank_metrics as _metrics
+from ._probabilities.crps import Outcomes, midpoints
 from ._probabilities.decisions import decide
 from ._probabilities.kappa import kappa
 from ._training.plan import MetricResult
@@ -245,6 +246,8 @@ def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     Parameters
     ----------
     y_true : array-like of shape (n,)
+        Numbers, or `Ranges` of exact and right-censored rows. For those it is the Brier score,
+        weighted for censoring, and integrated up to the last time.
     y_pred : array-like of shape (n, m) or (n,)
         For each row, equally likely values in any order: draws, or the quantiles at
         ``(np.arange(m) + 0.5) / m``. With one value, this is the mean absolute error.
@@ -259,39 +262,46 @@ def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     >>> on.metrics.crps([1], [[0, 2]])
     0.5
     """
-    values, weight = _numbers(y_true, sample_weight)
+    outcomes = Outcomes(y_true, sample_weight)
     given = np.asarray(y_pred, dtype=np.float64)
     given = given[:, None] if given.ndim == 1 else given
     if given.ndim != 2 or given.shape[1] == 0:
         raise ValueError(f"y_pred has shape {given.shape}: give some values for each row, (n, m).")
-    check_length(given, "y_pred", len(values), "y_true")
+    check_length(given, "y_pred", len(outcomes), "y_true")
     for extreme in given.min(axis=1), given.max(axis=1):
         check_finite(extreme, "y_pred")
-    return 2 * _metrics.pinball(values, np.sort(given), _metrics.midpoints(given.shape[1]), weight)
-
-
-def _numbers(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Floats, Array | None]:
-    values = read_numbers(y_true, "y_true")
-    if len(values) == 0:
-        raise ValueError("y_true is empty: a metric needs at least one row.")
-    return values, as_weight(sample_weight, "sample_weight", len(values))
+    return 2 * outcomes.pinball(np.sort(given), midpoints(given.shape[1]))
 
 
 def _crps_of(
     estimator: object, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> float:
-    (final, X), (values, weight) = _unwrapped(estimator, X), _numbers(y, sample_weight)
+    (final, X), outcomes = _unwrapped(estimator, X), Outcomes(y, sample_weight)
     if not hasattr(final, "predict_quantile"):
         raise TypeError(
             f"The CRPS needs predict_quantile, which {type(final).__name__} lacks: use "
             "LGBMOrdinalRegressor, or 'rps' for a classifier."
         )
     losses = []
-    for shares in _metrics.midpoints(100).reshape(4, -1):  # a few at a time, to save memory
-        quantiles = final.predict_quantile(X, shares)
-        check_length(quantiles, "X", len(values), "y")
-        losses.append(_metrics.pinball(values, quantiles, shares, weight))
+    for shares in midpoints(100).reshape(4, -1):  # a few at a time, to save memory
+        quantiles = _quantiles_to_judge(final, X, shares, outcomes.is_censored)
+        check_length(quantiles, "X", len(outcomes), "y")
+        losses.append(outcomes.pinball(quantiles, shares))
     return 2 * float(np.mean(losses))
+
+
+def _quantiles_to_judge(estimator: Any, X: TableLike, shares: Floats, is_censored: bool) -> Floats:
+    """Predict quantiles. Against censored rows, one past the model's last bound never comes."""
+    levels = getattr(getattr(estimator, "__ordinal_model__", None), "levels", None)
+    if not (isinstance(levels, Bins) and levels.is_unbounded):
+        return np.asarray(estimator.predict_quantile(X, shares))
+
+    def of_batch(batch: Batch) -> Floats:
+        distributions = batch.distributions()
+        finite = distributions.quantile(shares)
+        return np.maximum(finite, distributions.quantile(shares, may_be_infinite=is_censored))
+
+    return batches_for(estimator, X).collect(of_batch)
 
 
 def _unwrapped(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
@@ -332,8 +342,9 @@ class _Scorer(_VersionedPickle):
                     f"scorer({self.name!r}) judges levels, but {type(final).__name__} predicts "
                     "numbers: use scorer('crps') or scorer('log_loss')."
                 )
-            proba = batches_for(*_unwrapped(estimator, X)).collect(Batch.proba)
-            return -_log_loss(y, model.levels, proba, sample_weight)
+            batches = batches_for(*_unwrapped(estimator, X))
+            in_levels = over_sizes(y, batches.sizes(), "y_true")
+            return -_log_loss(in_levels, model.levels, batches.collect(Batch.proba), sample_weight)
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values
         levels, proba = _in_rank_order(y, estimator.predict_proba(X), order, estimator.classes_)
@@ -373,7 +384,8 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
     name : {"rps", "log_loss", "rank_mae", "quadratic_kappa", "crps"}
         "rank_mae" judges the median. "quadratic_kappa" judges the model's kappa rule, or the mean
         if it has none. "crps" is for the regressor, and judges 100 of its quantiles.
-        Only "log_loss" takes `Ranges`; for the regressor, it is that of the model's own levels.
+        "log_loss" takes any `Ranges`, and "crps" right-censored ones. A regressor's log loss is
+        that of its own levels, so it cannot choose `n_levels` or `relative_to`.
     levels : sequence of K labels, optional
         Lowest first; by default the estimator's.
 

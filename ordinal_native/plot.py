@@ -5,7 +5,7 @@ Needs matplotlib, which the ``plot`` extra installs.
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -97,6 +97,17 @@ def _runs(model: Model | Levels) -> tuple[Array, list[object]]:
         values = levels.values.tolist()
         pairs = [(values[a], values[b - 1]) for a, b in pairwise([*starts, count])]
     return starts, [low if low == high else drawing.span(low, high) for low, high in pairs]
+
+
+def _level_title(model: object) -> str:
+    """Say what a model's levels measure."""
+    if not isinstance(model, LGBMOrdinalRegressor):
+        return "level"
+    relative_to, features = model_of(model).relative_to, model_of(model).features
+    if relative_to is None:
+        return "y"
+    name = features.name_of(relative_to.column)
+    return drawing.plain_text(f"y / {name}" if isinstance(name, str) else f"y / feature {name}")
 
 
 def _even_runs(score: Score, bins: Bins) -> Array:
@@ -191,7 +202,7 @@ def level_probabilities(
     ax.set(ylabel="probability", ylim=(0, 1))
     if len(rows_at):
         drawing.show_rows(ax, rows_at)
-    drawing.legend(ax, lines, labels, "y" if isinstance(model, LGBMOrdinalRegressor) else "level")
+    drawing.legend(ax, lines, labels, _level_title(model))
     return ax
 
 
@@ -323,7 +334,7 @@ def feature_effect(
         ax.set(xlabel=drawing.plain_text(grid.title), ylabel="probability")
         ax.set(xlim=grid.values[[0, -1]], ylim=(0, 1))
         drawing.show_rows(ax, _quantiles_of(column))
-    drawing.legend(ax, artists, labels, "y" if inspection.is_numeric else "level")
+    drawing.legend(ax, artists, labels, _level_title(model))
     return ax
 
 
@@ -337,6 +348,8 @@ def quantile_fan(
     """A regressor's median and central intervals as one feature varies.
 
     Each quantile is averaged over up to 500 rows of X, so the width is that of an average row.
+    Under censoring it is the median row's, and a band that passes the last finite bound is left
+    open: it runs off the plot, and the median ends.
 
     Parameters
     ----------
@@ -371,9 +384,17 @@ def quantile_fan(
         np.r_[1, 1 - widths, 1 + widths] / 2,
         sample_positions(len(inspection), _AVERAGED_ROWS),
     )
-    median, *ends = inspection.mean_when_varied(
-        column, grid.values, rows, lambda batch: batch.distributions().quantile(shares)
-    ).T
+    pieces = inspection.when_varied(
+        column, grid.values, rows, lambda batch: batch.distributions().quantile(shares, True)
+    )
+    quantiles = np.concatenate([*pieces], axis=1)
+    if cast(Bins, inspection.model.levels).is_unbounded:
+        typical = np.quantile(quantiles, 0.5, axis=1, method="nearest")
+    else:
+        typical = quantiles.mean(axis=1)
+    limits = _limits_beyond(quantiles)
+    median = np.where(np.isinf(typical[:, 0]), np.nan, typical[:, 0])
+    ends = typical[:, 1:].clip(*limits).T
     shades = plt.colormaps["Blues"](np.linspace(0.2, 0.6, len(widths)))
     bands = list(zip(ends[: len(widths)], ends[len(widths) :], shades, strict=True))
     ax = drawing.axes(ax, ticks=grid.ticks)
@@ -387,8 +408,26 @@ def quantile_fan(
         artists += ax.plot(grid.values, median, color="black")
         ax.set(xlabel=drawing.plain_text(grid.title), ylabel="y", xlim=grid.values[[0, -1]])
         drawing.show_rows(ax, _quantiles_of(column))
-    drawing.legend(ax, artists, [*(f"central {100 * width:g}%" for width in widths), "median"])
+    labels, title = [*(f"central {100 * width:g}%" for width in widths), "median"], ""
+    if np.isinf(typical).any():
+        set_limits = ax.set_xlim if grid.ticks and axis.sideways else ax.set_ylim
+        set_limits(
+            *(
+                end if side in typical else None
+                for end, side in zip(limits, (-np.inf, np.inf), strict=True)
+            )
+        )
+        title = "open past the\nlast finite bound"
+    drawing.legend(ax, artists, labels, title)
     return ax
+
+
+def _limits_beyond(values: Floats) -> Floats:
+    """Return the two ends of an axis that has some room beyond the finite values."""
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
+    room = 0.1 * (high - low or 1)
+    return np.array([low - room, high + room])
 
 
 def residuals(

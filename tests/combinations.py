@@ -91,6 +91,7 @@ def draw(seed):
         "init": (0.35, "linear"),
         "class_weight": (0.15, "balanced"),
         "n_levels": (0.5, pick([3, 20])),
+        "relative_to": (0.3, 3),
         "refit": (0.2, False),
         "early_stopping": (0.3, False),
         "validation": (0.15, "last"),

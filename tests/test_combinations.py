@@ -21,7 +21,7 @@ DRAWS = int(os.environ.get("COMBINATIONS", "60"))
 SHARES = [0.05, 0.3, 0.5, 0.7, 0.95]
 # A few rounds on a few rows may learn nothing; calibration rows are few, and tails heavy.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:No tree could|.*worse than the|.*too few rows|.*alone decides"
+    "ignore:No tree could|.*worse than the|.*too few rows|.*alone decides|.*last finite bound"
 )
 
 
@@ -61,6 +61,9 @@ def check_regressor(model, table):
     assert (cdf[0] >= np.array(SHARES) - 1e-9)[quantiles[0] < ends[0, 1]].all()
     fine = model.predict_quantile(table, (np.arange(4000) + 0.5) / 4000).mean(axis=1)
     assert_allclose(model.predict(table), fine, atol=1e-3 * np.ptp(ends))
+    bound = quantiles[:, 2]
+    below, above = (model.predict(table, clip=clip) for clip in ((None, bound), (bound, None)))
+    assert_allclose(below + above - bound, model.predict(table), atol=1e-9)
 
 
 def check_contributions(model, table, keywords):
@@ -111,8 +114,8 @@ def check_copies(model, table, keywords, path):
 
 def check_export(model, table, drawn):
     if is_regressor(model):
-        return
-    if drawn.new_keywords:
+        exported = model.to_onnx(SHARES)
+    elif drawn.new_keywords:
         with pytest.warns(on.DataWarning, match="init_score=0"):
             exported = model.to_onnx()
     else:
@@ -120,6 +123,10 @@ def check_export(model, table, drawn):
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), settings)
+    if is_regressor(model):
+        mean, quantiles = session.run(None, {"X": drawn.new_x})
+        assert_allclose(np.c_[quantiles, mean], summary(model, table, {}), atol=1e-8)
+        return
     expected = model.predict_proba(table, **dict.fromkeys(drawn.new_keywords, 0))
     assert_allclose(session.run(None, {"X": drawn.new_x})[0], expected, atol=1e-11)
 

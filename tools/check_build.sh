@@ -94,7 +94,7 @@ release-wheel)
     trains
     expect env/bin/python 'info["openmp"]'
     runtime() { ldd "$1" | awk '/libgomp/ { print $3 }'; }
-    for extension in kernels shap_kernels tree_kernels; do # those that have threads
+    for extension in kernels {distribution,linear,shap,tree}_kernels; do # those that have threads
         ours=$(runtime env/lib/*/site-packages/ordinal_native/_native/$extension.*so)
         [[ -n $ours && $ours == "$(runtime env/lib/*/site-packages/lightgbm/lib/*.so)" ]] || { echo "$extension: not LightGBM's OpenMP" && false; }
     done
@@ -160,7 +160,7 @@ print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >
         CXX=$mingw-g++ CXXFLAGS=$flags LDCXXSHARED="$mingw-g++ $link" \
         ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
     python -m zipfile -e wheels/*.whl unpacked
-    for extension in kernels shap_kernels tree_kernels; do
+    for extension in kernels {distribution,shap,tree}_kernels; do
         $mingw-nm unpacked/ordinal_native/_native/$extension.*so | grep ' T ordinal_.*_avx512'
     done
     ;;

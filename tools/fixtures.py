@@ -56,7 +56,15 @@ def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
     if hasattr(on, "Ranges"):
         grouped = on.LGBMOrdinalClassifier(thresholds_by="kind", **SMALL)
         named["grouped"] = grouped.fit(X, on.Ranges(rank, np.maximum(rank, np.arange(len(X)) % 2)))
+    if hasattr(on, "LGBMOrdinalRegressor") and "relative_to" in regressor.get_params():
+        relative = on.LGBMOrdinalRegressor(n_levels=8, relative_to="size", **SMALL)
+        named["relative"] = relative.fit(with_size(X), rank + 1)
     return named
+
+
+def with_size(X: pd.DataFrame) -> pd.DataFrame:
+    """The rows with a column of sizes."""
+    return X.assign(size=1 + np.arange(len(X)) % 5)
 
 
 def others(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
@@ -120,6 +128,9 @@ def main(folder: Path) -> None:
     for name, model in (fitted | {type(clustered).__name__: clustered.to_local()}).items():
         if hasattr(model, "predict_proba"):
             expected[name] = {"proba": model.predict_proba(new).tolist()}
+        elif name == "relative":
+            expected[name] = {"mean": model.predict(with_size(new)).tolist()}
+            continue
         else:
             expected[name] = {
                 "mean": model.predict(new).tolist(),

@@ -21,7 +21,7 @@ TAKEN_BY: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("thresholds", "thresholds_by", "eval_metric", "init_model"), (ONE_SCORE,)),
     **dict.fromkeys(("init_score", "eval_init_score"), (ONE_SCORE,)),
     **dict.fromkeys(("raw_score", "start_iteration", "num_iteration", "pred_leaf"), (ONE_SCORE,)),
-    "n_levels": (REGRESSOR,),
+    **dict.fromkeys(("n_levels", "relative_to"), (REGRESSOR,)),
 }
 
 # Each pair that is refused, and why.

@@ -1,7 +1,7 @@
 """The estimator for numeric outcomes."""
 
 from collections.abc import Sequence
-from typing import Literal, Self, cast
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,19 +11,25 @@ from sklearn.metrics import r2_score
 from .._common.array_types import Floats
 from .._common.messages import warn
 from .._common.pickling import exported
-from .._inputs.arrays import as_numbers, check_length
-from .._inputs.bins import Binning, Bins, read_numbers
+from .._inputs.arrays import as_numbers, as_weight, check_length
+from .._inputs.bins import Binning, Bins, read_bounds, read_numbers
 from .._inputs.column_arguments import ColumnList
-from .._inputs.doubtful_input import warn_if_misaligned
+from .._inputs.doubtful_input import warn_if_misaligned, warn_if_past_range
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.fit_arguments import EvalSet, GivenRows, read_problem, validation_sets
 from .._inputs.holdout import Validation, check_validation
+from .._inputs.queries import Clip, Queries, read_clip, read_queries
+from .._inputs.ranges import Ranges
 from .._inputs.tables import Matrix, TableLike
+from .._inputs.target import Target
 from .._loss.links import LinkName
 from .._models.batches import Batch
 from .._models.contributions import contributions, with_mean_shares
 from .._models.model import warn_if_unsplit
+from .._onnx.distributions import summaries
+from .._probabilities.concordance import somers_d
 from .._probabilities.intervals import nonconformity_limits
+from .._training.constraints import check_size_is_free
 from .._training.fit_numeric import fit_constant, fit_numeric
 from .._training.plan import Callback
 from .boosting_parameters import ONE_SCORE_DEFAULTS
@@ -32,6 +38,9 @@ from .explained_output import OutputName, read_output
 from .fit_keywords import FitKeywords, ignoring_unset
 from .mixins import ImportanceType, ShowsMainScore, StopsEarly
 from .planning import plan_training
+
+if TYPE_CHECKING:
+    import onnx
 
 _DEFAULTS = ONE_SCORE_DEFAULTS | {"early_stopping_round": 20, "feature_fraction": 0.8}
 
@@ -44,7 +53,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
     level of its own. Three models of the levels are mixed, by weights that the held-out rows
     choose: one main score; a score with a spread, which widens or narrows each row's distribution;
     and a model in two steps, for "whether" and "how much". Predictions stay within the range of
-    the training values.
+    the training values, unless they are `relative_to` a column.
 
     Parameters
     ----------
@@ -58,6 +67,9 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
     learning_rate : float, default=0.1
     early_stopping : bool or int, default=True
         Stop after 20 rounds, or this many, without a better loss on the validation rows.
+    relative_to : str or int, optional
+        A column of positive numbers in X, such as an exposure or last year's value. The model is
+        of y over that column, which stays a feature. All answers are in the units of y.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
 
@@ -93,6 +105,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         importance_type: ImportanceType = "split",
         progress: bool = False,
         validation: Validation = "random",
+        relative_to: str | int | None = None,
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -108,6 +121,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         self.importance_type = importance_type
         self.progress = progress
         self.validation = validation
+        self.relative_to = relative_to
         self.set_params(**lightgbm_params)
 
     @ignoring_unset
@@ -153,14 +167,20 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         problem = read_problem(
             GivenRows(X, y, sample_weight, groups),
             validation_sets(eval_set, eval_X, eval_y, eval_sample_weight),
-            levels=Binning(self.n_levels),
+            levels=Binning(self.n_levels, self.relative_to),
             categorical_feature=categorical_feature,
             feature_name=feature_name,
             eval_names=eval_names,
         )
         keywords, fingerprint = FitKeywords(callbacks=callbacks), Fingerprint.of(problem.train)
+        target = problem.train.target
         problem, plan = plan_training(self, problem, keywords, _DEFAULTS, init=self.init)
-        if cast(Bins, problem.levels).is_constant:
+        bins = cast(Bins, problem.levels)
+        if bins.relative_to is not None:
+            check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
+        if self.validation == "last":
+            _warn_if_last_rows_leave_range(target, self.validation_fraction)
+        if bins.is_constant:
             model = fit_constant(problem, plan)
         else:
             model, check = fit_numeric(problem, plan)
@@ -171,12 +191,15 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         self._fingerprint = fingerprint
         return self
 
-    def predict(self, X: TableLike) -> Floats:
+    def predict(self, X: TableLike, *, clip: Clip | None = None) -> Floats:
         """Each row's mean.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
+        clip : (low, high), optional
+            Give the exact mean of y clipped to these. Each is None, a number, or one for each row.
+            The mean payment above a deductible d is ``predict(X, clip=(d, None)) - d``.
 
         Returns
         -------
@@ -187,16 +210,26 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         >>> on.LGBMOrdinalRegressor().fit(X, np.full(len(X), 2.5)).predict(X[:2])
         array([2.5, 2.5])
         """
-        return batches_for(self, X).collect(Batch.means)
+        batches = batches_for(self, X)
+        if clip is None:
+            return batches.collect(Batch.means)
+        bounds = read_clip(clip, X, batches.table.shape[0])
+        return batches.collect(lambda batch: batch.distributions().mean(bounds.of_rows(batch.rows)))
 
-    def predict_quantile(self, X: TableLike, quantiles: ArrayLike) -> Floats:
+    def predict_quantile(
+        self, X: TableLike, quantiles: ArrayLike, *, per_row: bool = False
+    ) -> Floats:
         """Each row's quantiles, which never cross.
+
+        Under censoring, one that lies past the last finite bound is that bound, with a warning.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         quantiles : float or array-like of shape (m,)
             Shares from 0 to 1.
+        per_row : bool, default=False
+            Each row has its own shares, of shape (n,) or (n, m), and the result has that shape.
 
         Returns
         -------
@@ -207,19 +240,34 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_quantile([[0, 0, 0]], [0, 0.5, 1])
         array([[0. , 2.5, 5. ]])
         """
-        shares = as_numbers(quantiles, "quantiles")
-        if len(wrong := shares[~((shares >= 0) & (shares <= 1))]):
-            raise ValueError(f"quantiles holds {wrong[0]}: give shares from 0 to 1, such as 0.9.")
-        found = batches_for(self, X).collect(lambda batch: batch.distributions().quantile(shares))
-        return found if np.ndim(quantiles) else found[:, 0]
+        batches, met_unbounded = batches_for(self, X), []
+        shares = read_queries(quantiles, "quantiles", per_row, X, batches.table.shape[0])
+        _check_shares(shares)
 
-    def predict_cdf(self, X: TableLike, values: ArrayLike) -> Floats:
+        def of_batch(batch: Batch) -> Floats:
+            distributions = batch.distributions()
+            found = distributions.quantile(shares.of_rows(batch.rows))
+            met_unbounded.append(distributions.met_unbounded)
+            return found
+
+        found = batches.collect(of_batch)
+        if any(met_unbounded):
+            warn(
+                "Some quantiles lie past the last finite bound of the censored training rows, and "
+                "are given as that bound. Ask for shares nearer the other end, for predict_cdf, or "
+                "for predict with clip=."
+            )
+        return shares.shaped(found)
+
+    def predict_cdf(self, X: TableLike, values: ArrayLike, *, per_row: bool = False) -> Floats:
         """Each row's ``P(y <= value)``.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         values : float or array-like of shape (m,)
+        per_row : bool, default=False
+            Each row has its own values, of shape (n,) or (n, m), and the result has that shape.
 
         Returns
         -------
@@ -230,19 +278,22 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_cdf(X[:1], [-1, 5])
         array([[0., 1.]])
         """
-        points = as_numbers(values, "values")
-        if np.isnan(points).any():
-            raise ValueError("values holds nan: give numbers in the units of y.")
-        found = batches_for(self, X).collect(lambda batch: batch.distributions().cdf(points))
-        return found if np.ndim(values) else found[:, 0]
+        batches = batches_for(self, X)
+        points = read_queries(values, "values", per_row, X, batches.table.shape[0])
+        points.refuse(np.isnan(points.numbers), "values", "give numbers in the units of y")
+        found = batches.collect(lambda batch: batch.distributions().cdf(points.of_rows(batch.rows)))
+        return points.shaped(found)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R², the share of the variance that `predict` explains.
+        """R², the share of the variance that `predict` explains; for `Ranges`, the concordance.
+
+        The concordance index is the share of the pairs with a known order that `predict` puts in
+        that order. A tie counts half.
 
         Parameters
         ----------
         X, y, sample_weight
-            As in `fit`, with exact values.
+            As in `fit`.
 
         Returns
         -------
@@ -253,7 +304,13 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         >>> on.LGBMOrdinalRegressor().fit(X, y).score(X, y) > 0.3
         True
         """
-        return float(r2_score(read_numbers(y, "y"), self.predict(X), sample_weight=sample_weight))
+        if not isinstance(y, Ranges):
+            values = read_numbers(y, "y")
+            return float(r2_score(values, self.predict(X), sample_weight=sample_weight))
+        means, (low, high) = self.predict(X), read_bounds(y, "y")
+        check_length(low, "y", len(means), "X")
+        weight = as_weight(sample_weight, "sample_weight", len(low))
+        return (1 + somers_d(means, low, high, excludes_lowest=True, weight=weight)) / 2
 
     def sample(self, X: TableLike, n: int = 1, random_state: RandomState = None) -> Floats:
         """Draws from each row's distribution.
@@ -380,3 +437,55 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         """
         explained = read_output(output, at, self.__ordinal_model__.levels)
         return contributions(batches_for(self, X), sparse, explained)
+
+    def to_onnx(self, quantiles: ArrayLike | None = None) -> "onnx.ModelProto":
+        """The model for serving without Python. Needs the ``onnx`` extra.
+
+        Parameters
+        ----------
+        quantiles : float or array-like of shape (m,), optional
+            Shares from 0 to 1.
+
+        Returns
+        -------
+        onnx.ModelProto
+            Its input "X" is float64 of shape (n, features), with categories as their codes, which
+            the metadata list. Its outputs are "mean", of shape (n,), and, if asked for,
+            "quantiles", of shape (n, m). A row whose `relative_to` is not positive gets NaN.
+
+        Examples
+        --------
+        >>> exported = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y).to_onnx([0.1, 0.9])
+        >>> [output.name for output in exported.graph.output]
+        ['mean', 'quantiles']
+        """
+        from .._onnx.export import export_regressor  # its dependency is optional
+
+        model, shares = self.__ordinal_model__, None
+        if quantiles is not None:
+            shares = as_numbers(quantiles, "quantiles")
+            _check_shares(Queries(shares))
+            if len(shares) == 0:
+                raise ValueError(
+                    "quantiles is empty: give some shares, or None for the mean alone."
+                )
+        bins = cast(Bins, model.levels)
+        return export_regressor(
+            lambda x: summaries(x, model.proba_in_onnx(x), bins, model.summariser, shares),
+            shares,
+            model.features,
+        )
+
+
+def _check_shares(shares: Queries) -> None:
+    is_share = (shares.numbers >= 0) & (shares.numbers <= 1)
+    shares.refuse(~is_share, "quantiles", "give shares from 0 to 1, such as 0.9")
+
+
+def _warn_if_last_rows_leave_range(target: Target, share: float) -> None:
+    """Compare the levels of the last rows, which stand for the future, with the earlier ones."""
+    count = len(target) - round(share * len(target))
+    if count:
+        earlier, last = target.take(slice(count)), target.take(slice(count, None))
+        known = earlier.lowest.min(), earlier.highest.max()
+        warn_if_past_range((last.lowest, last.highest), known, "the last rows")

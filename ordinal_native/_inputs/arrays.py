@@ -16,7 +16,7 @@ def as_vector(values: ArrayLike, name: str) -> Array:
         raise TypeError(
             f"{name} is Ranges, which cannot be used here: give exact values. Ranges are for "
             "fitting LGBMOrdinalClassifier and LGBMOrdinalRegressor, for OrdinalLoss and "
-            "fit_thresholds, and for the log loss."
+            "fit_thresholds, and for the log loss, the CRPS and the concordance."
         )
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         row = np.flatnonzero(np.ma.getmaskarray(values))[0]
@@ -38,6 +38,8 @@ def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float
     A dtype among `types` is kept, and any other is converted to ``types[0]``.
     """
     array = as_vector(values, name)
+    if array.dtype.names:
+        raise _fields_error(array.dtype, name)
     if array.dtype.kind in "OSU" and (bad_cell := show_bad_cell(array)):
         raise TypeError(f"{name} is {bad_cell}: every value must be a number.")
     if array.dtype.kind not in "biufO":
@@ -47,6 +49,16 @@ def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float
             if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
                 raise TypeError(f"{name} is {value!r} at row {row}: every value must be a number.")
     return np.require(array, array.dtype if array.dtype in types else types[0], ["C", "A", "E"])
+
+
+def _fields_error(dtype: np.dtype[np.void], name: str) -> TypeError:
+    """Build the error for a structured array, which scikit-survival uses for event and time."""
+    fields = sorted(dtype.names or (), key=lambda field: dtype[field].kind != "b")
+    event, time = (f"y[{field!r}]" for field in (fields if len(fields) == 2 else ("event", "time")))
+    return TypeError(
+        f"{name} is a structured array: give plain numbers or, for censored times, "
+        f"Ranges({time}, np.where({event}, {time}, np.inf))."
+    )
 
 
 def check_length(array: Array, name: str, rows: int, other: str) -> None:

@@ -2,20 +2,19 @@
 
 import numbers
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Ranks, Record, frozen
-from .arrays import as_numbers, as_weight, check_finite
+from .arrays import as_numbers, as_weight, check_finite, check_length
 from .doubtful_input import warn_if_one_row_decides
 from .labels import MAX_LEVELS
-from .level_curves import Curves, GridCurves
 from .levels import Levels
 from .ranges import Ranges, estimate_mass, open_ends, refuse_reversed
 from .resolution import Resolution, epsilon_of
+from .sizes import RelativeTo, ratios
 
 _MIN_ROWS_PER_LEVEL = 4  # on average; smaller levels would only add thresholds to learn
 _LEVELS_ALWAYS_ALLOWED = 16  # however few the rows
@@ -41,15 +40,34 @@ def read_bounds(y: ArrayLike, name: str) -> tuple[Floats, Floats]:
     return low, high
 
 
+def over_sizes(y: ArrayLike, sizes: Floats | None, name: str) -> ArrayLike:
+    """Return a numeric outcome, or its `Ranges`, over each row's size, if the rows have sizes."""
+    if sizes is None:
+        return y
+    low, high = read_bounds(y, name)
+    check_length(low, name, len(sizes), "X")
+    ends = ratios(low, sizes), ratios(high, sizes)
+    for end, ratio in zip((low, high), ends, strict=True):
+        check_finite(np.where(np.isinf(end), 0, ratio), f"{name} over relative_to")
+    return Ranges(*ends) if isinstance(y, Ranges) else ends[0]
+
+
 class Bins(Levels):
     """The levels 0..K-1, each with the lowest, mean and highest of its training values.
 
     With range labels, the first or last level can be unbounded. Its mean is then its finite bound.
+    With `relative_to`, all these values are ratios, as `over_sizes` gives them.
     """
 
     def __init__(
-        self, low: ArrayLike, mean: ArrayLike, high: ArrayLike, resolution: Sequence[Any] = ()
+        self,
+        low: ArrayLike,
+        mean: ArrayLike,
+        high: ArrayLike,
+        resolution: Sequence[Any] = (),
+        relative_to: Sequence[Any] | None = None,
     ) -> None:
+        self.relative_to = None if relative_to is None else RelativeTo(*relative_to)
         self.resolution = Resolution(*resolution)
         self.low, self.mean, self.high = (
             frozen(np.array(values, np.float64)) for values in (low, mean, high)
@@ -59,13 +77,13 @@ class Bins(Levels):
     def record(self) -> Record:
         """Return the bins as a record for a model file. ``Bins(**record)`` is the inverse."""
         ends = {"low": self.low.tolist(), "mean": self.mean.tolist(), "high": self.high.tolist()}
-        return {**ends, "resolution": list(self.resolution)}
+        relative_to = None if self.relative_to is None else list(self.relative_to)
+        return {**ends, "resolution": list(self.resolution), "relative_to": relative_to}
 
-    @cached_property
-    def curves(self) -> Curves:
-        """The distribution within each level."""
-        kind = GridCurves if self.resolution.step else Curves
-        return kind(self.low, self.mean, self.high, self.resolution)
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether the first or the last level has no outer bound."""
+        return bool(self.low[0] == -np.inf or self.high[-1] == np.inf)
 
     @property
     def is_constant(self) -> bool:
@@ -99,9 +117,19 @@ class Binning(NamedTuple):
     """The rule that cuts a numeric outcome into at most `most` levels."""
 
     most: int
+    relative_to: object = None  # as the user gave it
 
-    def fit(self, y: ArrayLike, sample_weight: ArrayLike | None) -> Bins:
-        """Cut the training labels into levels at their weighted quantiles."""
+    def fit(
+        self,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        sizes: Floats | None = None,
+        size_column: int = 0,
+    ) -> Bins:
+        """Cut the training labels into levels at their weighted quantiles.
+
+        With `sizes`, y holds ratios, and a row counts in its level's mean by its size.
+        """
         if not (isinstance(self.most, numbers.Integral) and 2 <= self.most <= MAX_LEVELS):
             raise ValueError(
                 f"n_levels={self.most!r} is not valid: give a whole number from 2 to {MAX_LEVELS}."
@@ -111,21 +139,28 @@ class Binning(NamedTuple):
             raise ValueError("y has no rows: training needs at least one.")
         weight = as_weight(sample_weight, "sample_weight", len(low))
         finite_end = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0))
-        warn_if_one_row_decides(finite_end, weight, "y")
+        warn_if_one_row_decides(finite_end if sizes is None else finite_end * sizes, weight, "y")
         if weight is not None:
             kept = weight > 0
             low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())
+            sizes = None if sizes is None else sizes[kept]
+        relative_to = mass_in_means = None
+        if sizes is not None:
+            largest = float(sizes.max())
+            relative_to = size_column, largest * float(np.average(sizes / largest, weights=weight))
+            mass_in_means = _support(low, high, _times_size(weight, sizes))[2]
         max_levels = min(self.most, max(len(low) // _MIN_ROWS_PER_LEVEL, _LEVELS_ALWAYS_ALLOWED))
         low, high, mass = _support(low, high, weight)
         epsilon = epsilon_of(y.highest if isinstance(y, Ranges) else y)
         if len(mass) == 1:
             constant = low.repeat(2)  # a model needs two levels
-            return Bins(constant, constant, constant, Resolution.of(low, epsilon))
+            return Bins(constant, constant, constant, Resolution.of(low, epsilon), relative_to)
         centre = np.where(np.isinf(low), high, np.where(np.isinf(high), low, low / 2 + high / 2))
         starts = _level_starts(mass, np.isinf(low) | np.isinf(high), max_levels)
-        sizes = np.diff(starts, append=len(mass))
-        share_of_level = mass / np.add.reduceat(mass, starts).repeat(sizes)
-        level_low, level_high = low[starts], high[starts + sizes - 1]
+        counts = np.diff(starts, append=len(mass))
+        mass = mass if mass_in_means is None else mass_in_means
+        share_of_level = mass / np.add.reduceat(mass, starts).repeat(counts)
+        level_low, level_high = low[starts], high[starts + counts - 1]
         level_mean = np.add.reduceat(share_of_level * centre, starts).clip(level_low, level_high)
         # One bracket, unlike an open end, shows that the outcome takes values off any grid.
         has_brackets = ((low < high) & np.isfinite(low) & np.isfinite(high)).any()
@@ -133,7 +168,12 @@ class Binning(NamedTuple):
         resolution = Resolution.of(exact, epsilon)
         if resolution.step:
             level_low = _closing_gaps(level_low, level_high, resolution)
-        return Bins(level_low, level_mean, level_high, resolution)
+        return Bins(level_low, level_mean, level_high, resolution, relative_to)
+
+
+def _times_size(weight: Array | None, sizes: Floats) -> Floats:
+    """Return each row's weight times its size, on a scale that keeps both finite and positive."""
+    return np.asarray(sizes / sizes.max() * (1 if weight is None else weight)).clip(1e-300)
 
 
 def _closing_gaps(low: Floats, high: Floats, resolution: Resolution) -> Floats:

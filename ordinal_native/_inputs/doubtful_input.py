@@ -21,6 +21,8 @@ from .ranges import Ranges
 
 _FEW_CATEGORIES = 20
 _STRAY_SHARE = 0.1
+# By chance, a new row lies past the range of n others once in n / 2 times.
+_FEWEST_PAST_RANGE, _SHARE_PAST_RANGE = 5, 0.1
 _FEWEST_TO_JUDGE = 20  # rows; among fewer, one often stands out
 _DECIDING_SHARE = 0.45  # a row that holds the total of the others has at least a half
 _LONE_SHARE = 0.8  # of the squared distances from the median
@@ -181,6 +183,17 @@ def warn_if_one_row_decides(values: Floats, weight: Array | None, name: str) -> 
         warn(
             f"{name} is {values[row]:g} at row {row}, which alone decides much of the predicted "
             "means. If that row is a total or a mistake, drop it."
+        )
+
+
+def warn_if_past_range(bounds: tuple[Array, Array], known: tuple[float, float], name: str) -> None:
+    """Warn if many held-out outcomes, given by their bounds, lie outside the `known` range."""
+    is_past = (bounds[0] > known[1]) | (bounds[1] < known[0])
+    if is_past.sum() >= max(_FEWEST_PAST_RANGE, _SHARE_PAST_RANGE * len(is_past)):
+        warn(
+            f"{is_past.mean():.0%} of the outcomes of {name} lie past the range of the other "
+            "rows, which predictions never leave. If y grows, or differs in size, give "
+            "relative_to= a column that follows it, such as an earlier value or an exposure."
         )
 
 

@@ -11,11 +11,11 @@ from sklearn.exceptions import DataConversionWarning
 from .._common.array_types import Array
 from .._common.messages import warn
 from .arrays import as_offset, as_weight, check_length
-from .bins import Binning
+from .bins import Binning, Bins, over_sizes, read_bounds
 from .class_weights import ClassWeight, level_weights, with_level_weights
 from .column_arguments import ColumnList, positions
 from .dependent_rows import read_subjects
-from .doubtful_input import warn_if_misaligned, warn_of_uneven_weights
+from .doubtful_input import warn_if_misaligned, warn_if_past_range, warn_of_uneven_weights
 from .features import Features, TrainingColumns
 from .frames import Frame
 from .labels import find_levels
@@ -23,6 +23,7 @@ from .levels import Levels
 from .problem import Problem
 from .ranges import Ranges
 from .rows import Rows
+from .sizes import read_sizes, size_column
 from .tables import Encoded, TableLike, as_table, dense, to_matrix
 from .target import Target
 
@@ -62,18 +63,25 @@ def read_problem(
     columns = TrainingColumns.of(table)
     columns.check_text(table.shape[0], table)
     features = earlier_features or columns.features
-    if isinstance(levels, Binning):
-        found: Levels = levels.fit(given.y, given.weight)
+    encoded, named = features.encode(table), features.renamed(feature_name)
+    y = given.y
+    if not isinstance(levels, Binning):
+        found = find_levels(y, levels)
+    elif levels.relative_to is None:
+        found = levels.fit(y, given.weight)
     else:
-        found = find_levels(given.y, levels)
+        column = size_column(levels.relative_to, named)
+        sizes = read_sizes(encoded, column, named, "X")
+        y = over_sizes(y, sizes, "y")
+        found = levels.fit(y, given.weight, sizes, column)
 
-    target = _read_training_target(given, found, table.shape[0])
+    target = _read_training_target(given, Target.read(found, y), table.shape[0])
     subjects = None if given.subjects is None else read_subjects(given.subjects, len(target))
     frequencies = target.frequencies()
     if target.has_ranges or not isinstance(levels, Binning):  # a regressor takes a constant y
         frequencies.check(found)
     factors = level_weights(given.class_weight, found, frequencies)
-    train = Rows(features.encode(table), target).weighted(with_level_weights(target, factors))
+    train = Rows(encoded, target).weighted(with_level_weights(target, factors))
 
     valid = []
     for i, other in enumerate(given_valid):
@@ -82,14 +90,13 @@ def read_problem(
             continue
         other_table = as_table(other.X)
         source = features.encode(other_table)
-        target = _read_validation_target(other, given, found, source.shape[0], i)
+        target = _read_validation_target(other, given, found, source, named, i)
         own_factors = level_weights(other.class_weight, found, frequencies)
         weight = with_level_weights(target, factors if own_factors is None else own_factors)
         valid.append(Rows(source, target).weighted(weight))
         only_valid_is_frame = isinstance(other_table, Frame) and not isinstance(table, Frame)
         _check_prepared_alike(train, valid[-1], only_valid_is_frame, i)
 
-    named = features.renamed(feature_name)
     problem = Problem(
         found,
         features,
@@ -105,8 +112,8 @@ def read_problem(
     )
 
 
-def _read_training_target(given: GivenRows, levels: Levels, rows: int) -> Target:
-    target = Target.read(levels, given.y)
+def _read_training_target(given: GivenRows, target: Target, rows: int) -> Target:
+    """Check the training labels against X, and add their weights and offsets."""
     check_length(target.lowest, "y", rows, "X")
     weight = as_weight(given.weight, "sample_weight", rows)
     beside_x = {
@@ -128,12 +135,17 @@ def _is_training_set(valid: GivenRows, train: GivenRows) -> bool:
 
 
 def _read_validation_target(
-    valid: GivenRows, train: GivenRows, levels: Levels, rows: int, i: int
+    valid: GivenRows, train: GivenRows, levels: Levels, source: Encoded, features: Features, i: int
 ) -> Target:
-    """Read the outcomes of ``eval_set[i]``, whose X has so many rows."""
-    name = f"y of eval_set[{i}]"
+    """Read the outcomes of ``eval_set[i]``, whose encoded X is `source`."""
+    name, y, rows = f"y of eval_set[{i}]", valid.y, source.shape[0]
     warn_if_misaligned(valid.X, valid.y, name)
-    target = Target.read(levels, valid.y, name)
+    if isinstance(levels, Bins):
+        if levels.relative_to is not None:
+            sizes = read_sizes(source, levels.relative_to.column, features, f"eval_set[{i}]")
+            y = over_sizes(y, sizes, name)
+        warn_if_past_range(read_bounds(y, name), (levels.low[0], levels.high[-1]), f"eval_set[{i}]")
+    target = Target.read(levels, y, name)
     check_length(target.lowest, name, rows, "its X")
     if rows == 0:
         raise ValueError(f"eval_set[{i}] has no rows: leave it out.")

@@ -1,6 +1,6 @@
 """A fitted estimator on a user's rows: what the plots and the diagnostics ask of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ from .._common.array_types import Array, Floats
 from .._common.messages import warn
 from .._frontends.estimator import Estimator, batches_for
 from .._inputs.arrays import check_length
-from .._inputs.bins import Bins, read_numbers
+from .._inputs.bins import Bins, over_sizes, read_bounds, read_numbers
 from .._inputs.doubtful_input import warn_if_misaligned
 from .._inputs.features import Key
 from .._inputs.tables import Encoded, Matrix, TableLike, column_of, to_matrix
+from .._inputs.target import Target
 from .._models.batches import Batch
 from .._models.model import Model
 
@@ -70,7 +71,16 @@ class Inspection:
 
     def ranks(self, y: ArrayLike) -> Array:
         """Return the rank of each row's outcome."""
-        return self._checked_against_x(self.model.levels.ranks(y), y)
+        in_levels = over_sizes(y, self.batches.sizes(), "y")
+        return self._checked_against_x(self.model.levels.ranks(in_levels), y)
+
+    def ends(self, y: ArrayLike) -> tuple[Array, Array]:
+        """Return the lowest and the highest of `outcomes`, which differ only for `Ranges`."""
+        if self.is_numeric:
+            low, high = read_bounds(y, "y")
+            return self._checked_against_x(low, y), high
+        target = Target.read(self.model.levels, y)
+        return self._checked_against_x(target.lowest, y), target.highest
 
     def outcomes(self, y: ArrayLike) -> Array:
         """Return each row's outcome as a rank or, for a regressor, as a number."""
@@ -141,19 +151,28 @@ class Inspection:
 
         A setting gives the feature one value, or a value for each row of X.
         """
-        data, total = self._data, np.zeros(())
+        pieces = self.when_varied(feature, settings, rows, lambda batch: answer(batch).sum(axis=0))
+        return np.asarray(sum(pieces) / len(rows))
+
+    def when_varied(
+        self,
+        feature: Feature,
+        settings: Sequence[float | Floats] | Floats,
+        rows: Array,
+        answer: Callable[[Batch], Floats],
+    ) -> Iterator[Floats]:
+        """Yield, for one piece of the rows after another, their answer under each setting."""
+        data = self._data
         stored_per_row = data.nnz // len(self) if sparse.issparse(data) else data.shape[1]
         size = max(_CELLS // (self.model.numbers_per_row + stored_per_row), 1)
         for start in range(0, len(rows), size):
-            chosen, sums = rows[start : start + size], []
+            chosen, answers = rows[start : start + size], []
             matrix = to_matrix(data, chosen).astype(np.float64)
             for setting in settings:
                 values = np.broadcast_to(setting, len(self))[chosen]
                 varied = _with_column(matrix, feature.position, values)
-                batch = Batch(self.model, varied, self.batches.threads, rows=chosen)
-                sums.append(answer(batch).sum(axis=0))
-            total = total + np.array(sums)
-        return total / len(rows)
+                answers.append(answer(Batch(self.model, varied, self.batches.threads, rows=chosen)))
+            yield np.array(answers)
 
 
 def _with_column(matrix: Matrix, position: int, values: Floats) -> Matrix:

@@ -1,7 +1,6 @@
 """Statistics for plots and diagnostics. None of them depends on the order of the rows."""
 
 import numpy as np
-from scipy import stats
 
 from .._common.array_types import Array, Floats
 
@@ -53,22 +52,3 @@ def pit_shares(tails: Floats, count: int) -> Floats:
     start, width = tails[:, 0], (1 - tails.sum(axis=1)).clip(1e-12)
     reached = [((edge - start) / width).clip(0, 1).mean() for edge in np.arange(1, count) / count]
     return np.diff([0, *reached, 1])
-
-
-def somers_d(prediction: Array, outcome: Array) -> float:
-    """Return Somers' D: concordant minus discordant pairs, over the pairs whose outcomes differ.
-
-    The outcomes must not all be equal.
-    """
-    predicted, observed = _untied_pairs(prediction), _untied_pairs(outcome)
-    if not predicted:
-        return 0.0
-    # Kendall's tau-b has the same numerator, which SciPy counts in n log n.
-    tau = stats.kendalltau(prediction, outcome).statistic
-    return float(np.clip(tau * np.sqrt(predicted / observed), -1, 1))
-
-
-def _untied_pairs(values: Array) -> float:
-    """Count the pairs of rows whose values differ."""
-    sizes = np.unique(values, return_counts=True)[1].astype(np.float64)
-    return float((sizes * (len(values) - sizes)).sum() / 2)

@@ -19,10 +19,11 @@ from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.frames import Frame
 from .._inputs.rows import Rows
+from .._inputs.sizes import read_sizes
 from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, to_matrix
 from .._inputs.target import Target
 from .._probabilities.decisions import expected_rank
-from .._probabilities.distributions import Distributions
+from .distributions import Distributions
 from .model import Model
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Batch:
         self.tree_count = tree_count  # how many trees count, if the model is a `Score`
         self.rows = rows  # where these rows stand in the whole table
         self._has_nan = has_nan
+        self._sizes: Floats | None = None
         self._scores: Floats | None = None
         self._main_proba: Floats | None = None
 
@@ -108,10 +110,16 @@ class Batch:
             self._main_proba = main.proba(self)
         return self._main_proba
 
+    def sizes(self) -> Floats | None:
+        """Return each row's value in the column of a regressor's ``relative_to``, if it has one."""
+        if self._sizes is None and (relative_to := self.model.relative_to) is not None:
+            features = self.model.features
+            self._sizes = read_sizes(self.data, relative_to.column, features, "X", self.rows)
+        return self._sizes
+
     def distributions(self) -> Distributions:
         """Return each row's distribution in the units of y, which a regressor's levels know."""
-        assert isinstance(self.model.levels, Bins)
-        return Distributions(self.model.levels, self.proba())
+        return Distributions(self.model, self.scores(), self.sizes(), self.threads)
 
     def means(self) -> Floats:
         """Return each row's expected rank or, for a regressor, its mean in the units of y."""
@@ -122,14 +130,25 @@ class Batch:
     def repeated(self, times: int) -> Self:
         """Return all rows so many times over, without their scores or offsets."""
         rows = np.tile(np.arange(len(self)), times)
-        return type(self)(
-            self.model, self.data if times == 1 else to_matrix(self.data, rows), self.threads
-        )
+        data = self.data if times == 1 else to_matrix(self.data, rows)
+        batch, sizes = type(self)(self.model, data, self.threads), self.sizes()
+        vars(batch)["_sizes"] = None if sizes is None else sizes[rows]
+        return batch
+
+    def through_scores_alone(self) -> Self:
+        """Return the same rows and scores, without the effect of the model's `direct_column`."""
+        model, relative_to = self.model, self.model.relative_to
+        if relative_to is None:
+            model = model.changed(groups=None)
+        batch = type(self)(model, self.data, self.threads).with_scores(self.scores())
+        if relative_to is not None:
+            vars(batch)["_sizes"] = np.full(len(self), relative_to.typical)
+        return batch
 
     def with_scores(self, scores: Floats, tree_count: int | None = None) -> Self:
         """Return the same rows with other values for their scores."""
         batch = type(self)(self.model, self.data, self.threads, None, tree_count, self.rows)
-        vars(batch)["_scores"] = scores
+        vars(batch).update(_scores=scores, _sizes=self._sizes)
         return batch
 
 
@@ -193,6 +212,12 @@ class Batches:
             result[batch.rows] = values
         assert result is not None  # there is always a batch
         return result
+
+    def sizes(self) -> Floats | None:
+        """Return `Batch.sizes` for the whole table."""
+        if self.model.relative_to is None:
+            return None
+        return self.collect(lambda batch: np.asarray(batch.sizes()))
 
     def after_each_tree(self) -> Iterator[Floats]:
         """Check the table now, and return an iterator of a `Score`'s probabilities by tree."""

@@ -70,11 +70,10 @@ class _Shares:
         self._linear = model.predictor.linear_starts
         if trees is not None and trees.start > 0:  # a linear start comes before the first tree
             self._linear = []
-        self._groups = None if model.main is None else model.main.groups
-        grouping = [] if self._groups is None else [self._groups.column]
+        direct = [] if model.direct_column is None else [model.direct_column]
         count = model.features.count
         features = np.arange(count) if self._linear else self._explainer.features
-        self._columns = np.union1d(features, [*grouping, count])
+        self._columns = np.union1d(features, [*direct, count])
         self.numbers_per_row = 3 * len(self._columns) + 6 * len(model.scores)
         self._means = None if mean_shares is None else mean_shares[:, self._columns[:-1]].toarray()
 
@@ -97,15 +96,13 @@ class _Shares:
         """Add up each score's SHAP values, times the slope of the output in that score."""
         at_bases = self._bases(batch)
         base, slopes = secant_slopes(batch, output, at_bases)
-        if self._groups is None:
+        direct = self._model.direct_column
+        if direct is None:
             return self._weighted_values(batch, slopes, base)
-        # A group's own thresholds are one more change, before the score's or after it.
-        shared = Batch(self._model.changed(groups=None), batch.data, batch.threads)
-        shared_base, shared_slopes = secant_slopes(
-            shared.with_scores(batch.scores()), output, at_bases
-        )
-        table = self._weighted_values(batch, (slopes + shared_slopes) / 2, shared_base)
-        table[:, self._place(self._groups.column)] += output(batch) - table.sum(axis=1)
+        # A group's own thresholds, or a row's size, are one more change: the first or the last.
+        plain_base, plain_slopes = secant_slopes(batch.through_scores_alone(), output, at_bases)
+        table = self._weighted_values(batch, (slopes + plain_slopes) / 2, plain_base)
+        table[:, self._place(direct)] += output(batch) - table.sum(axis=1)
         return table
 
     def _bases(self, batch: Batch) -> Floats:

@@ -1,13 +1,16 @@
 """The linear start of a score: a term for each column, to which the trees are added."""
 
 import dataclasses
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from .._common.array_types import Array, Floats, Record
-from .._inputs.tables import Matrix, dense
+from .._inputs.tables import Encoded, Matrix, NumericColumns, Sparse, dense, to_floats
+from .._native import runtime
+from .._native.linear_kernels import linear_sums
 from .._onnx.graph import Value
 
 
@@ -46,11 +49,27 @@ class LinearScore:
             terms[:, column] += self._category_terms(matrix, column)
         return terms - self.mean
 
-    def score(self, matrix: Matrix) -> Floats:
+    @cached_property
+    def _kernel_tables(self) -> tuple[Floats, Array, Floats, Floats]:
+        """The numeric terms, and all categories' end to end, as `linear_sums` takes them."""
+        terms = np.column_stack([self.low, self.high, self.slope, self.if_missing, self.mean])
+        counts, tables = np.zeros(len(terms) + 1, np.int64), [np.zeros((2, 0))]
+        for column, (codes, effects) in sorted(self.effects.items()):
+            counts[column + 1] = len(codes)
+            tables.append(np.array([codes, effects]))
+        codes, effects = np.hstack(tables)
+        return terms.astype(np.float64), counts.cumsum(), codes.copy(), effects.copy()
+
+    def score(self, data: Encoded, threads: int | None = 1) -> Floats:
         """Return each row's sum of `contributions`, without making a sparse matrix dense."""
-        if isinstance(matrix, np.ndarray):
-            return np.asarray(self.contributions(matrix).sum(axis=1))
-        # Start from the score of a row of zeros, and add what each stored entry changes.
+        if not isinstance(data, np.ndarray | NumericColumns):
+            return self._sparse_score(data)
+        out = np.empty(data.shape[0])
+        linear_sums(to_floats(data), *self._kernel_tables, out, runtime.thread_count(threads))
+        return out
+
+    def _sparse_score(self, matrix: Sparse) -> Floats:
+        """Start from the score of a row of zeros, and add what each stored entry changes."""
         at_zero = self._terms(np.zeros(len(self.slope)), slice(None))
         change = self._terms(matrix.data, matrix.indices) - at_zero[matrix.indices]
         entries = change, matrix.indices, matrix.indptr
@@ -75,7 +94,8 @@ class LinearScore:
 
     def record(self) -> Record:
         """Return the terms as JSON can hold them."""
-        arrays = {name: value.tolist() for name, value in vars(self).items() if name != "effects"}
+        names = (field.name for field in dataclasses.fields(self) if field.name != "effects")
+        arrays = {name: getattr(self, name).tolist() for name in names}
         effects = [
             [column, codes.tolist(), terms.tolist()]
             for column, (codes, terms) in self.effects.items()

@@ -13,6 +13,7 @@ from .._onnx.graph import Value
 from .batches import Batch
 from .model import Model
 from .score import Score
+from .segments import Segment
 from .sharpening import Sharpening
 
 MAIN = "main"  # the part of this name, which must come first, is the mixture's main score
@@ -74,6 +75,16 @@ class Mixture(Model):
         if self.sharpening is not None:
             proba = self.sharpening.apply(proba)
         return np.minimum(proba, 1, out=proba)
+
+    def segments(self) -> list[Segment]:
+        """List the members' segments that add anything, with the members' weights."""
+        assert self.sharpening is None
+        return [
+            segment._replace(weight=weight * segment.weight)
+            for weight, model in self._weighted_members()
+            for segment in model.segments()
+            if weight and len(segment.thresholds)
+        ]
 
     def proba_in_onnx(self, x: Value) -> Value:
         """Add every member to the graph, and then their sharpened sum."""

@@ -10,12 +10,16 @@ import numpy as np
 
 from .._common.array_types import Array, Floats, Record
 from .._common.messages import warn
+from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
+from .._inputs.sizes import RelativeTo
 from .._inputs.tables import Sparse
+from .._native.distribution_kernels import Summariser
 from .._onnx.graph import Value
 from .._probabilities.kappa import KappaRule
 from .score_predictor import ScorePredictor
+from .segments import Segment
 
 if TYPE_CHECKING:
     from .batches import Batch
@@ -64,6 +68,10 @@ class Model(abc.ABC):
     ) -> Self:
         """Rebuild a model from its `record`, in which a part is an index into `models`."""
 
+    def segments(self) -> list[Segment]:
+        """List the terms of the model's CDF. Only the kinds that a regressor uses have these."""
+        raise NotImplementedError(f"a {self.kind} cannot be a part of a regressor")
+
     @property
     def main(self) -> "Score | None":
         """The score behind ``booster_``, offsets and SHAP values, if any. It is ``scores[0]``."""
@@ -100,11 +108,29 @@ class Model(abc.ABC):
         return ScorePredictor(self.scores, self.features.count)
 
     @cached_property
+    def summariser(self) -> Summariser:
+        """What turns a regressor's scores into means, quantiles and CDFs."""
+        bins, places = self.levels, {score: i for i, score in enumerate(self.scores)}
+        assert isinstance(bins, Bins)
+        step, decimals = bins.resolution.step, bins.resolution.decimals
+        return Summariser(bins.low, bins.mean, bins.high, step, decimals, self.segments(), places)
+
+    @cached_property
     def numbers_per_row(self) -> int:
         """About how many numbers a prediction works on for each row."""
-        has_linear_start = any(score.linear is not None for score in self.scores)
-        linear_terms = self.features.count if has_linear_start else 0
-        return len(self.levels) + len(self.scores) + linear_terms
+        return len(self.levels) + len(self.scores)
+
+    @property
+    def relative_to(self) -> RelativeTo | None:
+        """The column that a regressor's answers are multiplied by, if any."""
+        return self.levels.relative_to if isinstance(self.levels, Bins) else None
+
+    @property
+    def direct_column(self) -> int | None:
+        """The column that also acts apart from the scores, by thresholds or as a size, if any."""
+        main = self.main
+        direct = self.relative_to or (None if main is None else main.groups)
+        return None if direct is None else direct.column
 
     @property
     def needs_offset(self) -> bool:

@@ -64,7 +64,7 @@ class ScorePredictor:
         spans = self.whole_spans if tree_count is None else np.array([[0, tree_count]], np.int32)
         values = self.tree_sums(data, spans, threads, has_nan)
         for i, linear in self.linear_starts:
-            values[i] += linear.score(to_matrix(data))
+            values[i] += linear.score(data, threads)
         return values
 
     def tree_sums(

@@ -12,6 +12,8 @@ from .._inputs.levels import Levels
 from .._onnx.graph import Value
 from .batches import Batch
 from .model import Model
+from .score import Score
+from .segments import Segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,18 @@ class Split(Model):
         in_span = outer[:, start:stop].sum(axis=1, keepdims=True)
         shared_out = batch.proba(self.inner) * in_span
         return np.concatenate([outer[:, :start], shared_out, outer[:, stop:]], axis=1)
+
+    def segments(self) -> list[Segment]:
+        """List the outer thresholds below the span, the inner ones, and the outer ones above it."""
+        outer, start, stop = self.outer, self.span.start, self.span.stop
+        if not (isinstance(outer, Score) and isinstance(self.inner, Score)):
+            return super().segments()
+        bounds, (inner,) = np.r_[-np.inf, outer.thresholds, np.inf], self.inner.segments()
+        return [
+            Segment(outer, outer.thresholds[:start]),
+            inner._replace(first=start, gate=outer, gate_bounds=(bounds[start], bounds[stop])),
+            Segment(outer, outer.thresholds[stop - 1 :], start + len(inner.thresholds)),
+        ]
 
     def proba_in_onnx(self, x: Value) -> Value:
         """Add both models to the graph, and join their columns as `proba` does."""

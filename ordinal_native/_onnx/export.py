@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from .._common.array_types import Floats, Record
 from .._inputs.features import Features, Key, category_key
 from .._inputs.levels import Levels
 from .graph import FLOAT64, Graph, Node, Value
@@ -29,21 +30,38 @@ def export_classifier(
     """Export a function from X to probabilities in rank order, with its columns sorted."""
     # Rounding can leave a difference just below 0, or a sum just above 1.
     proba = proba_of(Graph("X").input).op("Clip", 0.0, 1.0).columns(levels.sorting)
-    model = export(proba, "probabilities", features.count, len(levels))
-    onnx.helper.set_model_props(model, _metadata(levels, features))
-    return model
+    model = export({"probabilities": (proba, [len(levels)])}, features.count)
+    labels = {
+        "classes": [_for_json(label) for label in levels.values[levels.sorting]],
+        "levels": [_for_json(label) for label in levels.values],
+    }
+    return _described(model, features, labels)
 
 
-def export(result: Value, name: str, input_width: int, output_width: int) -> onnx.ModelProto:
-    """Export the graph that `result` belongs to, with that value as its output."""
-    graph, helper = result.graph, onnx.helper
-    nodes = [*graph.nodes, Node("Identity", [result.name], name, {})]
+def export_regressor(
+    summaries_of: Callable[[Value], Mapping[str, Value]], shares: Floats | None, features: Features
+) -> onnx.ModelProto:
+    """Export a function from X to "mean" and, if there are `shares`, to "quantiles"."""
+    found, listed = summaries_of(Graph("X").input), [] if shares is None else shares.tolist()
+    row_shapes = {"mean": [], "quantiles": [len(listed)]}
+    model = export({name: (found[name], row_shapes[name]) for name in found}, features.count)
+    return _described(model, features, {"quantiles": listed})
+
+
+def export(outputs: Mapping[str, tuple[Value, Sequence[int]]], input_width: int) -> onnx.ModelProto:
+    """Export a graph, given each output's name, its value, and the shape of one of its rows."""
+    graph, helper = next(iter(outputs.values()))[0].graph, onnx.helper
+    named = (Node("Identity", [value.name], name, {}) for name, (value, _) in outputs.items())
+    nodes = [*graph.nodes, *named]
     return helper.make_model(
         helper.make_graph(
             [_node_proto(node) for node in nodes],
             "ordinal_native",
             [helper.make_tensor_value_info(graph.input.name, FLOAT64, ["n", input_width])],
-            [helper.make_tensor_value_info(name, FLOAT64, ["n", output_width])],
+            [
+                helper.make_tensor_value_info(name, FLOAT64, ["n", *row_shape])
+                for name, (_, row_shape) in outputs.items()
+            ],
             [onnx.numpy_helper.from_array(array, key) for key, array in graph.constants.items()],
         ),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -61,16 +79,16 @@ def _node_proto(node: Node) -> onnx.NodeProto:
     return proto
 
 
-def _metadata(levels: Levels, features: Features) -> dict[str, str]:
-    """Describe, in JSON, what a server needs to encode X and to name the output's columns."""
+def _described(model: onnx.ModelProto, features: Features, labels: Record) -> onnx.ModelProto:
+    """Add, in JSON, what a server needs to encode X, and the `labels` of the output's columns."""
     entries = {
-        "classes": [_for_json(label) for label in levels.values[levels.sorting]],
-        "levels": [_for_json(label) for label in levels.values],
+        **labels,
         "feature_names": features.names,
         "category_columns": features.category_columns,
         "categories": [[_for_json(key) for key in keys] for keys in features.categories],
     }
-    return {name: json.dumps(value) for name, value in entries.items()}
+    onnx.helper.set_model_props(model, {name: json.dumps(one) for name, one in entries.items()})
+    return model
 
 
 def _for_json(value: object) -> Key:

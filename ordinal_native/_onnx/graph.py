@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array
 
-FLOAT32, FLOAT64 = 1, 11  # ONNX's numbers for these types
+FLOAT32, INT64, FLOAT64 = 1, 7, 11  # ONNX's numbers for these types
 
 Operand: TypeAlias = "Value | Array | float"  # an array or a number becomes a constant
 

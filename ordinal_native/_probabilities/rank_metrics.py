@@ -33,21 +33,6 @@ def rps(rank: Array, proba: Floats, weight: Array | None) -> float:
     return float(np.average(np.mean(cumulative_errors(rank, proba) ** 2, axis=1), weights=weight))
 
 
-def pinball(values: Floats, quantiles: Floats, shares: Floats, weight: Array | None) -> float:
-    """Return the mean pinball loss, where column j of `quantiles` is for ``shares[j]``."""
-    error = values[:, None] - quantiles
-    slope = np.where(error < 0, shares - 1, shares)
-    return float(np.average(np.mean(error * slope, axis=1), weights=weight))
-
-
-def midpoints(count: int) -> Floats:
-    """Return the midpoints of `count` equal parts of [0, 1].
-
-    At these shares, twice the `pinball` loss of a sorted sample is exactly the sample's CRPS.
-    """
-    return (np.arange(count) + 0.5) / count
-
-
 def mae(rank: Array, predicted: Array, weight: Array | None) -> float:
     """Return the mean absolute difference between true and predicted ranks."""
     return float(np.average(np.abs(rank - predicted), weights=weight))

@@ -4,14 +4,19 @@ Then the predicted total of the training rows is their true total. Maximum likel
 not give that. Moving thresholds keeps the order of any two rows' CDFs, and so every constraint.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
+from scipy import optimize
 
 from .._common.array_types import Array, Floats
+from .._inputs.bins import Bins
 from .._inputs.rows import Rows
 from .._loss.likelihood import Likelihood
 from .._models.batches import Batch
+from .._models.distributions import Distributions
 from .._models.mixture import Member, Mixture
 from .._models.model import Model
 from .._models.score import Score
@@ -25,11 +30,65 @@ _PASSES = 4
 # cauchit's heavy tails, those thresholds may have to move very far.
 _REACHES = 4.0 ** np.arange(8)
 _LEAST_SHARE = 1e-12  # keeps the thresholds distinct and finite
+# With relative_to, a row counts by its size up to this quantile of the sizes, so that a few large
+# rows cannot shape the levels. One shift of all thresholds, within this limit, then does the rest.
+_COUNTED_SIZES, _LARGEST_SHIFT = 0.8, 0.5
 
 
 def balanced(mixture: Mixture, rows: Rows, threads: int | None) -> Mixture:
     """Return the regressor's mixture with every part balanced on its training rows."""
-    main, batch = mixture.scores[0], Batch.of_rows(mixture, rows, threads)
+    batch = Batch.of_rows(mixture, rows, threads)
+    sizes = batch.sizes()
+    if sizes is None:
+        return _with_balanced_levels(mixture, rows, batch)
+    counted = np.minimum(sizes / np.quantile(sizes, _COUNTED_SIZES), 1)
+    mixture = _with_balanced_levels(mixture, rows.times_weight(counted), batch)
+    return _with_balanced_total(mixture, rows.times_weight(sizes / sizes.max()), batch)
+
+
+def _with_balanced_total(mixture: Mixture, rows: Rows, batch: Batch) -> Mixture:
+    """Shift all thresholds alike, until the rows' weighted mean ratio is the true one."""
+    totals = _expected_totals(mixture.scores[0], rows, batch.threads)
+    wanted = np.average(cast(Bins, mixture.levels).mean, weights=totals)
+
+    def excess(shift: float) -> float:
+        means = Distributions(_shifted(mixture, shift), batch.scores(), None, batch.threads).mean()
+        return float(np.average(means, weights=rows.target.weight) - wanted)
+
+    at_lowest, at_highest = excess(-_LARGEST_SHIFT), excess(_LARGEST_SHIFT)
+    if at_lowest > 0 > at_highest:
+        shift = optimize.brentq(excess, -_LARGEST_SHIFT, _LARGEST_SHIFT, xtol=1e-6)
+    else:
+        shift = _LARGEST_SHIFT * np.sign(at_highest)
+    return _shifted(mixture, shift)
+
+
+def _shifted(mixture: Mixture, shift: float) -> Mixture:
+    """Return the mixture with a number added to all thresholds."""
+    moved = {score: _with_thresholds(score, score.thresholds + shift) for score in mixture.scores}
+
+    def move(part: Model) -> Model:
+        if isinstance(part, Spread):
+            return replace(part, score=moved[part.score])
+        if isinstance(part, Split):
+            return replace(part, outer=move(part.outer), inner=move(part.inner))
+        return moved[part.scores[0]]
+
+    return _with_parts(mixture, move)
+
+
+def _with_parts(mixture: Mixture, change: Callable[[Model], Model]) -> Mixture:
+    parts = {name: [Member(change(members[0].model))] for name, members in mixture.parts.items()}
+    return replace(mixture, parts=parts)
+
+
+def _with_thresholds(score: Score, thresholds: Floats) -> Score:
+    return replace(score, history=np.vstack([score.history[:-1], thresholds]))
+
+
+def _with_balanced_levels(mixture: Mixture, rows: Rows, batch: Batch) -> Mixture:
+    """Give each level its share of the rows' weight, in every part. `batch` has those rows."""
+    main, threads = mixture.scores[0], batch.threads
     weight, totals = rows.target.weight_or_ones, _expected_totals(main, rows, threads)
     new_main = _balanced_score(main, batch, weight, totals)
 
@@ -52,8 +111,7 @@ def balanced(mixture: Mixture, rows: Rows, threads: int | None) -> Mixture:
         new_inner = _balanced_score(inner, batch, weight * sides[:, min(start, 1)], inside)
         return replace(part, outer=new_outer, inner=new_inner)
 
-    parts = {name: [Member(balance(members[0].model))] for name, members in mixture.parts.items()}
-    return replace(mixture, parts=parts)
+    return _with_parts(mixture, balance)
 
 
 def _expected_totals(main: Score, rows: Rows, threads: int | None) -> Floats:
@@ -73,7 +131,7 @@ def _balanced_score(
 ) -> Score:
     likelihood, values = Likelihood(score.link, batch.threads), batch.values_of(score)
     thresholds = balanced_thresholds(likelihood, score.thresholds, values, spread, weight, totals)
-    return replace(score, history=np.vstack([score.history[:-1], thresholds]))
+    return _with_thresholds(score, thresholds)
 
 
 def balanced_thresholds(

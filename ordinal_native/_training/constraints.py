@@ -25,6 +25,15 @@ def usable_features(params: Params, feature_count: int) -> Array:
     return usable
 
 
+def check_size_is_free(params: Params, features: Features, size_column: int) -> None:
+    """Refuse a monotone constraint on the column of ``relative_to``."""
+    if monotone_signs(params, features.count)[size_column]:
+        raise ValueError(
+            f"monotone_constraints cannot bind column {features.name_of(size_column)!r}, which is "
+            "relative_to: it would hold for y over that column, and not for y. Give it 0."
+        )
+
+
 def warn_of_broken_constraints(
     params: Params, features: Features, earlier: Score | None, group_column: int | None = None
 ) -> None:

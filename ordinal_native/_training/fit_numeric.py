@@ -57,7 +57,7 @@ def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
 def fit_constant(problem: Problem, plan: Plan) -> Mixture:
     """Return the model of an outcome that never varies, which leaves nothing to learn or judge."""
     idle = replace(
-        plan.with_params(bagging_fraction=1).titled(_TITLES[MAIN]),
+        plan.with_params(bagging_fraction=1, boost_from_average=False).titled(_TITLES[MAIN]),
         structure=Structure([0.0], 2),
         linear_start=False,
         most_trees=1,

@@ -31,6 +31,11 @@ template <class Link, class V> INLINE Row<V> checked_row(V a, V b, V w) {
     return r;
 }
 
+// Return 1 over the noise's scale, or NaN for a spread that is NaN.
+INLINE F64 precision_of(F64 spread) {
+    return nan_unless(spread == spread, exp(-min(max(spread, -SPREAD_LIMIT), SPREAD_LIMIT)).value);
+}
+
 // Evaluate the link for class k at each of these scores, with noise of the scale 1 / precision.
 template <class Link>
 INLINE Row<F64> class_row(const double *bounds, int k, F64 score, F64 precision = 1) {

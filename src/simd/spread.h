@@ -1,10 +1,5 @@
 // Rows with a spread, whose noise has the scale exp(spread). docs/maths.md derives the formulas.
 
-// Return 1 over the noise's scale, or NaN for a spread that is NaN.
-INLINE F64 precision_of(F64 spread) {
-    return nan_unless(spread == spread, exp(-min(max(spread, -SPREAD_LIMIT), SPREAD_LIMIT)).value);
-}
-
 // As Bounds, but in units of each row's own noise.
 template <class V> struct ScaledBounds {
     alignas(64) Real<V> a[TILE_ROWS], b[TILE_ROWS], w[TILE_ROWS], precision[TILE_ROWS];

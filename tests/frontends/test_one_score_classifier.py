@@ -204,3 +204,25 @@ def test_class_weights_apply_to_the_validation_rows(xy, small):
     model = classifier(n_estimators=9, class_weight={0: 10}).fit(*small, eval_set=[(x, y)])
     expected = on.metrics.log_loss(y, model.predict_proba(x), sample_weight=np.where(y, 1, 10))
     assert_allclose(model.best_score_["valid_0"][LOSS], expected, rtol=1e-6)
+
+
+def test_shift_and_scale_recover_the_units_of_a_binned_outcome(rng):
+    x, edges = rng.integers(3, size=(4000, 1)), on.ScaledEdges([30, 40, 55, 80])
+    y = np.digitize(35 + 15 * x[:, 0] + 12 * rng.normal(size=4000), edges.edges)
+    model = on.LGBMOrdinalClassifier(thresholds=edges, learning_rate=0.3).fit(x, y)
+    shift, scale = edges.shift_and_scale(model.thresholds_)
+    assert 1 / scale == pytest.approx(12, rel=0.05)
+    assert_allclose((model.predict_latent([[0], [1], [2]]) - shift) / scale, [35, 50, 65], atol=1.5)
+
+
+@pytest.mark.parametrize(
+    ("edges", "thresholds", "message"),
+    [
+        ([1, 2, 4], [0, 1, 2], "are not these edges"),
+        ([1, 2, 4], [0, 1], "are not these edges"),
+        ([1], [0], "scale unknown"),
+    ],
+)
+def test_shift_and_scale_refuse_what_they_cannot_know(edges, thresholds, message):
+    with pytest.raises(ValueError, match=message):
+        on.ScaledEdges(edges).shift_and_scale(thresholds)

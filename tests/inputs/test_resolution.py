@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from made_regressors import distributions_with
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
 from ordinal_native._inputs.bins import Bins
 from ordinal_native._inputs.resolution import Resolution
-from ordinal_native._probabilities.distributions import Distributions
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2000, 2))
@@ -65,7 +65,7 @@ def test_counts_stay_whole_and_every_common_one_has_mass():
 def test_the_points_of_a_level_have_its_mean(points, position):
     mean = position * (points - 1)
     bins = Bins([0, points], [mean, points], [points - 1, points], Resolution(1.0, 0))
-    cdf = Distributions(bins, np.array([[1.0, 0]])).cdf(np.arange(points, dtype=float))
+    cdf = distributions_with(bins, [1.0, 0]).cdf(np.arange(points, dtype=float))
     assert np.sum(1 - cdf) == pytest.approx(mean, rel=1e-6, abs=1e-12)
 
 
@@ -88,7 +88,8 @@ def test_decimals_come_back_to_the_last_bit():
 def test_censored_counts_stay_whole():
     y = on.Ranges(np.minimum(COUNTS, 90), np.where(COUNTS > 90, np.inf, COUNTS))
     model = fitted(y)
-    found = model.predict_quantile(X, SHARES)
+    with pytest.warns(on.DataWarning, match="last finite bound"):
+        found = model.predict_quantile(X, SHARES)
     assert_array_equal(found, found.round())
     assert (model.predict_cdf(X, 1e9) < 1).all()
 

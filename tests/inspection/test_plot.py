@@ -239,3 +239,16 @@ def test_group_thresholds(count, fitted, xy, ax):
     assert (">$1$<" in drawn_text(ax)) == (count == 3)
     with pytest.raises(ValueError, match="thresholds_by="):
         on.plot.group_thresholds(fitted[0], ax)
+
+
+@pytest.mark.parametrize("feature", ["risk", "arm"])
+def test_the_fan_is_open_past_the_last_finite_bound(feature, rng):
+    x = pd.DataFrame({"risk": rng.normal(size=1500), "arm": rng.choice(["a", "b"], 1500)})
+    time = np.exp(x["risk"] + 2 * (x["arm"] == "b") - 1 + rng.normal(size=1500) / 2)
+    y = on.Ranges(np.minimum(time, 2), np.where(time > 2, np.inf, time))
+    ax = on.plot.quantile_fan(on.LGBMOrdinalRegressor(num_leaves=4).fit(x, y), x, feature)
+    median = ax.lines[0].get_ydata()
+    assert median[0] < 1
+    assert np.isnan(median[-1])
+    assert ax.dataLim.y1 == pytest.approx(ax.get_ylim()[1])
+    assert ax.dataLim.y1 > 2

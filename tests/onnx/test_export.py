@@ -10,6 +10,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.exceptions import NotFittedError
 
 import ordinal_native as on
@@ -79,7 +80,9 @@ def mixed():
 def test_distribution_functions(link):
     far = np.geomspace(1e-9, 1e300, 2000)
     x = np.r_[np.linspace(-40, 40, 8001), far, -far]
-    found = runner(export(cdf(LINKS[link], Graph("X").input), "probabilities", 1, 1))(x[:, None])
+    found = runner(export({"probabilities": (cdf(LINKS[link], Graph("X").input), [1])}, 1))(
+        x[:, None]
+    )
     expected = Likelihood(LINKS[link], 1).proba(np.zeros(1), -x)[:, :1]
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-13)
 
@@ -198,3 +201,41 @@ def test_without_the_package(small, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"pip install 'ordinal-native\[onnx\]'"):
         on.LGBMOrdinalClassifier(**QUICK).fit(*small).to_onnx()
+
+
+AMOUNTS = {
+    "smooth": np.exp,
+    "counts": lambda latent: np.rint(np.exp(latent + 3)),
+    "cents": lambda latent: (10 * latent).round(2),
+    "mostly zero": lambda latent: np.maximum(latent, 0),
+    "constant": np.ones_like,
+}
+
+
+def run_regressor(exported, x):
+    onnx.checker.check_model(exported, full_check=True)
+    return onnxruntime.InferenceSession(exported.SerializeToString()).run(None, {"X": x})
+
+
+@pytest.mark.parametrize("amount", AMOUNTS.values(), ids=AMOUNTS)
+def test_a_regressor_s_mean_and_quantiles(link, amount, rng):
+    x, shares = rng.normal(size=(500, 2)), [0.9, 0, 0.001, 0.5, 1]
+    y = amount(x[:, 0] + rng.normal(size=500) / 2)
+    model = on.LGBMOrdinalRegressor(link, 40, n_jobs=1, n_estimators=9, early_stopping=False)
+    exported = model.fit(x, y).to_onnx(shares)
+    mean, quantiles = run_regressor(exported, x)
+    assert_allclose(mean, model.predict(x), rtol=1e-10, atol=1e-11)
+    assert_allclose(quantiles, model.predict_quantile(x, shares), rtol=1e-8, atol=1e-9)
+    assert metadata(exported)["quantiles"] == shares
+
+
+def test_a_relative_regressor_gives_nan_for_a_bad_size(rng):
+    x = rng.lognormal(size=(300, 2))
+    model = on.LGBMOrdinalRegressor(relative_to=1, n_jobs=1, n_estimators=5).fit(x, x.sum(axis=1))
+    expected = model.predict(x[4:])
+    x[:4, 1] = 0, -1, np.nan, np.inf
+    (mean,) = run_regressor(model.to_onnx(), x)
+    assert_allclose(mean, np.r_[[np.nan] * 4, expected], rtol=1e-10)
+    for quantiles, message in (95, "shares from 0 to 1"), ([], "empty"):
+        with pytest.raises(ValueError, match=message):
+            model.to_onnx(quantiles)

@@ -78,6 +78,17 @@ def test_group_thresholds_open(release):
     assert unpickled(release, "Ranges").highest.tolist() == [2, np.inf]
 
 
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name)
+def test_a_relative_regressor_opens(release):
+    expected = read_json(release / "expected.json")
+    x = pd.DataFrame(expected["X"]).assign(size=lambda x: 1 + x.index % 5)
+    for model in (
+        on.LGBMOrdinalRegressor.load(release / "relative.txt"),
+        unpickled(release, "relative"),
+    ):
+        assert_allclose(model.predict(x), expected["relative"]["mean"], rtol=1e-11)
+
+
 @each_release
 @pytest.mark.parametrize("name", [*MODELS, "DaskLGBMOrdinalClassifier"])
 def test_pickled_models_open(release, name):

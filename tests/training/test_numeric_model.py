@@ -203,7 +203,7 @@ def test_trainings_run_side_by_side_with_the_same_result(name, monkeypatch):
         lgb.engine, "train", lambda **given: threads.add(threading.get_ident()) or train(**given)
     )
     together = regressor(n_jobs=2).fit(X, y)
-    assert_array_equal(together.predict_quantile(X, SHARES), alone.predict_quantile(X, SHARES))
+    assert_array_equal(together.predict_cdf(X, SHARES), alone.predict_cdf(X, SHARES))
     assert bool(threads - {threading.get_ident()}) == (on.build_info()["threads"] > 1)
 
 

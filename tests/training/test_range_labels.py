@@ -100,7 +100,8 @@ def test_the_regressor_sees_through_censoring(rng, tmp_path):
     error = model.predict_cdf(x, times) - stats.norm.cdf(np.log(times) - x[:, :1])
     assert np.abs(error.mean(axis=0)).max() < 0.025
     assert np.abs(error).mean() < 0.05
-    assert model.predict_quantile(x, 0.999).max() == 4 > model.predict(x).max()
+    with pytest.warns(on.DataWarning, match="past the last finite bound"):
+        assert model.predict_quantile(x, 0.999).max() == 4 > model.predict(x).max()
     assert_array_equal(
         np.isinf(model.predict_interval(x, 0.8)[:, 1]), model.predict_cdf(x, 4) < 0.9
     )
@@ -117,7 +118,8 @@ def test_the_regressor_fills_brackets_that_changed(rng):
     y = on.Ranges(edges[range(4000), place - 1], edges[range(4000), place])
     model = on.LGBMOrdinalRegressor("probit", n_jobs=1).fit(x, y)
     assert np.abs(model.predict(x) - 50 - 10 * x[:, 0]).mean() < 2
-    assert model.predict_quantile(x[:1], [0, 1]).tolist() == [[20, 85]]
+    with pytest.warns(on.DataWarning, match="past the last finite bound"):
+        assert model.predict_quantile(x[:1], [0, 1]).tolist() == [[20, 85]]
 
 
 @pytest.mark.parametrize(
@@ -146,14 +148,12 @@ def test_whatever_needs_exact_labels_says_so():
     for call in [
         lambda: one.conformalize(X, MIXED),
         lambda: regressor.conformalize(X, MIXED),
-        lambda: regressor.score(X, MIXED),
         lambda: one.fit(X, MIXED, eval_metric="rps"),
         lambda: on.LGBMOrdinalClassifier(class_weight="balanced").fit(X, MIXED),
         lambda: on.metrics.scorer("rps")(one, X, MIXED),
-        lambda: on.metrics.scorer("crps")(regressor, X, MIXED),
+        lambda: on.metrics.scorer("crps")(regressor, X, on.Ranges(Y, Y + 1)),
         lambda: on.metrics.rank_mae(MIXED, Y),
         lambda: on.diagnostics.residuals(one, X, MIXED),
-        lambda: on.diagnostics.concordance(regressor, X, MIXED),
     ]:
         with pytest.raises(TypeError, match="Ranges"):
             call()

@@ -1,0 +1,101 @@
+"""What users ask of a regressor's distributions: shares, values, and bounds to clip to."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._common.array_types import Array, Floats
+from .._common.messages import warn
+from .arrays import as_numbers, check_length
+from .doubtful_input import warn_if_misaligned
+from .tables import TableLike
+
+Clip: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
+
+_FEWEST_TO_SUSPECT = 20  # so many unsorted numbers, one for each row, are hardly meant for all rows
+
+
+class Queries(NamedTuple):
+    """Some numbers to ask each row about."""
+
+    numbers: Floats  # shape (m,) if all rows share them, and else (n, m)
+    is_single: bool = False  # whether the answer has shape (n,), and not (n, 1)
+
+    def of_rows(self, rows: slice | Array) -> Floats:
+        """Return the numbers for some of the rows."""
+        return self.numbers if self.numbers.ndim == 1 else self.numbers[rows]
+
+    def shaped(self, answers: Floats) -> Floats:
+        """Give answers of shape (n, m) the shape that the user expects."""
+        return answers[:, 0] if self.is_single else answers
+
+    def refuse(self, is_wrong: Array, name: str, cure: str) -> None:
+        """Raise an error that shows the first wrong number, if there is any."""
+        if is_wrong.any():
+            place = np.unravel_index(is_wrong.argmax(), is_wrong.shape)
+            where = f" at row {place[0]}" * (self.numbers.ndim == 2)
+            raise ValueError(f"{name} holds {self.numbers[place]}{where}: {cure}.")
+
+
+def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows: int) -> Queries:
+    """Read numbers for all of the `rows` of X, or for each of them."""
+    shape = np.shape(given)
+    if not per_row:
+        return Queries(_shared(given, name, shape, rows), is_single=not shape)
+    if len(shape) not in (1, 2) or shape[0] != rows:
+        raise ValueError(
+            f"{name} has shape {shape}, but X has {rows} rows: with per_row=True, give shape "
+            f"({rows},) or ({rows}, m)."
+        )
+    warn_if_misaligned(X, given, name)
+    columns = [given] if len(shape) == 1 else list(np.asanyarray(given).T)
+    numbers = np.array([as_numbers(column, name) for column in columns])
+    return Queries(numbers.reshape(len(columns), rows).T, is_single=len(shape) == 1)
+
+
+def _shared(given: ArrayLike, name: str, shape: tuple[int, ...], rows: int) -> Floats:
+    """Read numbers that are for every row, and warn if they look like each row's own."""
+    if len(shape) > 1 and shape[1:] != (1,):
+        raise ValueError(
+            f"{name} has shape {shape}: give one list for all rows, or add per_row=True if each "
+            "row has its own."
+        )
+    numbers: Floats = as_numbers(given, name)
+    if len(numbers) == rows > 1:
+        is_sorted = (numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all()
+        if len(shape) == 2 or (rows >= _FEWEST_TO_SUSPECT and not is_sorted):
+            warn(
+                f"{name} has one number for each row of X, but every row is asked about all of "
+                f"them, which gives shape ({rows}, {rows}). Add per_row=True for each row's own."
+            )
+    return numbers
+
+
+def read_clip(clip: Clip, X: TableLike, rows: int) -> Queries:
+    """Read a lower and an upper bound. Each is None, a number, or one for each row."""
+    if not (isinstance(clip, tuple | list) and len(clip) == 2):
+        raise ValueError(
+            f"clip={clip!r:.60} is not valid: give (low, high), each None, a number, or one for "
+            "each row."
+        )
+    ends = []
+    for end, side, open_end in zip(clip, ("low", "high"), (-np.inf, np.inf), strict=True):
+        name = f"the {side} end of clip"
+        numbers = as_numbers(open_end if end is None else end, name)
+        if np.ndim(end):  # type: ignore[arg-type]
+            check_length(numbers, name, rows, "X")
+            warn_if_misaligned(X, end, name)
+        one = Queries(numbers[:, None] if len(numbers) != 1 else numbers)
+        is_wrong = np.isnan(one.numbers) | (one.numbers == -open_end)
+        one.refuse(is_wrong, name, f"give a number, or {open_end} for no bound")
+        ends.append(numbers)
+    bounds = np.column_stack(np.broadcast_arrays(*ends))
+    if (is_reversed := bounds[:, 0] > bounds[:, 1]).any():
+        row = is_reversed.argmax()
+        where = f" at row {row}" * (len(bounds) > 1)
+        raise ValueError(
+            f"clip goes from {bounds[row, 0]} down to {bounds[row, 1]}{where}, so it is reversed: "
+            "give the low end first."
+        )
+    return Queries(bounds[0] if len(bounds) == 1 else bounds)

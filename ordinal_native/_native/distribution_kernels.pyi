@@ -1,0 +1,25 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._common.array_types import Floats
+
+class Summariser:
+    share_slack: float
+    def __init__(
+        self,
+        low: Floats,
+        mean: Floats,
+        high: Floats,
+        step: float,
+        decimals: int | None,
+        segments: Sequence[object],
+        places: Mapping[Any, int],
+    ) -> None: ...
+    def curve_table(self) -> Floats: ...
+    def means(self, scores: Floats, bounds: Floats, level: int, threads: int) -> Floats: ...
+    def quantiles(
+        self, scores: Floats, shares: Floats, may_be_infinite: bool, level: int, threads: int
+    ) -> tuple[Floats, bool]: ...
+    def cdf(
+        self, scores: Floats, values: Floats, inclusive: bool, level: int, threads: int
+    ) -> Floats: ...

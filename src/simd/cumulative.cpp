@@ -1,0 +1,105 @@
+// One row's cumulative probabilities and their mean, with a level in each lane. So a single row
+// costs no more than a row of a batch, and its result does not depend on the others.
+// Compiled once for each instruction set, as kernels.cpp is.
+
+#include "block.h"
+#include "cumulative.h"
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+namespace {
+
+// Each of these builds on those before it.
+#include "coefficients.h"
+#include "native.h"
+#include "vector.h"
+#include "elementary.h"
+#include "links.h"
+
+static_assert(F64::lanes <= PADDING);
+
+// The span of probability that a segment shares out.
+struct Span {
+    double below, mass, above, up_to; // up_to = below + mass, as the gate itself rounds it
+};
+
+constexpr Span WHOLE = {0, 1, 0, 1};
+
+// Add F, which is `lower`, and 1 - F, which is `upper`.
+INLINE void add_terms(F64 lower, F64 upper, Mask<F64> is_used, double weight, const Span &span,
+                      double *below, double *above) {
+    // Without this limit, rounding could make the CDF fall at the end of the span.
+    const F64 reached = min(span.below + span.mass * lower, span.up_to);
+    const F64 beyond = span.above + span.mass * upper;
+    (F64::load(below) + weight * zero_unless(is_used, reached)).store(below);
+    (F64::load(above) + weight * zero_unless(is_used, beyond)).store(above);
+}
+
+template <class Link>
+void add_thresholds(const double *thresholds, int count, double score, double spread, double weight,
+                    Span span, double *below, double *above) {
+    const F64 precision = spread == 0 ? F64(1) : precision_of(spread);
+    for (int j = 0; j < count; j += F64::lanes) {
+        const F64 x = (F64::load(thresholds + j) - score) * precision, tail = Link::tail(x);
+        add_terms(where(x < 0, tail, 1 - tail), where(x < 0, 1 - tail, tail), x == x, weight, span,
+                  below + j, above + j);
+    }
+}
+
+// The same for the logit link without a spread, where all thresholds share one exponential.
+void add_odds(const double *odds, int count, double score, double weight, Span span, double *below,
+              double *above) {
+    const F64 factor = exp(F64(score)).value;
+    for (int j = 0; j < count; j += F64::lanes) {
+        const F64 against = F64::load(odds + j) * factor, lower = 1 / (1 + against);
+        add_terms(lower, against * lower, against == against, weight, span, below + j, above + j);
+    }
+}
+
+constexpr decltype(&add_thresholds<Logit>) BY_LINK[] = {
+    add_thresholds<Probit>, add_thresholds<Logit>, add_thresholds<Cloglog>, add_thresholds<Loglog>,
+    add_thresholds<Cauchit>};
+
+Span span_of_gate(const Segment &segment, double gate) {
+    double below[PADDING] = {}, above[PADDING] = {};
+    BY_LINK[segment.gate_link](segment.gate_bounds, 2, gate, 0, 1, WHOLE, below, above);
+    const double mass = below[1] < 0.5 ? below[1] - below[0] : above[0] - above[1];
+    return {below[0], mass, above[1], below[1]};
+}
+
+void add_segment(const Segment *given, const double *scores, int64_t stride, Cumulative *row) {
+    const Segment &segment = *given;
+    const double spread = segment.spread == NO_SCORE ? 0 : scores[segment.spread * stride];
+    const Span span =
+        segment.gate == NO_SCORE ? WHOLE : span_of_gate(segment, scores[segment.gate * stride]);
+    const double score = scores[segment.score * stride];
+    double *below = row->below + segment.first, *above = row->above + segment.first;
+    if (segment.odds && __builtin_fabs(score) < double(ODDS_LIMIT)) {
+        add_odds(segment.odds, segment.count, score, segment.weight, span, below, above);
+    } else {
+        BY_LINK[segment.link](segment.thresholds, segment.count, score, spread, segment.weight, span,
+                              below, above);
+    }
+}
+
+double expectation(const Cumulative *row, const double *values, int levels, double low,
+                   double high) {
+    F64 sums = 0;
+    for (int k = 0; k < levels; k += F64::lanes) {
+        const F64 up_to = F64::load(row->below + k + 1);
+        const F64 probability = where(up_to < 0.5, up_to - F64::load(row->below + k),
+                                      F64::load(row->above + k) - F64::load(row->above + k + 1));
+        sums = sums + probability * min(max(F64::load(values + k), low), high);
+    }
+    const F64::Part lanes = sums.part[0] + sums.part[1];
+    static_assert(PARTS == 2);
+    double sum = 0;
+    UNROLLED for (int i = 0; i < F64::part_lanes; i++) sum += lanes[i];
+    return sum;
+}
+
+} // namespace
+
+const CumulativeKernels KERNEL[1] = {{add_segment, expectation}};

@@ -1,0 +1,56 @@
+/* What the Cython driver and the vector kernels agree on: a regressor's model as a list of
+   segments, and one row's cumulative probabilities under it. */
+#ifndef ORDINAL_CUMULATIVE_H
+#define ORDINAL_CUMULATIVE_H
+
+#include <stdint.h>
+
+enum {
+    MOST_LEVELS = 1024,
+    PADDING = 16, /* a kernel may use this many numbers past the end of any array */
+    ODDS_LIMIT = 300, /* a product of two exponentials of up to this size is a normal number */
+    NO_SCORE = -1
+};
+
+/* Some neighbouring thresholds of one score. With F the link's CDF, threshold j adds
+       weight F((thresholds[j] - score) / exp(spread))
+   to the probability of the first `first + j` levels. With a gate, that F only shares out the gate
+   score's probability of lying between its two bounds. */
+typedef struct {
+    const double *thresholds;  /* padded with NaN */
+    const double *gate_bounds; /* the lower and the upper one, padded likewise */
+    /* For the logit link without a spread, exp(-thresholds), padded likewise; else null. It is
+       also null if a threshold lies beyond ODDS_LIMIT. */
+    const double *odds;
+    double weight;
+    int32_t first, count;
+    int32_t link, gate_link;
+    int32_t score, spread, gate; /* positions among the model's scores, or NO_SCORE */
+} Segment;
+
+/* One row's probability of the first k levels, and of all the others, for k from 0 to the number of
+   levels. Each keeps its relative accuracy where it is small. */
+typedef struct {
+    double below[MOST_LEVELS + 2 * PADDING], above[MOST_LEVELS + 2 * PADDING];
+} Cumulative;
+
+typedef struct {
+    /* Add a segment's terms for the row whose score number i is scores[i * stride]. */
+    void (*add_segment)(const Segment *segment, const double *scores, int64_t stride,
+                        Cumulative *row);
+    /* Return the sum over the levels of probability times value, with the values clipped. The
+       padding of `row` must repeat its last entries. */
+    double (*expectation)(const Cumulative *row, const double *values, int levels, double low,
+                          double high);
+} CumulativeKernels;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern const CumulativeKernels ordinal_cumulative_baseline[1], ordinal_cumulative_avx2[1],
+    ordinal_cumulative_avx512[1];
+#ifdef __cplusplus
+}
+#endif
+
+#endif

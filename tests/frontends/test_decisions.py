@@ -1,0 +1,119 @@
+"""What users ask of a regressor in order to decide: each row's own questions, and clipped means."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ordinal_native as on
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(5000, 2))  # more than one batch
+Y = np.exp(X[:, 0] + RNG.normal(size=5000) / 2) * (RNG.random(5000) < 0.8)
+SHARES = RNG.random((5000, 2))
+SOME = [0, 1, 4000, 4999]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return on.LGBMOrdinalRegressor(n_jobs=1, num_leaves=4, n_estimators=30).fit(X, Y)
+
+
+@pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
+def test_each_row_is_asked_its_own_question(fitted, method):
+    ask = getattr(fitted, method)
+    found = ask(X, SHARES, per_row=True)
+    assert_array_equal(found[SOME], [ask(X[[row]], SHARES[row])[0] for row in SOME])
+    for holder in list, pd.Series, pl.Series:
+        assert_array_equal(ask(X, holder(SHARES[:, 0]), per_row=True), found[:, 0], strict=True)
+    for holder in np.asfortranarray, np.ndarray.tolist, pd.DataFrame, pl.DataFrame:
+        assert_array_equal(ask(X, holder(SHARES), per_row=True), found, strict=True)
+    assert ask(X, SHARES[:, :1], per_row=True).shape == (5000, 1)
+    assert ask(X, SHARES[:, :0], per_row=True).shape == (5000, 0)
+    assert ask(X[:0], SHARES[:0], per_row=True).shape == (0, 2)
+
+
+@pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
+def test_numbers_that_look_like_each_row_s_own_bring_a_warning(fitted, method):
+    ask = getattr(fitted, method)
+    for numbers in SHARES[:3, :1], SHARES[:30, 0]:
+        with pytest.warns(on.DataWarning, match="per_row=True"):
+            assert ask(X[: len(numbers)], numbers).shape == (len(numbers), len(numbers))
+    assert ask(X[:30], np.linspace(0, 1, 30)).shape == (30, 30)
+    with pytest.raises(ValueError, match="per_row=True"):
+        ask(X[:3], SHARES[:3])
+
+
+@pytest.mark.parametrize(
+    ("method", "numbers", "message"),
+    [
+        ("predict_cdf", 0.5, r"shape \(\), but X has 3 rows"),
+        ("predict_cdf", [1, 2], r"shape \(2,\), but X has 3 rows"),
+        ("predict_cdf", np.ones((3, 1, 1)), "shape"),
+        ("predict_cdf", [1, np.nan, 2], "nan at row 1"),
+        ("predict_quantile", [[0, 1], [0, 1], [0, 95]], "95.0 at row 2"),
+        ("predict_quantile", [np.nan, 0, 0], "nan at row 0"),
+    ],
+)
+def test_bad_numbers_for_each_row(fitted, method, numbers, message):
+    with pytest.raises(ValueError, match=message):
+        getattr(fitted, method)(X[:3], numbers, per_row=True)
+
+
+def test_numbers_in_another_order_than_x_bring_a_warning(fitted):
+    frame, own = pd.DataFrame(X[:5]), pd.Series(SHARES[:5, 0])[::-1]
+    with pytest.warns(on.DataWarning, match="another order"):
+        fitted.predict_cdf(frame, own, per_row=True)
+    with pytest.warns(on.DataWarning, match="another order"):
+        fitted.predict(frame, clip=(own, None))
+
+
+def test_the_parts_on_both_sides_of_a_bound_add_up_to_the_mean(fitted):
+    bound, mean = 3 * SHARES[:, 0], fitted.predict(X)
+    below, above = fitted.predict(X, clip=(None, bound)), fitted.predict(X, clip=(bound, None))
+    assert_allclose(below + above - bound, mean, rtol=1e-11)
+    assert_array_equal(fitted.predict(X, clip=(None, None)), mean)
+    assert_array_equal(fitted.predict(X, clip=[bound, bound]), bound)
+    assert_array_equal(fitted.predict(X[:2], clip=(1e9, np.inf)), 1e9)
+
+
+def test_a_clipped_mean_is_that_of_the_clipped_quantiles(fitted):
+    quantiles = fitted.predict_quantile(X[SOME], (np.arange(100_000) + 0.5) / 100_000)
+    found = fitted.predict(X, clip=(0.3, 1 + SHARES[:, 0]))[SOME]
+    assert_allclose(found, quantiles.clip(0.3, 1 + SHARES[SOME, :1]).mean(axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("clip", "message"),
+    [
+        (5, r"give \(low, high\)"),
+        ((1, 2, 3), r"give \(low, high\)"),
+        ((2, 1), "from 2.0 down to 1.0, so it is reversed"),
+        (([0, 3, 0], 1), "at row 1, so it is reversed"),
+        (([0, 1], None), "low end of clip has 2 rows but X has 3"),
+        ((None, [1]), "high end of clip has 1 rows but X has 3"),
+        ((np.nan, 1), "low end of clip holds nan: .* -inf for no bound"),
+        ((0, [1, 1, np.nan]), "high end of clip holds nan at row 2"),
+        ((np.inf, None), "low end of clip holds inf"),
+    ],
+)
+def test_bad_bounds(fitted, clip, message):
+    with pytest.raises(ValueError, match=message):
+        fitted.predict(X[:3], clip=clip)
+
+
+def test_only_a_quantile_past_the_last_finite_bound_brings_a_warning():
+    y = on.Ranges(np.minimum(Y, 2), np.where(Y > 2, np.inf, Y))
+    model = on.LGBMOrdinalRegressor(n_jobs=1, num_leaves=4, n_estimators=30).fit(X, y)
+    assert model.predict_quantile([[-1, 0]], 0.5) < 1
+    with pytest.warns(on.DataWarning, match="past the last finite bound"):
+        assert model.predict_quantile([[2, 0]], 0.5) == 2
+
+
+@pytest.mark.parametrize("fields", [("dead", "days"), ("days", "dead")])
+def test_a_structured_outcome_is_refused_with_the_ranges_to_give(fields):
+    y = np.ones(5000, [(name, bool if name == "dead" else float) for name in fields])
+    cure = r"Ranges\(y\['days'\], np.where\(y\['dead'\], y\['days'\], np.inf\)\)"
+    with pytest.raises(TypeError, match=cure):
+        on.LGBMOrdinalRegressor().fit(X, y)

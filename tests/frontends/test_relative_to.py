@@ -1,0 +1,159 @@
+"""A regressor of y over a column, whose answers are in the units of y."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import ordinal_native as on
+
+
+def rows(count, seed, sigma=1.5):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame({"trend": rng.normal(size=count), "size": rng.lognormal(3, sigma, count)})
+    return x, (x["size"] * np.exp(x["trend"] / 4 + rng.normal(size=count) / 5)).to_numpy()
+
+
+X, Y = rows(2000, 0)
+NEW, NEW_Y = rows(5000, 1)
+
+
+def regressor(**params):
+    return on.LGBMOrdinalRegressor(**{"relative_to": "size", "n_jobs": 1, "num_leaves": 4} | params)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return regressor().fit(X, Y)
+
+
+def test_answers_follow_sizes_far_past_the_training_range(fitted):
+    huge, y = NEW.assign(size=NEW["size"] * 1e6), NEW_Y * 1e6
+    assert np.mean(y <= fitted.predict_quantile(huge, 0.95)) == pytest.approx(0.95, abs=0.03)
+    assert fitted.predict_cdf(huge, y, per_row=True).mean() == pytest.approx(0.5, abs=0.06)
+    assert np.mean(y / fitted.predict(huge)) == pytest.approx(1, abs=0.05)
+    assert np.mean(fitted.sample(huge, 3, random_state=0).T / y) == pytest.approx(1, abs=0.08)
+
+
+def test_a_clipped_mean_is_in_the_units_of_y(fitted):
+    quantiles = fitted.predict_quantile(NEW[:40], (np.arange(20_000) + 0.5) / 20_000)
+    expected = quantiles.clip(15, 30).mean(axis=1)
+    assert_allclose(fitted.predict(NEW[:40], clip=(15, 30)), expected, rtol=1e-5)
+    assert_array_equal(fitted.predict(NEW, clip=(NEW_Y, NEW_Y)), NEW_Y)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", ["claims", "uneven sizes"])
+@pytest.mark.filterwarnings("ignore:.*alone decides")
+def test_the_total_balances_in_the_units_of_y(kind, weighted, rng):
+    x, y = rows(4000, 2, sigma=2.5)
+    if kind == "claims":  # a short exposure has few claims, but as large as any
+        x["size"] = np.minimum(rng.uniform(0.01, 1.5, 4000), 1)
+        y = rng.poisson(x["size"] * np.exp(x["trend"] / 2) / 5) * rng.lognormal(7, 1, 4000)
+    weight = rng.integers(0, 4, 4000) if weighted else np.ones(4000)
+    model = regressor().fit(x, y, weight)
+    assert weight @ model.predict(x) == pytest.approx(weight @ y, rel=1e-4)
+
+
+def test_a_shared_ratio_keeps_its_mass_in_the_units_of_y(rng):
+    y = np.where(rng.random(2000) < 0.5, 1.1 * X["size"], Y)
+    model = regressor().fit(X, y)
+    around = np.outer(1.1 * X["size"], [1 - 1e-9, 1])
+    mass = np.diff(model.predict_cdf(X, around, per_row=True))
+    assert mass.mean() == pytest.approx(0.5, abs=0.03)
+    medians = model.predict_quantile(X, 0.5)
+    assert (model.predict_cdf(X, medians, per_row=True) >= 0.5 - 1e-6).all()
+    low, high = model.predict_interval(X, 0.99).T
+    assert ((low <= around[:, 1]) & (around[:, 1] <= high)).mean() > 0.99
+
+
+def test_a_constant_ratio_is_predicted():
+    assert_allclose(regressor().fit(X, 3 * X["size"]).predict(NEW), 3 * NEW["size"], rtol=1e-13)
+
+
+def test_ranges_are_in_the_units_of_y():
+    model = regressor().fit(X, on.Ranges(np.minimum(Y, 50), np.where(Y > 50, np.inf, Y)))
+    small = NEW[NEW["size"] < 30]
+    assert_allclose(model.predict(small).sum(), NEW_Y[small.index].sum(), rtol=0.03)
+
+
+def test_the_size_gets_its_share_of_a_mean(fitted):
+    shares = fitted.predict_contrib(NEW, output="mean")
+    assert_allclose(shares.sum(axis=1), fitted.predict(NEW), rtol=1e-10)
+    assert np.corrcoef(shares[:, 1], NEW["size"])[0, 1] > 0.95
+    assert np.mean(np.sign(shares[:, 0]) == np.sign(NEW["trend"])) > 0.9
+    assert_allclose(shares[:, -1], Y.mean(), rtol=0.1)
+
+
+def test_inspection_compares_y_in_its_own_units(fitted):
+    assert abs(on.diagnostics.residuals(fitted, NEW, NEW_Y).mean()) < 0.05
+    assert on.diagnostics.proportional_odds(fitted, NEW, NEW_Y).total < 0.01
+    assert on.diagnostics.marginal_effects(fitted, NEW, "size") == pytest.approx(1, abs=0.1)
+    assert -on.metrics.scorer("log_loss")(fitted, NEW, NEW_Y) < np.log(128)
+    plt.switch_backend("agg")
+    legend = on.plot.feature_effect(fitted, NEW, "trend").get_legend()
+    assert legend.get_title().get_text() == "y / size"
+    size, median = on.plot.quantile_fan(fitted, NEW, "size").lines[0].get_data()
+    assert_allclose(median, size, rtol=0.15)
+    plt.close("all")
+
+
+def test_it_works_by_position_in_a_pipeline_and_in_a_search(fitted):
+    by_position = regressor(relative_to=1).fit(X.to_numpy(), Y)
+    assert_array_equal(by_position.predict(NEW.to_numpy()), fitted.predict(NEW))
+    scaling = make_column_transformer((StandardScaler(), ["trend"]), remainder="passthrough")
+    search = GridSearchCV(
+        make_pipeline(scaling, regressor(n_estimators=20)),
+        {"lgbmordinalregressor__relative_to": [None, 1]},
+        scoring=on.metrics.scorer("crps"),
+        cv=2,
+    )
+    assert [*search.fit(X, Y).best_params_.values()] == [1]
+
+
+@pytest.mark.parametrize("bad", [0, -1, np.nan, np.inf])
+def test_a_bad_size_is_an_error_that_names_the_row(fitted, bad):
+    x = NEW.copy()
+    x.loc[4500, "size"] = bad
+    for call, name in [
+        (lambda: fitted.predict(x), "X"),
+        (lambda: fitted.predict_cdf(x, 1), "X"),
+        (lambda: fitted.predict_contrib(x, output="mean"), "X"),
+        (lambda: regressor().fit(x, NEW_Y), "X"),
+        (lambda: regressor().fit(X, Y, eval_set=[(x, NEW_Y)]), r"eval_set\[0\]"),
+    ]:
+        with pytest.raises(ValueError, match=f"'size' of {name} is {bad} at row 4500"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"relative_to": "sise"}, "not a column of X"),
+        ({"relative_to": 3}, "not a column of X"),
+        ({"relative_to": ["size"]}, "not a column of X"),
+        ({"relative_to": "town"}, "holds categories"),
+        ({"monotone_constraints": [0, 1, 0]}, "cannot bind column 'size'"),
+    ],
+)
+def test_bad_settings(params, message):
+    with pytest.raises(ValueError, match=message):
+        regressor(**params).fit(X.assign(town=["a", "b"] * 1000), Y)
+
+
+def test_a_rising_outcome_without_it_brings_a_warning(rng):
+    x = pd.DataFrame({"size": np.exp(np.arange(400) / 100), "odd": np.arange(400) % 2})
+    y = x["size"] * rng.lognormal(0, 0.02, 400) * (1 + x["odd"] / 10)
+    for fit in [
+        lambda **params: regressor(validation="last", **params).fit(x, y),
+        lambda **params: regressor(**params).fit(x[:340], y[:340], eval_set=[(x[340:], y[340:])]),
+    ]:
+        with pytest.warns(on.DataWarning) as caught:
+            fit(relative_to=None)
+        assert any("give relative_to=" in str(one.message) for one in caught)
+        fit()
