@@ -16,6 +16,8 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 from common import Array, best_seconds, draw_features, print_table
+from peers import stopped
+from sklearn.model_selection import train_test_split
 
 import ordinal_native as on
 from ordinal_native._frontends.estimator import Estimator
@@ -112,6 +114,31 @@ def of_blend(training: tuple[Array, Array], x: Array) -> Rows:
         yield [f"{len(rows):,}", *with_ratios(microseconds(ways, rows))]
 
 
+def of_regressor(training: tuple[Array, Array], x: Array) -> Rows:
+    """Beside least squares for a mean, and beside a quantile model for each share."""
+    ours, shares = on.LGBMOrdinalRegressor(n_jobs=1).fit(*training), np.arange(0.05, 1, 0.1)
+    split = train_test_split(np.arange(len(training[1])), test_size=0.15, random_state=0)
+    objectives = [{"objective": "l2"}, *({"objective": "quantile", "alpha": a} for a in shares)]
+    mean, *ten = (
+        partial(
+            stopped(objective, pd.DataFrame(training[0]), training[1], split).predict, num_threads=1
+        )
+        for objective in objectives
+    )
+    questions: dict[str, tuple[Callable[..., object], Callable[..., object]]] = {
+        "mean": (ours.predict, mean),
+        "clipped mean": (partial(ours.predict, clip=(1.5, 3.5)), mean),
+        "ten quantiles": (
+            partial(ours.predict_quantile, quantiles=shares),
+            lambda rows: [predict(rows) for predict in ten],
+        ),
+    }
+    for name, (own, other) in questions.items():
+        for rows in (x[:1], x):
+            times = microseconds({"ours": own, "LightGBM": other}, rows)
+            yield [name, f"{len(rows):,}", *with_ratios(times)]
+
+
 def after_loading(models: dict[str, Estimator], row: Array) -> Rows:
     """The shortest of five loads of each model's file, and of the first predictions after them."""
     for name, model in models.items():
@@ -157,10 +184,14 @@ def main() -> None:
     rows = of_blend((known[:5000], y[:5000]), batch)
     print_table(f"µs per row; default models, fitted on {len(y[:5000]):,} rows", header, rows)
 
+    amount = y + rng.random(len(y))
+    header = "answer", "rows", "ours", "LightGBM", "LightGBM over ours"
+    print_table("µs per row; the regressor", header, of_regressor((known, amount), batch))
+
     models = {
         "one score, 400 trees": fit(known, y, 4 * TREES),
         "blend": on.BlendedOrdinalClassifier(n_jobs=1).fit(known, y),
-        "regressor": on.LGBMOrdinalRegressor(n_jobs=1).fit(known, y + rng.random(len(y))),
+        "regressor": on.LGBMOrdinalRegressor(n_jobs=1).fit(known, amount),
     }
     header = "model", "MB", "load", "first prediction", "over the load"
     print_table("ms after starting from a file", header, after_loading(models, x[:1]))

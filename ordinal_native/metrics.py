@@ -18,7 +18,7 @@ from ._common.array_types import Array, Floats, Ranks, Record
 from ._common.pickling import unversioned, versioned
 from ._frontends.estimator import batches_for
 from ._inputs.arrays import as_weight, check_finite, check_length
-from ._inputs.bins import Bins, over_sizes
+from ._inputs.bins import Bins
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
 from ._inputs.levels import Levels
 from ._inputs.tables import TableLike
@@ -251,6 +251,7 @@ def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     y_pred : array-like of shape (n, m) or (n,)
         For each row, equally likely values in any order: draws, or the quantiles at
         ``(np.arange(m) + 0.5) / m``. With one value, this is the mean absolute error.
+        Against censored rows, ``inf`` means that the event does not come.
     sample_weight : array-like of shape (n,), optional
 
     Returns
@@ -268,7 +269,8 @@ def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     if given.ndim != 2 or given.shape[1] == 0:
         raise ValueError(f"y_pred has shape {given.shape}: give some values for each row, (n, m).")
     check_length(given, "y_pred", len(outcomes), "y_true")
-    for extreme in given.min(axis=1), given.max(axis=1):
+    finite_part = np.where(given == np.inf, 0, given) if outcomes.is_censored else given
+    for extreme in finite_part.min(axis=1), finite_part.max(axis=1):
         check_finite(extreme, "y_pred")
     return 2 * outcomes.pinball(np.sort(given), midpoints(given.shape[1]))
 
@@ -291,7 +293,7 @@ def _crps_of(
 
 
 def _quantiles_to_judge(estimator: Any, X: TableLike, shares: Floats, is_censored: bool) -> Floats:
-    """Predict quantiles. Against censored rows, one past the model's last bound never comes."""
+    """Predict quantiles. Against censored rows, one past the model's last bound is infinite."""
     levels = getattr(getattr(estimator, "__ordinal_model__", None), "levels", None)
     if not (isinstance(levels, Bins) and levels.is_unbounded):
         return np.asarray(estimator.predict_quantile(X, shares))
@@ -343,7 +345,7 @@ class _Scorer(_VersionedPickle):
                     "numbers: use scorer('crps') or scorer('log_loss')."
                 )
             batches = batches_for(*_unwrapped(estimator, X))
-            in_levels = over_sizes(y, batches.sizes(), "y_true")
+            in_levels = batches.in_levels(y, "y_true")
             return -_log_loss(in_levels, model.levels, batches.collect(Batch.proba), sample_weight)
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values

@@ -2,7 +2,7 @@
 #
 # The quantile function is the power curve that has the level's lowest, mean and highest value. It
 # is flat at the end nearer to the mean, so one outlier moves few quantiles. A fraction is a
-# distance from that end, over the level's width; from the other, an outlier would round it away.
+# distance from the flat end, over the level's width, which keeps its digits beside an outlier.
 # Its CDF is fraction ** exponent. On a grid, the level's points share the width equally.
 
 from libc.math cimport ceil, expm1, fabs, floor, log, pow, rint
@@ -18,7 +18,7 @@ cdef struct Curve:
     double low, high  # finite
     double half_width  # which cannot overflow
     double power, exponent  # of the quantile function, and of its inverse
-    # Whether the flat end is the upper one, as 0 or 1. It is too irregular to branch on.
+    # Whether the flat end is the upper one, as 0 or 1. A branch on it would often be mispredicted.
     double is_mirrored
     double flat_end, far_end
     double direction  # from the one to the other, as 1 or -1

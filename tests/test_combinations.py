@@ -54,7 +54,10 @@ def check_classifier(model, table, keywords):
 def check_regressor(model, table):
     quantiles = model.predict_quantile(table, SHARES)
     assert (np.diff(quantiles) >= 0).all()
-    cdf = model.predict_cdf(table, np.nextafter(quantiles[0], np.inf))  # it may rise steeply there
+    # The CDF may rise steeply within the rounding of a quantile, or of its ratio to the size.
+    relative_to = model.__ordinal_model__.relative_to
+    rounding = np.abs(quantiles[0]) * (relative_to.rounding if relative_to else 0)
+    cdf = model.predict_cdf(table, np.nextafter(quantiles[0] + rounding, np.inf))
     assert (np.diff(cdf) >= 0).all()
     ends = model.predict_quantile(table, [0, 1])
     # Under censoring, some mass lies beyond the highest quantile.

@@ -1,6 +1,6 @@
 """The estimator for numeric outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
@@ -23,8 +23,9 @@ from .._inputs.ranges import Ranges
 from .._inputs.tables import Matrix, TableLike
 from .._inputs.target import Target
 from .._loss.links import LinkName
-from .._models.batches import Batch
+from .._models.batches import Batch, Batches
 from .._models.contributions import contributions, with_mean_shares
+from .._models.distributions import Distributions
 from .._models.model import warn_if_unsplit
 from .._onnx.distributions import summaries
 from .._probabilities.concordance import somers_d
@@ -179,7 +180,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         if bins.relative_to is not None:
             check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
         if self.validation == "last":
-            _warn_if_last_rows_leave_range(target, self.validation_fraction)
+            _warn_if_last_rows_leave_range(target, self.validation_fraction, bins)
         if bins.is_constant:
             model = fit_constant(problem, plan)
         else:
@@ -200,6 +201,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         clip : (low, high), optional
             Give the exact mean of y clipped to these. Each is None, a number, or one for each row.
             The mean payment above a deductible d is ``predict(X, clip=(d, None)) - d``.
+            Under censoring, a mean counts only up to the last finite bound.
 
         Returns
         -------
@@ -214,7 +216,13 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         if clip is None:
             return batches.collect(Batch.means)
         bounds = read_clip(clip, X, batches.table.shape[0])
-        return batches.collect(lambda batch: batch.distributions().mean(bounds.of_rows(batch.rows)))
+        return _answers(
+            batches,
+            bounds,
+            Distributions.mean,
+            "clip reaches past the last finite bound of the censored training rows, where the mean "
+            "stops counting, so it is not exact. Clip within the time that rows were followed.",
+        )
 
     def predict_quantile(
         self, X: TableLike, quantiles: ArrayLike, *, per_row: bool = False
@@ -240,24 +248,16 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_quantile([[0, 0, 0]], [0, 0.5, 1])
         array([[0. , 2.5, 5. ]])
         """
-        batches, met_unbounded = batches_for(self, X), []
+        batches = batches_for(self, X)
         shares = read_queries(quantiles, "quantiles", per_row, X, batches.table.shape[0])
         _check_shares(shares)
-
-        def of_batch(batch: Batch) -> Floats:
-            distributions = batch.distributions()
-            found = distributions.quantile(shares.of_rows(batch.rows))
-            met_unbounded.append(distributions.met_unbounded)
-            return found
-
-        found = batches.collect(of_batch)
-        if any(met_unbounded):
-            warn(
-                "Some quantiles lie past the last finite bound of the censored training rows, and "
-                "are given as that bound. Ask for shares nearer the other end, for predict_cdf, or "
-                "for predict with clip=."
-            )
-        return shares.shaped(found)
+        return _answers(
+            batches,
+            shares,
+            Distributions.quantile,
+            "Some quantiles lie past the last finite bound of the censored training rows, and are "
+            "given as that bound. Ask for shares nearer the other end, or for predict_cdf.",
+        )
 
     def predict_cdf(self, X: TableLike, values: ArrayLike, *, per_row: bool = False) -> Floats:
         """Each row's ``P(y <= value)``.
@@ -477,15 +477,37 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         )
 
 
+def _answers(
+    batches: Batches,
+    queries: Queries,
+    ask: Callable[[Distributions, Floats], Floats],
+    if_unbounded: str,
+) -> Floats:
+    """Ask every row's distribution, and warn once if an answer lies in an unbounded level."""
+    met_unbounded = []
+
+    def of_batch(batch: Batch) -> Floats:
+        distributions = batch.distributions()
+        found = ask(distributions, queries.of_rows(batch.rows))
+        met_unbounded.append(distributions.met_unbounded)
+        return found
+
+    found = batches.collect(of_batch)
+    if any(met_unbounded):
+        warn(if_unbounded)
+    return queries.shaped(found)
+
+
 def _check_shares(shares: Queries) -> None:
     is_share = (shares.numbers >= 0) & (shares.numbers <= 1)
     shares.refuse(~is_share, "quantiles", "give shares from 0 to 1, such as 0.9")
 
 
-def _warn_if_last_rows_leave_range(target: Target, share: float) -> None:
+def _warn_if_last_rows_leave_range(target: Target, share: float, bins: Bins) -> None:
     """Compare the levels of the last rows, which stand for the future, with the earlier ones."""
     count = len(target) - round(share * len(target))
     if count:
         earlier, last = target.take(slice(count)), target.take(slice(count, None))
         known = earlier.lowest.min(), earlier.highest.max()
-        warn_if_past_range((last.lowest, last.highest), known, "the last rows")
+        is_ratio = bins.relative_to is not None
+        warn_if_past_range((last.lowest, last.highest), known, "the last rows", is_ratio)

@@ -14,7 +14,7 @@ from .labels import MAX_LEVELS
 from .levels import Levels
 from .ranges import Ranges, estimate_mass, open_ends, refuse_reversed
 from .resolution import Resolution, epsilon_of
-from .sizes import RelativeTo, ratios
+from .sizes import RelativeTo
 
 _MIN_ROWS_PER_LEVEL = 4  # on average; smaller levels would only add thresholds to learn
 _LEVELS_ALWAYS_ALLOWED = 16  # however few the rows
@@ -40,13 +40,11 @@ def read_bounds(y: ArrayLike, name: str) -> tuple[Floats, Floats]:
     return low, high
 
 
-def over_sizes(y: ArrayLike, sizes: Floats | None, name: str) -> ArrayLike:
-    """Return a numeric outcome, or its `Ranges`, over each row's size, if the rows have sizes."""
-    if sizes is None:
-        return y
+def over_sizes(y: ArrayLike, sizes: Floats, relative_to: RelativeTo, name: str) -> ArrayLike:
+    """Return a numeric outcome, or its `Ranges`, over each row's size."""
     low, high = read_bounds(y, name)
     check_length(low, name, len(sizes), "X")
-    ends = ratios(low, sizes), ratios(high, sizes)
+    ends = relative_to.ratios(low, sizes), relative_to.ratios(high, sizes)
     for end, ratio in zip((low, high), ends, strict=True):
         check_finite(np.where(np.isinf(end), 0, ratio), f"{name} over relative_to")
     return Ranges(*ends) if isinstance(y, Ranges) else ends[0]
@@ -84,6 +82,13 @@ class Bins(Levels):
     def is_unbounded(self) -> bool:
         """Whether the first or the last level has no outer bound."""
         return bool(self.low[0] == -np.inf or self.high[-1] == np.inf)
+
+    def any_unbounded(self, values: Floats) -> bool:
+        """Tell whether any finite value lies past the finite bound of an unbounded level."""
+        slack = self.resolution.slack(values)
+        is_below = (self.low[0] == -np.inf) & (values + slack < self.high[0])
+        is_above = (self.high[-1] == np.inf) & (values - slack > self.low[-1])
+        return bool(((is_below | is_above) & np.isfinite(values)).any())
 
     @property
     def is_constant(self) -> bool:
@@ -124,7 +129,7 @@ class Binning(NamedTuple):
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         sizes: Floats | None = None,
-        size_column: int = 0,
+        relative_to: RelativeTo | None = None,
     ) -> Bins:
         """Cut the training labels into levels at their weighted quantiles.
 
@@ -144,14 +149,15 @@ class Binning(NamedTuple):
             kept = weight > 0
             low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())
             sizes = None if sizes is None else sizes[kept]
-        relative_to = mass_in_means = None
-        if sizes is not None:
+        mass_in_means = None
+        if sizes is not None and relative_to is not None:
             largest = float(sizes.max())
-            relative_to = size_column, largest * float(np.average(sizes / largest, weights=weight))
+            typical = largest * float(np.average(sizes / largest, weights=weight))
+            relative_to = relative_to._replace(typical=typical)
             mass_in_means = _support(low, high, _times_size(weight, sizes))[2]
         max_levels = min(self.most, max(len(low) // _MIN_ROWS_PER_LEVEL, _LEVELS_ALWAYS_ALLOWED))
         low, high, mass = _support(low, high, weight)
-        epsilon = epsilon_of(y.highest if isinstance(y, Ranges) else y)
+        epsilon = epsilon_of(y)
         if len(mass) == 1:
             constant = low.repeat(2)  # a model needs two levels
             return Bins(constant, constant, constant, Resolution.of(low, epsilon), relative_to)

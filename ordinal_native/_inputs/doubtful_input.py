@@ -21,7 +21,7 @@ from .ranges import Ranges
 
 _FEW_CATEGORIES = 20
 _STRAY_SHARE = 0.1
-# By chance, a new row lies past the range of n others once in n / 2 times.
+# Held-out rows past the training range: so many, and such a share, are rarely due to chance.
 _FEWEST_PAST_RANGE, _SHARE_PAST_RANGE = 5, 0.1
 _FEWEST_TO_JUDGE = 20  # rows; among fewer, one often stands out
 _DECIDING_SHARE = 0.45  # a row that holds the total of the others has at least a half
@@ -186,14 +186,17 @@ def warn_if_one_row_decides(values: Floats, weight: Array | None, name: str) -> 
         )
 
 
-def warn_if_past_range(bounds: tuple[Array, Array], known: tuple[float, float], name: str) -> None:
+def warn_if_past_range(
+    bounds: tuple[Array, Array], known: tuple[float, float], name: str, is_ratio: bool
+) -> None:
     """Warn if many held-out outcomes, given by their bounds, lie outside the `known` range."""
     is_past = (bounds[0] > known[1]) | (bounds[1] < known[0])
     if is_past.sum() >= max(_FEWEST_PAST_RANGE, _SHARE_PAST_RANGE * len(is_past)):
+        what, which = ("ratios", "better than this one") if is_ratio else ("outcomes", "well")
         warn(
-            f"{is_past.mean():.0%} of the outcomes of {name} lie past the range of the other "
-            "rows, which predictions never leave. If y grows, or differs in size, give "
-            "relative_to= a column that follows it, such as an earlier value or an exposure."
+            f"{is_past.mean():.0%} of the {what} of {name} lie past the range of the other rows, "
+            f"which predicted {what} never leave. Give relative_to= a column that follows y "
+            f"{which}, such as an earlier value or an exposure."
         )
 
 

@@ -22,8 +22,9 @@ from .labels import find_levels
 from .levels import Levels
 from .problem import Problem
 from .ranges import Ranges
+from .resolution import epsilon_of
 from .rows import Rows
-from .sizes import read_sizes, size_column
+from .sizes import read_relative_to, read_sizes
 from .tables import Encoded, TableLike, as_table, dense, to_matrix
 from .target import Target
 
@@ -70,10 +71,10 @@ def read_problem(
     elif levels.relative_to is None:
         found = levels.fit(y, given.weight)
     else:
-        column = size_column(levels.relative_to, named)
-        sizes = read_sizes(encoded, column, named, "X")
-        y = over_sizes(y, sizes, "y")
-        found = levels.fit(y, given.weight, sizes, column)
+        relative_to = read_relative_to(levels.relative_to, encoded, named, epsilon_of(y))
+        sizes = read_sizes(encoded, relative_to.column, named, "X")
+        y = over_sizes(y, sizes, relative_to, "y")
+        found = levels.fit(y, given.weight, sizes, relative_to)
 
     target = _read_training_target(given, Target.read(found, y), table.shape[0])
     subjects = None if given.subjects is None else read_subjects(given.subjects, len(target))
@@ -143,8 +144,9 @@ def _read_validation_target(
     if isinstance(levels, Bins):
         if levels.relative_to is not None:
             sizes = read_sizes(source, levels.relative_to.column, features, f"eval_set[{i}]")
-            y = over_sizes(y, sizes, name)
-        warn_if_past_range(read_bounds(y, name), (levels.low[0], levels.high[-1]), f"eval_set[{i}]")
+            y = over_sizes(y, sizes, levels.relative_to, name)
+        known, is_ratio = (levels.low[0], levels.high[-1]), levels.relative_to is not None
+        warn_if_past_range(read_bounds(y, name), known, f"eval_set[{i}]", is_ratio)
     target = Target.read(levels, y, name)
     check_length(target.lowest, name, rows, "its X")
     if rows == 0:

@@ -63,8 +63,8 @@ def _shared(given: ArrayLike, name: str, shape: tuple[int, ...], rows: int) -> F
         )
     numbers: Floats = as_numbers(given, name)
     if len(numbers) == rows > 1:
-        is_sorted = (numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all()
-        if len(shape) == 2 or (rows >= _FEWEST_TO_SUSPECT and not is_sorted):
+        is_grid = (numbers[1:] > numbers[:-1]).all() or (numbers[1:] < numbers[:-1]).all()
+        if len(shape) == 2 or (rows >= _FEWEST_TO_SUSPECT and not is_grid):
             warn(
                 f"{name} has one number for each row of X, but every row is asked about all of "
                 f"them, which gives shape ({rows}, {rows}). Add per_row=True for each row's own."

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Floats
 from .arrays import as_vector
+from .ranges import Ranges
 
 _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 _GRID_ROUNDINGS = 4  # a value may miss the grid by so many epsilons of the largest value
@@ -19,7 +20,7 @@ _LARGEST = 1e300  # sums of larger values could overflow
 
 def epsilon_of(y: ArrayLike) -> float:
     """Return the relative spacing of the numbers that y's type can hold, but at least float64's."""
-    dtype = as_vector(y, "y").dtype
+    dtype = as_vector(y.highest if isinstance(y, Ranges) else y, "y").dtype
     return max(float(np.finfo(dtype).eps) if dtype.kind == "f" else 0, _DOUBLE_EPSILON)
 
 

@@ -6,20 +6,42 @@ import numpy as np
 
 from .._common.array_types import Array, Floats
 from .features import Features
+from .resolution import epsilon_of
 from .tables import Encoded, column_of
 
-_RATIO_BITS = 46
-RATIO_ROUNDING = 2.0 ** (1 - _RATIO_BITS)  # bounds the relative error of `ratios`
+# A few less than float32 and float64 have, so that the rounding of y and of the size is absorbed.
+_SINGLE_BITS, _DOUBLE_BITS = 20, 46
 
 
 class RelativeTo(NamedTuple):
-    """The column of sizes of a fitted regressor."""
+    """The column of sizes of a regressor."""
 
     column: int
-    typical: float  # the training rows' mean size
+    bits: int  # that a ratio is rounded to
+    typical: float = 1.0  # the training rows' mean size
+
+    @property
+    def rounding(self) -> float:
+        """A bound on the relative error of `ratios`."""
+        return 2.0 ** (1 - self.bits)
+
+    def ratios(self, values: Floats, sizes: Floats) -> Floats:
+        """Return values over sizes, rounded so that equal ratios have equal bits."""
+        with np.errstate(over="ignore"):
+            mantissa, exponent = np.frexp(values / sizes)
+        return np.asarray(np.ldexp(np.rint(mantissa * 2.0**self.bits), exponent - self.bits))
 
 
-def size_column(relative_to: object, features: Features) -> int:
+def read_relative_to(
+    given: object, data: Encoded, features: Features, y_epsilon: float
+) -> RelativeTo:
+    """Find the column that a user names, and how exact the ratios to it are."""
+    column = _size_column(given, features)
+    is_single = max(y_epsilon, epsilon_of(column_of(data, column))) > np.finfo(np.float64).eps
+    return RelativeTo(column, _SINGLE_BITS if is_single else _DOUBLE_BITS)
+
+
+def _size_column(relative_to: object, features: Features) -> int:
     """Return the position of the column that ``relative_to`` names."""
     position = features.position(relative_to)
     if position is None:
@@ -47,10 +69,3 @@ def read_sizes(
             "pipeline, pass the column through untransformed."
         )
     return sizes
-
-
-def ratios(values: Floats, sizes: Floats) -> Floats:
-    """Return values over sizes, rounded so that a ratio survives the way to y's units and back."""
-    with np.errstate(over="ignore"):
-        mantissa, exponent = np.frexp(values / sizes)
-    return np.asarray(np.ldexp(np.rint(mantissa * 2.0**_RATIO_BITS), exponent - _RATIO_BITS))

@@ -12,7 +12,7 @@ from .._common.array_types import Array, Floats
 from .._common.messages import warn
 from .._frontends.estimator import Estimator, batches_for
 from .._inputs.arrays import check_length
-from .._inputs.bins import Bins, over_sizes, read_bounds, read_numbers
+from .._inputs.bins import Bins, read_bounds, read_numbers
 from .._inputs.doubtful_input import warn_if_misaligned
 from .._inputs.features import Key
 from .._inputs.tables import Encoded, Matrix, TableLike, column_of, to_matrix
@@ -71,7 +71,7 @@ class Inspection:
 
     def ranks(self, y: ArrayLike) -> Array:
         """Return the rank of each row's outcome."""
-        in_levels = over_sizes(y, self.batches.sizes(), "y")
+        in_levels = self.batches.in_levels(y, "y")
         return self._checked_against_x(self.model.levels.ranks(in_levels), y)
 
     def ends(self, y: ArrayLike) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from scipy import sparse
 from .._common.array_types import Array, Floats
 from .._common.messages import first_few, warn
 from .._inputs.arrays import as_numbers, check_finite, check_length
-from .._inputs.bins import Bins
+from .._inputs.bins import Bins, over_sizes
 from .._inputs.features import Features
 from .._inputs.frames import Frame
 from .._inputs.rows import Rows
@@ -213,11 +213,12 @@ class Batches:
         assert result is not None  # there is always a batch
         return result
 
-    def sizes(self) -> Floats | None:
-        """Return `Batch.sizes` for the whole table."""
-        if self.model.relative_to is None:
-            return None
-        return self.collect(lambda batch: np.asarray(batch.sizes()))
+    def in_levels(self, y: ArrayLike, name: str) -> ArrayLike:
+        """Return these rows' outcomes as the model's levels take them: over any sizes."""
+        if (relative_to := self.model.relative_to) is None:
+            return y
+        sizes = self.collect(lambda batch: np.asarray(batch.sizes()))
+        return over_sizes(y, sizes, relative_to, name)
 
     def after_each_tree(self) -> Iterator[Floats]:
         """Check the table now, and return an iterator of a `Score`'s probabilities by tree."""

@@ -99,9 +99,15 @@ class _Shares:
         direct = self._model.direct_column
         if direct is None:
             return self._weighted_values(batch, slopes, base)
-        # A group's own thresholds, or a row's size, are one more change: the first or the last.
-        plain_base, plain_slopes = secant_slopes(batch.through_scores_alone(), output, at_bases)
-        table = self._weighted_values(batch, (slopes + plain_slopes) / 2, plain_base)
+        # The direct column gets what the scores leave. A size acts before them, so that the other
+        # shares are on the row's own scale. For a group's thresholds, both orders are averaged.
+        plain = batch.through_scores_alone()
+        if self._model.relative_to is None:
+            base, plain_slopes = secant_slopes(plain, output, at_bases)
+            slopes = (slopes + plain_slopes) / 2
+        else:
+            base = output(plain.with_scores(at_bases))
+        table = self._weighted_values(batch, slopes, base)
         table[:, self._place(direct)] += output(batch) - table.sum(axis=1)
         return table
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from .._common.array_types import Floats
 from .._inputs.bins import Bins
-from .._inputs.sizes import RATIO_ROUNDING, ratios
 from .._native import runtime
 from .model import Model
 
@@ -27,11 +26,13 @@ class Distributions:
         self._sizes = None if sizes is None else sizes[:, None]
         self._bins, self._summariser = cast(Bins, model.levels), model.summariser
         self._scores, self._run_on = scores, (runtime.simd_index(), runtime.thread_count(threads))
-        self.met_unbounded = False  # whether a quantile has fallen in an unbounded level
+        self.met_unbounded = False  # whether a quantile or a bound fell in an unbounded level
 
     def _in_levels(self, values: Floats) -> Floats:
         """Convert values from the units of y to those of the model's levels."""
-        return values if self._sizes is None else ratios(values, self._sizes)
+        if self._sizes is None or self._bins.relative_to is None:
+            return values
+        return self._bins.relative_to.ratios(values, self._sizes)
 
     def _in_outcome(self, values: Floats) -> Floats:
         """Convert values of shape (n, m) back to the units of y."""
@@ -39,6 +40,8 @@ class Distributions:
 
     def mean(self, bounds: Floats = _UNCLIPPED) -> Floats:
         """Return each row's mean of the outcome clipped to a lower and an upper bound."""
+        if bounds is not _UNCLIPPED and self._bins.is_unbounded:
+            self.met_unbounded |= self._bins.any_unbounded(self._in_levels(bounds))
         if self._sizes is None or bounds is _UNCLIPPED:
             means = self._summariser.means(
                 self._scores, np.ascontiguousarray(bounds), *self._run_on
@@ -81,8 +84,8 @@ class Distributions:
         ends[ends[:, 1] == -np.inf, 1] = bins.high[0]
         if slack := bins.resolution.absolute_slack:  # a computed point may miss the user's own
             ends += np.where(np.isin(ends, bins.high), 0, [-slack, slack])
-        if self._sizes is not None:  # and so may a ratio that was rounded
-            ends *= 1 + np.sign(ends) * [-RATIO_ROUNDING, RATIO_ROUNDING]
+        if bins.relative_to is not None:  # and so may a ratio that was rounded
+            ends *= 1 + np.sign(ends) * [-1, 1] * bins.relative_to.rounding
         return self._in_outcome(ends)
 
     def tails(self, values: Floats) -> Floats:

@@ -57,7 +57,7 @@ class Outcomes:
         self._event_weight = is_exact / np.interp(self._values, self._times, followed)
 
     def _on_clock(self, values: Floats) -> Floats:
-        """Convert to a time that runs faster as fewer rows are followed, and stops at the last."""
+        """Integrate 1 over the chance of being followed, up to each value or the last time."""
         before_first = np.minimum(values - self._times[0], 0)
         return np.asarray(np.interp(values, self._times, self._clock) + before_first)
 

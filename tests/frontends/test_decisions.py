@@ -37,7 +37,7 @@ def test_each_row_is_asked_its_own_question(fitted, method):
 @pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
 def test_numbers_that_look_like_each_row_s_own_bring_a_warning(fitted, method):
     ask = getattr(fitted, method)
-    for numbers in SHARES[:3, :1], SHARES[:30, 0]:
+    for numbers in SHARES[:3, :1], SHARES[:30, 0], np.full(30, 0.9):
         with pytest.warns(on.DataWarning, match="per_row=True"):
             assert ask(X[: len(numbers)], numbers).shape == (len(numbers), len(numbers))
     assert ask(X[:30], np.linspace(0, 1, 30)).shape == (30, 30)
@@ -103,12 +103,15 @@ def test_bad_bounds(fitted, clip, message):
         fitted.predict(X[:3], clip=clip)
 
 
-def test_only_a_quantile_past_the_last_finite_bound_brings_a_warning():
+def test_only_a_quantile_or_a_clip_past_the_last_finite_bound_brings_a_warning():
     y = on.Ranges(np.minimum(Y, 2), np.where(Y > 2, np.inf, Y))
     model = on.LGBMOrdinalRegressor(n_jobs=1, num_leaves=4, n_estimators=30).fit(X, y)
     assert model.predict_quantile([[-1, 0]], 0.5) < 1
     with pytest.warns(on.DataWarning, match="past the last finite bound"):
         assert model.predict_quantile([[2, 0]], 0.5) == 2
+    within = model.predict([[2, 0]], clip=(None, 2))
+    with pytest.warns(on.DataWarning, match="clip reaches past"):
+        assert model.predict([[2, 0]], clip=(None, 3)) == within
 
 
 @pytest.mark.parametrize("fields", [("dead", "days"), ("days", "dead")])

@@ -72,6 +72,13 @@ def test_a_shared_ratio_keeps_its_mass_in_the_units_of_y(rng):
     assert ((low <= around[:, 1]) & (around[:, 1] <= high)).mean() > 0.99
 
 
+@pytest.mark.parametrize(("x_type", "y_type"), [("f4", "f8"), ("f8", "f4")])
+def test_a_total_loss_is_the_whole_size_in_float32(x_type, y_type, rng):
+    y = X["size"] * np.minimum(rng.uniform(0, 1.6, 2000), 1)
+    model = regressor().fit(X.astype(x_type), y.astype(y_type))
+    assert_array_equal(model.predict_cdf(X.astype(x_type), X["size"], per_row=True), 1)
+
+
 def test_a_constant_ratio_is_predicted():
     assert_allclose(regressor().fit(X, 3 * X["size"]).predict(NEW), 3 * NEW["size"], rtol=1e-13)
 
@@ -87,6 +94,7 @@ def test_the_size_gets_its_share_of_a_mean(fitted):
     assert_allclose(shares.sum(axis=1), fitted.predict(NEW), rtol=1e-10)
     assert np.corrcoef(shares[:, 1], NEW["size"])[0, 1] > 0.95
     assert np.mean(np.sign(shares[:, 0]) == np.sign(NEW["trend"])) > 0.9
+    assert (np.abs(shares[:, 0]) < 1.5 * fitted.predict(NEW)).all()
     assert_allclose(shares[:, -1], Y.mean(), rtol=0.1)
 
 
@@ -155,5 +163,5 @@ def test_a_rising_outcome_without_it_brings_a_warning(rng):
     ]:
         with pytest.warns(on.DataWarning) as caught:
             fit(relative_to=None)
-        assert any("give relative_to=" in str(one.message) for one in caught)
+        assert any("Give relative_to=" in str(one.message) for one in caught)
         fit()

@@ -132,6 +132,11 @@ def test_the_scorer_takes_no_event_at_the_model_s_last_bound():
     assert -on.metrics.scorer("crps")(model, x, y) == pytest.approx(2 * brier.mean(), rel=5e-3)
 
 
+def test_an_event_that_never_comes_counts_up_to_the_last_time():
+    y = on.Ranges([1, 3], [1, np.inf])
+    assert on.metrics.crps(y, [np.inf, np.inf]) == on.metrics.crps(y, [3, 3]) == 1
+
+
 def test_the_crps_refuses_brackets():
     with pytest.raises(TypeError, match=r"from 2\.0 to 3\.0 at row 1.*right-censored"):
         on.metrics.crps(on.Ranges([1, 2], [1, 3]), [1, 2])
