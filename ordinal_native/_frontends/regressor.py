@@ -250,7 +250,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         """
         batches = batches_for(self, X)
         shares = read_queries(quantiles, "quantiles", per_row, X, batches.table.shape[0])
-        _check_shares(shares)
+        shares.check_shares()
         return _answers(
             batches,
             shares,
@@ -464,7 +464,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         model, shares = self.__ordinal_model__, None
         if quantiles is not None:
             shares = as_numbers(quantiles, "quantiles")
-            _check_shares(Queries(shares))
+            Queries(shares).check_shares()
             if len(shares) == 0:
                 raise ValueError(
                     "quantiles is empty: give some shares, or None for the mean alone."
@@ -496,11 +496,6 @@ def _answers(
     if any(met_unbounded):
         warn(if_unbounded)
     return queries.shaped(found)
-
-
-def _check_shares(shares: Queries) -> None:
-    is_share = (shares.numbers >= 0) & (shares.numbers <= 1)
-    shares.refuse(~is_share, "quantiles", "give shares from 0 to 1, such as 0.9")
 
 
 def _warn_if_last_rows_leave_range(target: Target, share: float, bins: Bins) -> None:

@@ -38,6 +38,8 @@ def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float
     A dtype among `types` is kept, and any other is converted to ``types[0]``.
     """
     array = as_vector(values, name)
+    if array.dtype in types and array.flags.c_contiguous and array.flags.aligned:
+        return array
     if array.dtype.names:
         raise _fields_error(array.dtype, name)
     if array.dtype.kind in "OSU" and (bad_cell := show_bad_cell(array)):

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 _EXACT_IN_FLOAT32 = (nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16, nw.Float32)
 
+# To ask narwhals about these would take longer than to predict a row.
+_NEVER_COLUMNS = np.ndarray, list, tuple, float, int, np.generic
+
 
 class Column:
     """One column of a frame, or a series of labels."""
@@ -34,7 +37,7 @@ class Column:
     @classmethod
     def of(cls, values: object) -> Self | None:
         """Wrap a series, a pandas or Arrow array or a one-column frame. Otherwise return None."""
-        if isinstance(values, np.ndarray):
+        if isinstance(values, _NEVER_COLUMNS):
             return None
         pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
         if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):

@@ -30,9 +30,14 @@ class Queries(NamedTuple):
         """Give answers of shape (n, m) the shape that the user expects."""
         return answers[:, 0] if self.is_single else answers
 
+    def check_shares(self) -> None:
+        """Refuse numbers that are not shares."""
+        is_share = (self.numbers >= 0) & (self.numbers <= 1)
+        self.refuse(~is_share, "quantiles", "give shares from 0 to 1, such as 0.9")
+
     def refuse(self, is_wrong: Array, name: str, cure: str) -> None:
         """Raise an error that shows the first wrong number, if there is any."""
-        if is_wrong.any():
+        if np.count_nonzero(is_wrong):
             place = np.unravel_index(is_wrong.argmax(), is_wrong.shape)
             where = f" at row {place[0]}" * (self.numbers.ndim == 2)
             raise ValueError(f"{name} holds {self.numbers[place]}{where}: {cure}.")
@@ -90,7 +95,8 @@ def read_clip(clip: Clip, X: TableLike, rows: int) -> Queries:
         is_wrong = np.isnan(one.numbers) | (one.numbers == -open_end)
         one.refuse(is_wrong, name, f"give a number, or {open_end} for no bound")
         ends.append(numbers)
-    bounds = np.column_stack(np.broadcast_arrays(*ends))
+    bounds = np.empty((np.broadcast(*ends).size, 2))
+    bounds[:, 0], bounds[:, 1] = ends
     if (is_reversed := bounds[:, 0] > bounds[:, 1]).any():
         row = is_reversed.argmax()
         where = f" at row {row}" * (len(bounds) > 1)
