@@ -7,7 +7,7 @@ NATIVE := setup.py pyproject.toml $(wildcard src/*.* src/simd/*)
 # LightGBM's workers listen on every address, so they get a network that has only loopback.
 ISOLATED := unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) \
 	sh -c 'ip link set lo up && exec "$$@"' sh
-BUILD_CHECKS := installs release-wheel pythons oldest clang no-openmp sanitize old-cpus windows
+BUILD_CHECKS := installs release-wheel pythons oldest clang no-openmp sanitize old-cpus windows arm
 
 .PHONY: demo test combinations test-distributed lint bench bench-accuracy bench-distributed pictures sweep foreign workflows clean $(BUILD_CHECKS)
 

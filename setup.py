@@ -1,14 +1,18 @@
 """Build the extensions: Cython, one object for each instruction set, and OpenMP where it works.
 
 ORDINAL_NATIVE_OPENMP=1 makes OpenMP a requirement and =0 leaves it out.
+ORDINAL_NATIVE_VECTORS=1 makes the vector kernels a requirement: on Windows they need clang.
 ORDINAL_NATIVE_DEBUG=1 adds AddressSanitizer, UBSan and Cython's bounds checks.
 """
 
 import os
+import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -48,6 +52,8 @@ KERNEL_FLAGS = [
 # gcc then interleaves independent chains of arithmetic, which saves up to a tenth in float64.
 # In the tree kernel it would only spill registers.
 SCHEDULING = ["-fschedule-insns", "-fsched-pressure"]
+# MSVC has no vector extensions, but links with clang's objects. They need none of its headers.
+FOR_WINDOWS = ["--target=x86_64-pc-windows-msvc", "-ffreestanding", "-Wall"]
 OPENMP_PROGRAM = "#include <omp.h>\nint probe(void) { return omp_get_max_threads(); }\n"
 
 
@@ -65,6 +71,30 @@ class BuildKernels(build_ext):
             except (CompileError, LinkError):
                 return False
         return True
+
+    def targets(self, condition: str) -> bool:
+        """Whether the preprocessor finds a condition true, which also holds in a cross build."""
+        return self.builds(f"#if {condition}\nint probe;\n#else\n#error no\n#endif\n", [], [])
+
+    @cached_property
+    def is_x86(self) -> bool:
+        """Whether the build is for x86-64."""
+        return self.targets("defined(__x86_64__) || defined(_M_X64)")
+
+    @cached_property
+    def is_windows(self) -> bool:
+        """Whether the build is for Windows."""
+        return self.targets("defined(_WIN32)")
+
+    def find_clang(self) -> str | None:
+        """Look on the PATH, in the Visual Studio that is in use, and where LLVM installs itself."""
+        around_compiler = Path(getattr(self.compiler, "cc", "")).parents
+        folders = [
+            os.environ.get("PATH", ""),
+            *(folder / "Llvm/x64/bin" for folder in around_compiler if folder.name == "Tools"),
+            Path(os.environ.get("PROGRAMFILES", "/"), "LLVM/bin"),
+        ]
+        return shutil.which("clang", path=os.pathsep.join(map(str, folders)))
 
     def add_openmp(self, ext: Extension) -> None:
         """Use OpenMP if it is wanted and works."""
@@ -86,19 +116,30 @@ class BuildKernels(build_ext):
 
     def add_vector_kernels(self, ext: Extension, source: str, prefix: str) -> None:
         """Compile its one vector source for each instruction set of the target."""
-        x86 = self.builds("#ifdef __x86_64__\nint x86;\n#else\n#error not x86\n#endif\n", [], [])
-        names = list(INSTRUCTION_SETS) if x86 else ["baseline"]
-
-        scheduled = source.endswith("kernels.cpp") and self.builds("int probe;\n", SCHEDULING, [])
-        scheduling = SCHEDULING if scheduled else []
+        clang = self.find_clang() if self.is_windows and self.is_x86 else None
+        if self.is_windows and clang is None:
+            if os.environ.get("ORDINAL_NATIVE_VECTORS") == "1":
+                sys.exit(
+                    "ORDINAL_NATIVE_VECTORS=1, but on Windows the vector kernels need x86-64 and "
+                    "clang. Install LLVM, or unset the variable for a much slower build."
+                )
+            return
+        names = list(INSTRUCTION_SETS) if self.is_x86 else ["baseline"]
+        flags = [*OPTIMISE, *KERNEL_FLAGS]
+        if source.endswith("kernels.cpp") and not clang and self.targets("!defined(__clang__)"):
+            flags += SCHEDULING
 
         def compile_for(name: str) -> list[str]:
-            return self.compiler.compile(
-                [source],
-                output_dir=str(Path(self.build_temp, name)),
-                macros=[("KERNEL", prefix + name)],
-                extra_postargs=[*OPTIMISE, *KERNEL_FLAGS, *scheduling, *INSTRUCTION_SETS[name]],
+            folder = Path(self.build_temp, name)
+            own_flags = [f"-DKERNEL={prefix}{name}", *flags, *INSTRUCTION_SETS[name]]
+            if clang is None:
+                return self.compiler.compile([source], str(folder), extra_postargs=own_flags)
+            folder.mkdir(parents=True, exist_ok=True)
+            output = str(folder / f"{Path(source).stem}.obj")
+            subprocess.run(
+                [clang, *FOR_WINDOWS, *own_flags, "-c", source, "-o", output], check=True
             )
+            return [output]
 
         with ThreadPoolExecutor() as pool:
             ext.extra_objects += [path for paths in pool.map(compile_for, names) for path in paths]
@@ -106,15 +147,15 @@ class BuildKernels(build_ext):
         ext.define_macros.append(("KERNEL_PREFIX", prefix))
 
     def build_extension(self, ext: Extension) -> None:
-        """Build with what this compiler offers. MSVC has no vector extensions."""
+        """Build with what this compiler offers."""
         self.force = True  # the environment may have changed the flags
         self.add_openmp(ext)
         if self.compiler.compiler_type != "msvc":
             ext.extra_compile_args += [*OPTIMISE, "-fno-trapping-math"]
             ext.extra_link_args += SANITIZERS
             ext.libraries.append("m")
-            if vector := VECTOR_SOURCES.get(ext.name.rpartition(".")[2]):
-                self.add_vector_kernels(ext, *vector)
+        if vector := VECTOR_SOURCES.get(ext.name.rpartition(".")[2]):
+            self.add_vector_kernels(ext, *vector)
         super().build_extension(ext)
 
 

@@ -4,19 +4,42 @@
 
 #include <stddef.h>
 
-/* Tell whether SIMD level 1 (baseline), 2 (AVX2) or 3 (AVX-512) can run here.
-   __builtin_cpu_supports also checks that the operating system saves the registers. The features
-   are those of INSTRUCTION_SETS in setup.py. */
-static inline int can_run(int level) {
-#if defined(HAVE_AVX512)
-    int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (level == 2) return avx2;
-    if (level == 3)
-        return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-               __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
-#endif
-    return level == 1;
+#if defined(HAVE_AVX512) && defined(_WIN32)
+#include <intrin.h>
+
+/* MSVC has no __builtin_cpu_supports. The bits are those of Intel's manual. */
+static inline int widest_level(void) {
+    const unsigned fma_xsave_avx = 1u << 12 | 1u << 27 | 1u << 28, avx2 = 1u << 5;
+    const unsigned avx512_f_dq_bw_vl = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
+    const unsigned saved_for_avx = 0x06, saved_for_avx512 = 0xe6;
+    static int level; /* a virtual machine takes long to answer; threads can only agree on it */
+    int basic[4], extended[4], highest[4];
+    unsigned saved = 0;
+    if (level) return level;
+    __cpuid(highest, 0);
+    __cpuid(basic, 1);
+    __cpuidex(extended, 7, 0);
+    if (highest[0] >= 7 && (basic[2] & fma_xsave_avx) == fma_xsave_avx)
+        saved = (unsigned)_xgetbv(0);
+    if ((saved & saved_for_avx) != saved_for_avx || !(extended[1] & avx2)) return level = 1;
+    if ((saved & saved_for_avx512) != saved_for_avx512) return level = 2;
+    return level = (extended[1] & avx512_f_dq_bw_vl) == avx512_f_dq_bw_vl ? 3 : 2;
 }
+#elif defined(HAVE_AVX512)
+static inline int widest_level(void) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 1;
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                   __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")
+               ? 3
+               : 2;
+}
+#else
+static inline int widest_level(void) { return 1; }
+#endif
+
+/* Tell whether SIMD level 1 (baseline), 2 (AVX2) or 3 (AVX-512) can run here: the processor has the
+   features of INSTRUCTION_SETS in setup.py, and the operating system saves their registers. */
+static inline int can_run(int level) { return level >= 1 && level <= widest_level(); }
 
 /* VECTOR_KERNEL gives this extension's entry point for a SIMD level, or null if it cannot run. */
 #define PASTED(prefix, name) prefix##name

@@ -202,7 +202,7 @@ cdef class Predictor:
         request.out = <double *>writable(out, 8 * request.span_count * request.rows)
         request.has_nan = NULL if has_nan is None else writable(has_nan, forest.feature_count)
         check_spans(forest, request.spans, request.span_count)
-        request.kernels = NULL if request.rows <= WALKED_ROWS else tree_kernels(level)
+        request.kernels = tree_kernels(level if request.rows > WALKED_ROWS else 0)
         cdef int64_t work = request.rows * forest.split_count
         threads = max(1, min(<int64_t>threads, work // WORK_PER_THREAD))
         request.stride = min(request.rows, <int64_t>TREE_TILE)

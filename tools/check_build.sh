@@ -69,6 +69,30 @@ holds() {
     git -C source ls-files "${@:2}" | (cd unpacked && xargs -d '\n' ls >/dev/null)
 }
 
+# debian_packages NAME...: install those that are missing, which needs root
+debian_packages() {
+    dpkg -s "$@" >/dev/null 2>&1 && return
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+}
+
+# foreign_requirements FOLDER PIP_ARGUMENT...: what the tests need, as another platform's wheels
+foreign_requirements() {
+    [[ -f $1/complete ]] && return
+    python "$repo/tools/requirements.py" --installed test >requirements.txt
+    python -m pip install -q --no-compile --only-binary :all: --python-version 3.11 \
+        --target "$1" -r requirements.txt "${@:2}"
+    touch "$1/complete"
+}
+
+# exchanges_models PYTHON_COMMAND...: models saved on either platform predict the same on the other
+exchanges_models() {
+    python "$repo/tools/platforms/exchange.py" save from_here
+    "$@" "$repo/tools/platforms/exchange.py" check from_here
+    "$@" "$repo/tools/platforms/exchange.py" save from_there
+    python "$repo/tools/platforms/exchange.py" check from_there
+}
+
 release_wheel() {
     echo "$repo"/dist/*-cp311-abi3-manylinux*.whl
 }
@@ -85,6 +109,7 @@ release-wheel)
     copy_source
     # The wheel is built from the sdist.
     ORDINAL_NATIVE_OPENMP=1 python -m build --outdir wheels source >build.log 2>&1 || { cat build.log && false; }
+    if grep -B3 -A3 ': warning: ' build.log; then echo "the build must be quiet" && false; fi
     holds wheels/*.tar.gz ordinal_native src tests
     holds wheels/*.whl ordinal_native
     rm -f "$repo"/dist/*.whl
@@ -100,7 +125,7 @@ release-wheel)
     done
     ;;
 pythons)
-    for python in ${PYTHONS:-python3.11 python3.12 python3.13}; do
+    for python in ${PYTHONS:-python3.11 python3.14}; do
         clean_install "$python" "$(release_wheel)[test]"
         expect env/bin/python 'info["openmp"]'
         env/bin/python --version
@@ -142,27 +167,10 @@ old-cpus)
             "info['simd_available'][-1] == info['simd'] == '${pair#*:}' and $exact"
     done
     ;;
-windows)
-    # setup.py itself drives MinGW, so every source and instruction set is covered. Nothing is run.
-    mingw=x86_64-w64-mingw32
-    command -v $mingw-g++ >/dev/null || { echo "install g++-mingw-w64-x86-64" >&2 && false; }
-    cp -r "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" include
-    cp "$repo/tools/windows_pyconfig.h" include/pyconfig.h
-    # An import library of the stable ABI stands in for Windows' python3.lib.
-    python -c '
-from abi3info import DATAS, FUNCTIONS
-print("EXPORTS", *(symbol.name for symbol in [*FUNCTIONS, *DATAS]), sep="\n")' >python3.def
-    $mingw-dlltool -d python3.def -D python3.dll -l libpython3.a
-    # The linker reads an archive only for the objects before it, and setuptools puts flags first.
-    link="-shared -Wl,--whole-archive $scratch/libpython3.a -Wl,--no-whole-archive"
-    flags="-I$scratch/include -Werror"
-    CC=$mingw-gcc CFLAGS=$flags LDSHARED="$mingw-gcc $link" \
-        CXX=$mingw-g++ CXXFLAGS=$flags LDCXXSHARED="$mingw-g++ $link" \
-        ORDINAL_NATIVE_OPENMP=1 build_wheel wheels
-    python -m zipfile -e wheels/*.whl unpacked
-    for extension in kernels {distribution,shap,tree}_kernels; do
-        $mingw-nm unpacked/ordinal_native/_native/$extension.*so | grep ' T ordinal_.*_avx512'
-    done
+windows | arm)
+    read -ra tests <<<"${TESTS:-}"
+    # shellcheck source=/dev/null
+    source "$repo/tools/platforms/$1.sh"
     ;;
 *)
     echo "unknown check '${1:-}': see CONTRIBUTING.md" >&2

@@ -1,6 +1,7 @@
 """Print an extra's requirements, so that pip can install them without rebuilding the kernels.
 
 usage: python tools/requirements.py EXTRA
+       python tools/requirements.py --installed EXTRA     with the package's own dependencies
        python tools/requirements.py --oldest     the dependencies and extras, at their lower bounds
 """
 
@@ -33,4 +34,5 @@ def oldest() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print(*(oldest() if sys.argv[1] == "--oldest" else requirements(sys.argv[1])), sep="\n")
+    own = PROJECT["dependencies"] if sys.argv[1] == "--installed" else []
+    print(*own, *(oldest() if sys.argv[1] == "--oldest" else requirements(sys.argv[-1])), sep="\n")

@@ -36,6 +36,10 @@ def _choose_simd() -> str:
 
 
 SIMD = _choose_simd()
+_WITHOUT_VECTORS = (
+    "This build has no vector kernels, which are many times as fast. On Windows for x86-64, add "
+    "LLVM or Visual Studio's C++ Clang tools, and install the package again with --no-cache-dir."
+)
 _MOST_THREADS = 1 << 16  # fits a C int
 _process_with_threads = os.getpid()
 _next_child_has_threads = False
@@ -106,6 +110,7 @@ class BuildInfo(TypedDict):
     simd_available: list[str]
     threads: int
     compiler: str
+    advice: str
 
 
 @exported
@@ -117,6 +122,7 @@ def build_info() -> BuildInfo:
     dict
         "openmp": whether there are threads. "simd": the level in use, and "simd_available": those
         that ``ORDINAL_NATIVE_SIMD`` can choose. "threads": the most by default. "compiler".
+        "advice": how to get the vector kernels, if this build has none, and else empty.
 
     Examples
     --------
@@ -129,4 +135,5 @@ def build_info() -> BuildInfo:
         "simd_available": kernels.simd_available(),
         "threads": thread_count(None),
         "compiler": kernels.COMPILED_BY,
+        "advice": _WITHOUT_VECTORS if kernels.simd_available() == ["scalar"] else "",
     }

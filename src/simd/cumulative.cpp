@@ -4,10 +4,7 @@
 
 #include "block.h"
 #include "cumulative.h"
-
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
+#include "intrinsics.h"
 
 namespace {
 

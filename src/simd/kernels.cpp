@@ -3,10 +3,7 @@
 // cannot give one instruction set's copy of a function to another.
 
 #include "block.h"
-
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
+#include "intrinsics.h"
 
 namespace {
 

@@ -24,10 +24,7 @@
 // row, and no branch does. All probabilities lie in [0, 1], so that no depth loses accuracy.
 
 #include "shap.h"
-
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
+#include "intrinsics.h"
 
 namespace {
 

@@ -6,10 +6,7 @@
 // become 8 sets, one for each bit, by a transposition within each byte's position; and back.
 
 #include "trees.h"
-
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
+#include "intrinsics.h"
 
 namespace {
 
