@@ -74,7 +74,11 @@ class BuildKernels(build_ext):
 
     def targets(self, condition: str) -> bool:
         """Whether the preprocessor finds a condition true, which also holds in a cross build."""
-        return self.builds(f"#if {condition}\nint probe;\n#else\n#error no\n#endif\n", [], [])
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text(f"int probe;\n#if !({condition})\nint condition_fails = 1;\n#endif\n")
+            (output,) = self.compiler.compile([str(source)], folder)
+            return b"condition_fails" not in Path(output).read_bytes()
 
     @cached_property
     def is_x86(self) -> bool:

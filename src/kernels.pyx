@@ -91,13 +91,13 @@ cdef void do_piece(const Job *job, int stage, int i, int64_t *invalid) noexcept 
 cdef void do_stage(
     const Job *job, int stage, int pieces, int threads, int64_t *invalid
 ) noexcept nogil:
-    cdef int i
+    cdef int64_t i
     if threads > 1:
         for i in prange(pieces, num_threads=threads, schedule="dynamic"):
-            do_piece(job, stage, i, invalid)
+            do_piece(job, stage, <int>i, invalid)
     else:  # stays out of the OpenMP runtime, which a forked child cannot use
         for i in range(pieces):
-            do_piece(job, stage, i, invalid)
+            do_piece(job, stage, <int>i, invalid)
 
 
 cdef int64_t do_job(const Job *job, int threads) noexcept nogil:
@@ -158,7 +158,7 @@ def evaluate(
     weight,
     int first_level,
     tuple search,
-    (double, double) floors,
+    floors,
     bint with_sums,
     double cells_per_unit,
     int level,

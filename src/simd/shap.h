@@ -3,6 +3,7 @@
 #ifndef ORDINAL_SHAP_H
 #define ORDINAL_SHAP_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum {

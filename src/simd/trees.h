@@ -5,6 +5,7 @@
 #ifndef ORDINAL_TREES_H
 #define ORDINAL_TREES_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum {

@@ -11,8 +11,8 @@ windows_python() { wine "$prefix/python.exe" "$@" </dev/null 2>&1 | cat; }
 
 if [[ ! -f $prefix/bcryptprimitives.dll ]]; then
     micromamba create -q -y -r "$kept/mamba" -p "$prefix" --platform win-64 -c conda-forge \
-        --no-deps python=3.11 vc14_runtime vcomp14 ucrt bzip2 libexpat libffi liblzma libsqlite \
-        libzlib openssl tk
+        python=3.11
+    rm -rf "${prefix:?}/lib" # pip in Linux's layout, which Windows could not tell from Lib
     wine winecfg -v win10 </dev/null >/dev/null 2>&1
     $mingw-gcc -shared "$here/bcryptprimitives.c" -o "$prefix/bcryptprimitives.dll"
 fi
@@ -35,8 +35,12 @@ chmod +x link
 
 flags="-I$prefix/include -DMS_WIN64 -mxsave -Wall -Werror"
 CC=$mingw-gcc CFLAGS=$flags LDSHARED=$scratch/link \
-    _PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.pyd \
+    _PYTHON_HOST_PLATFORM=win-amd64 \
     ORDINAL_NATIVE_OPENMP=1 ORDINAL_NATIVE_VECTORS=1 build_wheel wheels
+# setuptools names the extensions as this machine would.
+python -m wheel unpack wheels/*.whl
+for library in ordinal_native-*/ordinal_native/_native/*.abi3.so; do mv "$library" "${library%.abi3.so}.pyd"; done
+python -m wheel pack -d wheels ordinal_native-*/
 windows_python -m pip install -q --no-index --no-deps --force-reinstall wheels/*-abi3-win_amd64.whl
 
 site=$prefix/Lib/site-packages
