@@ -87,9 +87,9 @@ cdef int read_numbers(const char *at, const char *end, Field *field) except -1:
 cdef inline const char *read_number(const char *start, double *value) except NULL:
     """Read one number, correctly rounded, and return where it ends.
 
-    LightGBM writes 17 digits, for which the library's reader takes to long arithmetic. Most such
-    numbers are an int64 over an exact power of ten. The quotient of those is then corrected by its
-    remainder, which settles the rounding unless the number lies almost halfway between two floats.
+    LightGBM writes 17 digits, which Python's own reader is slow to convert. Most such numbers are
+    an int64 over an exact power of ten. The quotient of those is then corrected by its remainder,
+    which settles the rounding unless the number lies almost halfway between two floats.
     """
     cdef const char *at = start + (start[0] == b"-")
     cdef const char *first = at

@@ -33,6 +33,13 @@ def test_another_level_can_be_forced_and_threads_follow_the_affinity():
         assert found["threads"] == 1
 
 
+def test_only_a_build_without_vector_kernels_gives_advice(monkeypatch):
+    monkeypatch.setattr(kernels, "simd_available", lambda: ["scalar", "baseline"])
+    assert on.build_info()["advice"] == ""
+    monkeypatch.setattr(kernels, "simd_available", lambda: ["scalar"])
+    assert "clang" in on.build_info()["advice"]
+
+
 def test_an_impossible_level_is_refused():
     levels = ["sse9", *sorted({*kernels.SIMD_LEVELS} - {*INFO["simd_available"]})]
     code = f"""

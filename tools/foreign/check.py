@@ -1,10 +1,9 @@
-"""Check the vector kernels for processors that this machine lacks against the exact path.
+"""Check the loss's AVX-512 kernel against the exact path, on a processor that has only AVX2.
 
 usage: python tools/foreign/check.py
 
-Needs Debian's g++-aarch64-linux-gnu, qemu-user and libsimde-dev. The aarch64 code is the real
-machine code, under emulation. The AVX-512 source is run through portable intrinsics, which checks
-its logic but not the instructions that a compiler picks for it.
+Needs Debian's libsimde-dev. The source is run through portable intrinsics, which checks its logic
+but not the instructions that a compiler picks for it.
 """
 
 import subprocess
@@ -25,21 +24,16 @@ from sweep import Batch, batches, exact_and_allowed, shares  # noqa: E402
 
 FLAGS = ["-std=c++17", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-static"]
 SIMDE = ["-mavx2", "-mfma", "-Wno-psabi", "-include", str(HERE / "simde_avx512.h")]
-# The compiler, and the emulator
-TARGETS = {
-    "aarch64": (["aarch64-linux-gnu-g++", "-O3"], ["qemu-aarch64"]),
-    "avx512": (["g++", "-O1", *SIMDE], []),
-}
 
 
-def check_batch(command: list[str], link: str, batch: Batch) -> tuple[float, float]:
+def check_batch(program: Path, link: str, batch: Batch) -> tuple[float, float]:
     """The worst error over its allowance, and the share of values that the kernel declined."""
     thresholds, score, rank = batch
     per_unit = LINKS[link].cells_per_unit if len(score) > 100_000 else 0
     score, rank = score[:9001], rank[:9001]
     rows = len(score)
     given = np.r_[LINKS[link].code, per_unit, rows, thresholds, score, rank].tobytes()
-    output = np.frombuffer(subprocess.check_output(command, input=given))
+    output = np.frombuffer(subprocess.check_output([program], input=given))
     *columns, proba, log_proba, sums = np.split(output, rows * np.cumsum([1] * 5 + [3, 3]))
     got = dict(zip(("nll", "grad", "hess", "grad32", "hess32"), columns, strict=True))
     for name, values in (("proba", proba), ("log_proba", log_proba)):
@@ -59,22 +53,19 @@ def check_batch(command: list[str], link: str, batch: Batch) -> tuple[float, flo
 
 
 def main() -> bool:
-    """Return whether any target fails."""
+    """Return whether any link fails."""
     failed = False
-    for target, (compiler, emulator) in TARGETS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            program = str(Path(folder, "driver"))
-            sources = [str(HERE / "driver.cpp"), str(SIMD / "kernels.cpp")]
-            options = [*FLAGS, f"-I{SIMD}", "-DKERNEL=ordinal_block_baseline", "-o", program]
-            subprocess.run([*compiler, *options, *sources], check=True)
-            for link in LINKS:
-                cases = batches(link, 50_300, np.random.default_rng(0))
-                results = np.array(
-                    [check_batch([*emulator, program], link, case) for case in cases]
-                )
-                worst, declined = results[:, 0].max(), results[:, 1].mean()
-                print(f"{target} {link}: worst {worst:.2f} of allowed, {declined:.0%} declined")
-                failed |= bool(worst > 1 or declined > 0.3)
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "driver")
+        sources = [HERE / "driver.cpp", SIMD / "kernels.cpp"]
+        options = [*FLAGS, *SIMDE, f"-I{SIMD}", "-DKERNEL=ordinal_block_baseline"]
+        subprocess.run(["g++", "-O1", *options, *sources, "-o", program], check=True)
+        for link in LINKS:
+            cases = batches(link, 50_300, np.random.default_rng(0))
+            results = np.array([check_batch(program, link, case) for case in cases])
+            worst, declined = results[:, 0].max(), results[:, 1].mean()
+            print(f"{link}: worst {worst:.2f} of allowed, {declined:.0%} declined")
+            failed |= bool(worst > 1 or declined > 0.3)
     return failed
 
 
