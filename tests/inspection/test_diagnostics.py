@@ -45,7 +45,7 @@ def test_residuals(fitted):
 def test_residuals_of_a_regressor_leave_out_a_spike_s_own_mass(regressor):
     model, x, y = regressor
     at_most = model.predict_cdf(x, y, per_row=True)
-    below = np.diag(model.predict_cdf(x, np.nextafter(y, -1)))
+    below = model.predict_cdf(x, np.nextafter(y, -1), per_row=True)
     assert (at_most - below)[y == 0].min() > 0.001
     assert_allclose(residuals(model, x, y)[y == 0], (at_most - 1)[y == 0])
     assert_allclose(residuals(model, x, y), below + at_most - 1, atol=0.01)
