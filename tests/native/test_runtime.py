@@ -37,7 +37,7 @@ def test_only_a_build_without_vector_kernels_gives_advice(monkeypatch):
     monkeypatch.setattr(kernels, "simd_available", lambda: ["scalar", "baseline"])
     assert on.build_info()["advice"] == ""
     monkeypatch.setattr(kernels, "simd_available", lambda: ["scalar"])
-    assert "clang" in on.build_info()["advice"]
+    assert "Clang tools" in on.build_info()["advice"]
 
 
 def test_an_impossible_level_is_refused():
