@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import uuid
 from pathlib import Path
 from typing import TypeAlias
@@ -64,8 +65,17 @@ def _replace_file(path: StrPath, content: str) -> None:
         if target.is_file():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except PermissionError as error:
+        raise PermissionError(
+            error.errno,
+            "Nothing was saved: this file or its folder is read-only, or Windows has the file open "
+            "in a program. Close it there, or save to another path",
+            os.fspath(path),
+        ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.exists():
+            draft.chmod(stat.S_IWRITE)  # Windows deletes no read-only file
+            draft.unlink()
 
 
 def read(path: StrPath) -> tuple[Model, Record | None]:

@@ -1,9 +1,10 @@
-"""Forked children, pinned threads, pipes and wide sparse rows."""
+"""Forked and spawned children, pinned threads, pipes and wide sparse rows."""
 
+import multiprocessing
 import os
 import stat
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -38,6 +39,15 @@ def test_a_forked_child_does_everything(tmp_path):
         print((proba == model.predict_proba(x)).all(), np.allclose(score, model.predict_latent(x)))
     """
     assert run(code, cwd=tmp_path).stdout.split() == ["True", "True"]
+
+
+def test_a_spawned_child_fits_and_predicts_with_all_threads(xy):
+    x, y = xy
+    model = on.LGBMOrdinalRegressor(n_estimators=9, n_jobs=2)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        fitted = pool.submit(model.fit, x, y).result()
+        assert_array_equal(pool.submit(fitted.predict, x).result(), model.fit(x, y).predict(x))
+        assert pool.submit(on.build_info).result()["threads"] == on.build_info()["threads"]
 
 
 @pytest.mark.parametrize("binding", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "threads"}], ids=str)

@@ -52,8 +52,9 @@ def test_copies_are_whole(booster, frame, path):
 
 def test_a_stock_booster_reads_the_trees_and_categories(booster, frame, path):
     reordered = frame.astype({"the word": pd.CategoricalDtype(["é", "a\nb", "ordinal_native:"])})
+    plain = path.rename(path.with_name("model.txt"))  # LightGBM on Windows needs an ASCII path
     assert_array_equal(
-        lgb.Booster(model_file=path).predict(reordered), booster.predict_latent(frame)
+        lgb.Booster(model_file=plain).predict(reordered), booster.predict_latent(frame)
     )
 
 
@@ -92,6 +93,15 @@ def test_a_failed_save_leaves_the_earlier_file(booster, path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         booster.save_model(path)
     assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to replace an open file")
+def test_an_open_file_is_named_and_kept(booster, path):
+    path.write_text("earlier")
+    with path.open(), pytest.raises(PermissionError, match=r"open.*another path.*modèle"):
+        booster.save_model(path)
+    assert path.read_text() == "earlier"
     assert list(path.parent.iterdir()) == [path]
 
 

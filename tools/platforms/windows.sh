@@ -4,8 +4,10 @@ debian_packages wine wine64 clang g++-mingw-w64-x86-64
 here=$repo/tools/platforms kept=$repo/build/windows mingw=x86_64-w64-mingw32
 prefix=$kept/python
 
-# Microsoft's own C and OpenMP libraries come with this Python, and take the place of Wine's.
-export WINEPREFIX=$kept/wine WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase,vcomp140=n,b;mscoree,mshtml="
+# Microsoft's own C, C++ and OpenMP libraries come with this Python, and take the place of Wine's.
+# With a mixture of the two, LightGBM's exceptions become access violations.
+export WINEDLLOVERRIDES="ucrtbase,msvcp140,vcruntime140,vcruntime140_1,vcomp140=n,b;mscoree,mshtml="
+export WINEPREFIX=$kept/wine WINEDEBUG=-all
 export LC_ALL=C.UTF-8 # for paths that are not ASCII
 windows_python() { wine "$prefix/python.exe" "$@" </dev/null 2>&1 | cat; }
 
@@ -56,4 +58,4 @@ assert info['openmp'] and info['simd_available'] == $levels"
 exchanges_models windows_python
 ((${#tests[@]})) || tests=(tests)
 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 \
-    windows_python -m pytest -q -rs -n 2 --dist loadfile -p no:cacheprovider "${tests[@]/#/$repo/}"
+    windows_python -m pytest -q -rfEs -n 2 --dist loadfile -p no:cacheprovider "${tests[@]/#/$repo/}"
