@@ -65,9 +65,11 @@ class BuildKernels(build_ext):
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "probe.c")
             source.write_text(program)
+            library = self.compiler.shared_object_filename("probe", output_dir=folder)
             try:
                 objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
-                self.compiler.link_shared_lib(objects, "probe", folder, extra_postargs=link_flags)
+                # Not link_shared_lib, for which MSVC's linker would look for a main function.
+                self.compiler.link_shared_object(objects, library, extra_postargs=link_flags)
             except (CompileError, LinkError):
                 return False
         return True

@@ -17,10 +17,18 @@ copy_source() {
     git -C source -c user.name=check -c user.email=check@localhost commit -qm source
 }
 
+# quiet_build COMMAND...: fail, and show why, if it fails or if a compiler or Cython warns
+quiet_build() {
+    "$@" >build.log 2>&1 || { cat build.log && false; }
+    if grep -B3 -A3 -E ': warning: |^ *(warning|performance hint): [^ ]+:[0-9]+' build.log; then
+        echo "the build must be quiet" && false
+    fi
+}
+
 # build_wheel FOLDER
 build_wheel() {
     copy_source
-    python -m pip wheel -q --no-deps -w "$1" ./source
+    quiet_build python -m pip wheel -v --no-deps -w "$1" ./source
 }
 
 # clean_install PYTHON PIP_ARGUMENT...: into a new environment, ./env
@@ -78,11 +86,11 @@ debian_packages() {
 
 # foreign_requirements FOLDER PIP_ARGUMENT...: what the tests need, as another platform's wheels
 foreign_requirements() {
-    [[ -f $1/complete ]] && return
     python "$repo/tools/requirements.py" --installed test >requirements.txt
+    cmp -s requirements.txt "$1/installed.txt" && return
     python -m pip install -q --no-compile --only-binary :all: --python-version 3.11 \
-        --target "$1" -r requirements.txt "${@:2}"
-    touch "$1/complete"
+        --upgrade --target "$1" -r requirements.txt "${@:2}"
+    cp requirements.txt "$1/installed.txt"
 }
 
 # exchanges_models PYTHON_COMMAND...: models saved on either platform predict the same on the other
@@ -108,8 +116,7 @@ installs)
 release-wheel)
     copy_source
     # The wheel is built from the sdist.
-    ORDINAL_NATIVE_OPENMP=1 python -m build --outdir wheels source >build.log 2>&1 || { cat build.log && false; }
-    if grep -B3 -A3 ': warning: ' build.log; then echo "the build must be quiet" && false; fi
+    ORDINAL_NATIVE_OPENMP=1 quiet_build python -m build --outdir wheels source
     holds wheels/*.tar.gz ordinal_native src tests
     holds wheels/*.whl ordinal_native
     rm -f "$repo"/dist/*.whl

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-SUPPORTED = "matplotlib", "onnx", "pandas", "polars", "pyarrow", "xgboost"
+SUPPORTED = "matplotlib", "onnx", "pandas", "polars", "pyarrow", "shap", "xgboost"
 
 
 def requirements(extra: str) -> Iterator[str]:

@@ -38,7 +38,8 @@ def _choose_simd() -> str:
 SIMD = _choose_simd()
 _WITHOUT_VECTORS = (
     "This build has no vector kernels, which are many times as fast. On Windows for x86-64, add "
-    "LLVM or Visual Studio's C++ Clang tools, and install the package again with --no-cache-dir."
+    "LLVM or Visual Studio's C++ Clang tools, and install the package again with "
+    "`pip install --force-reinstall --no-deps --no-cache-dir`."
 )
 _MOST_THREADS = 1 << 16  # fits a C int
 _process_with_threads = os.getpid()

@@ -1,5 +1,6 @@
 """The model file: LightGBM's own text with one JSON line added. See docs/model-format.md."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -73,9 +74,9 @@ def _replace_file(path: StrPath, content: str) -> None:
             os.fspath(path),
         ) from error
     finally:
-        if draft.exists():
+        with contextlib.suppress(OSError):
             draft.chmod(stat.S_IWRITE)  # Windows deletes no read-only file
-            draft.unlink()
+        draft.unlink(missing_ok=True)
 
 
 def read(path: StrPath) -> tuple[Model, Record | None]:

@@ -38,6 +38,7 @@ exchanges_models "$kept/python"
 ((${#tests[@]})) || tests=(
     tests/loss/test_{loss,ranges,spread,stability,table}.py
     tests/models/test_{distributions,native_predictor,tree_explainer}.py
-    tests/training/test_boosting.py tests/frontends/test_decisions.py tests/saving/test_releases.py
+    tests/training/test_boosting.py tests/saving/test_releases.py
+    tests/frontends/test_{decisions,regressor}.py
 )
 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 run_tests "$kept/python"
