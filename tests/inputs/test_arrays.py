@@ -89,7 +89,7 @@ def test_float32_labels_find_their_decimal_levels():
 def test_a_bad_value_is_reported_with_its_row(column, value, message, rows, simd):
     for rank in (0, 1, 3):
         given = {"score": np.zeros(rows), "y": np.full(rows, rank), "weight": np.ones(rows)}
-        given[column] = given[column].astype(type(value))
+        given[column] = given[column].astype(np.result_type(np.int64, type(value)))
         given[column][rows - 2] = value
         for method in (LOSS.nll, LOSS.grad_hess, LOSS.sklearn_obj):
             with pytest.raises(ValueError, match=message) as error:
