@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import stat
+import sys
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -50,6 +51,10 @@ def test_a_spawned_child_fits_and_predicts_with_all_threads(xy):
         assert pool.submit(on.build_info).result()["threads"] == on.build_info()["threads"]
 
 
+@pytest.mark.skipif(
+    sys.platform == "linux" and on.build_info()["compiler"].startswith("clang"),
+    reason="LightGBM's libgomp pins the main thread before clang's libomp counts the CPUs",
+)
 @pytest.mark.parametrize("binding", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "threads"}], ids=str)
 def test_pinned_threads_all_count(binding):
     code = "import ordinal_native as on; print(on.build_info()['threads'])"
