@@ -52,8 +52,8 @@ trains() {
     env/bin/python "$repo/examples/demo.py"
 }
 
-# Paths from the root of the checkout.
-tests=(tests)
+# For only some tests: make sanitize TESTS="tests/models tests/loss/test_table.py"
+read -ra tests <<<"${TESTS:-tests}"
 
 run_tests() {
     "$@" -m pytest -q -p no:cacheprovider "${tests[@]/#/$repo/}"
@@ -154,8 +154,6 @@ no-openmp)
     variant 'not info["openmp"] and info["threads"] == 1'
     ;;
 sanitize)
-    # For only some tests: make sanitize TESTS="tests/models tests/loss/test_table.py"
-    read -ra tests <<<"${TESTS:-tests}"
     export ORDINAL_NATIVE_DEBUG=1
     # Python keeps memory until it exits, so the tests look for leaks themselves.
     variant 'all(b"__asan_report" in open(extension.__file__, "rb").read()
@@ -175,7 +173,6 @@ old-cpus)
     done
     ;;
 windows | arm)
-    read -ra tests <<<"${TESTS:-}"
     # shellcheck source=/dev/null
     source "$repo/tools/platforms/$1.sh"
     ;;

@@ -204,7 +204,7 @@ def test_trainings_run_side_by_side_with_the_same_result(name, monkeypatch):
     )
     together = regressor(n_jobs=2).fit(X, y)
     assert_array_equal(together.predict_cdf(X, SHARES), alone.predict_cdf(X, SHARES))
-    assert bool(threads - {threading.get_ident()}) == (on.build_info()["threads"] > 1)
+    assert threads - {threading.get_ident()}
 
 
 @pytest.mark.parametrize("failing", [0, 1])

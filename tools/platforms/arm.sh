@@ -35,7 +35,7 @@ print(platform.machine(), info := on.build_info())
 assert platform.machine() == 'aarch64' and info['openmp'] and info['simd'] == 'baseline'"
 exchanges_models "$kept/python"
 # Emulation is slow, so by default only what runs on the vector kernels is tested.
-((${#tests[@]})) || tests=(
+[[ -n ${TESTS:-} ]] || tests=(
     tests/loss/test_{loss,ranges,spread,stability,table}.py
     tests/models/test_{distributions,native_predictor,tree_explainer}.py
     tests/training/test_boosting.py tests/saving/test_releases.py

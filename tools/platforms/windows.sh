@@ -56,6 +56,5 @@ import ordinal_native as on
 print(info := on.build_info())
 assert info['openmp'] and info['simd_available'] == $levels"
 exchanges_models windows_python
-((${#tests[@]})) || tests=(tests)
 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 \
     windows_python -m pytest -q -rfEs -n 2 --dist loadfile -p no:cacheprovider "${tests[@]/#/$repo/}"
