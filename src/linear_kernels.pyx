@@ -29,7 +29,7 @@ cdef struct Request:
 
 
 def linear_sums(data, terms, first_code, codes, effects, out, int threads):
-    """Fill `out` with each row's sum of terms. `data` is as in `Predictor.predict`.
+    """Add each row's sum of terms to `out`. `data` is as in `Predictor.predict`.
 
     `terms` has a row for each feature, with the fields of `Term`. The other arrays are as in
     `Request`.
@@ -82,7 +82,7 @@ cdef void do_tile(const Request *request, int64_t start) noexcept nogil:
         for i in range(rows if count else 0):
             sums[i] += effect_of(values[i], request.codes + first, request.effects + first, count)
     for i in range(rows):
-        request.out[start + i] = sums[i]
+        request.out[start + i] += sums[i]
 
 
 cdef inline double effect_of(

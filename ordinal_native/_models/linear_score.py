@@ -62,11 +62,17 @@ class LinearScore:
 
     def score(self, data: Encoded, threads: int | None = 1) -> Floats:
         """Return each row's sum of `contributions`, without making a sparse matrix dense."""
-        if not isinstance(data, np.ndarray | NumericColumns):
-            return self._sparse_score(data)
-        out = np.empty(data.shape[0])
-        linear_sums(to_floats(data), *self._kernel_tables, out, runtime.thread_count(threads))
-        return out
+        scores = np.zeros(data.shape[0])
+        self.add_to(scores, data, threads)
+        return scores
+
+    def add_to(self, scores: Floats, data: Encoded, threads: int | None) -> None:
+        """Add each row's `score` to a contiguous array, in place."""
+        if isinstance(data, (np.ndarray, NumericColumns)):
+            count = runtime.thread_count(threads)
+            linear_sums(to_floats(data), *self._kernel_tables, scores, count)
+        else:
+            scores += self._sparse_score(data)
 
     def _sparse_score(self, matrix: Sparse) -> Floats:
         """Start from the score of a row of zeros, and add what each stored entry changes."""

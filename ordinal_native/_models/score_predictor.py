@@ -64,7 +64,7 @@ class ScorePredictor:
         spans = self.whole_spans if tree_count is None else np.array([[0, tree_count]], np.int32)
         values = self.tree_sums(data, spans, threads, has_nan)
         for i, linear in self.linear_starts:
-            values[i] += linear.score(data, threads)
+            linear.add_to(values[i], data, threads)
         return values
 
     def tree_sums(
