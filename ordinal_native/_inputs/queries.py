@@ -32,8 +32,6 @@ class Queries(NamedTuple):
 
     def check_shares(self) -> None:
         """Refuse numbers that are not shares."""
-        if self.numbers.ndim == 1 and all(0.0 <= share <= 1.0 for share in self.numbers.tolist()):
-            return  # for a few numbers, this is faster than NumPy
         is_share = (self.numbers >= 0) & (self.numbers <= 1)
         self.refuse(~is_share, "quantiles", "give shares from 0 to 1, such as 0.9")
 

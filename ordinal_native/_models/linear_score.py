@@ -60,10 +60,10 @@ class LinearScore:
         codes, effects = np.hstack(tables)
         return terms.astype(np.float64), counts.cumsum(), codes.copy(), effects.copy()
 
-    def score(self, data: Encoded, threads: int | None = 1) -> Floats:
+    def score(self, data: Encoded) -> Floats:
         """Return each row's sum of `contributions`, without making a sparse matrix dense."""
         scores = np.zeros(data.shape[0])
-        self.add_to(scores, data, threads)
+        self.add_to(scores, data, threads=1)
         return scores
 
     def add_to(self, scores: Floats, data: Encoded, threads: int | None) -> None:
