@@ -17,37 +17,41 @@ namespace {
 
 static_assert(F64::lanes <= PADDING);
 
-// The span of probability that a segment shares out.
+// The span of probability that a segment shares out. A null pointer stands for all of it.
 struct Span {
     double below, mass, above, up_to; // up_to = below + mass, as the gate itself rounds it
 };
 
-constexpr Span WHOLE = {0, 1, 0, 1};
-
 // Add F, which is `lower`, and 1 - F, which is `upper`.
-INLINE void add_terms(F64 lower, F64 upper, Mask<F64> is_used, double weight, const Span &span,
+INLINE void add_terms(F64 lower, F64 upper, Mask<F64> is_used, double weight, const Span *span,
                       double *below, double *above) {
-    // Without this limit, rounding could make the CDF fall at the end of the span.
-    const F64 reached = min(span.below + span.mass * lower, span.up_to);
-    const F64 beyond = span.above + span.mass * upper;
-    (F64::load(below) + weight * zero_unless(is_used, reached)).store(below);
-    (F64::load(above) + weight * zero_unless(is_used, beyond)).store(above);
+    if (span) {
+        // Without this limit, rounding could make the CDF fall at the end of the span.
+        lower = min(span->below + span->mass * lower, span->up_to);
+        upper = span->above + span->mass * upper;
+    }
+    (F64::load(below) + weight * zero_unless(is_used, lower)).store(below);
+    (F64::load(above) + weight * zero_unless(is_used, upper)).store(above);
 }
 
 template <class Link>
 void add_thresholds(const double *thresholds, int count, double score, double spread, double weight,
-                    Span span, double *below, double *above) {
+                    const Span *span, double *below, double *above) {
     const F64 precision = spread == 0 ? F64(1) : precision_of(spread);
+    const auto point = [=](int j) { return (F64::load(thresholds + j) - score) * precision; };
+    // Two short loops, because the processor overlaps more of their rounds than of a long one.
+    double tails[MOST_LEVELS + PADDING];
+    for (int j = 0; j < count; j += F64::lanes) Link::tail(point(j)).store(tails + j);
     for (int j = 0; j < count; j += F64::lanes) {
-        const F64 x = (F64::load(thresholds + j) - score) * precision, tail = Link::tail(x);
+        const F64 x = point(j), tail = F64::load(tails + j);
         add_terms(where(x < 0, tail, 1 - tail), where(x < 0, 1 - tail, tail), x == x, weight, span,
                   below + j, above + j);
     }
 }
 
 // The same for the logit link without a spread, where all thresholds share one exponential.
-void add_odds(const double *odds, int count, double score, double weight, Span span, double *below,
-              double *above) {
+void add_odds(const double *odds, int count, double score, double weight, const Span *span,
+              double *below, double *above) {
     const F64 factor = exp(F64(score)).value;
     for (int j = 0; j < count; j += F64::lanes) {
         const F64 against = F64::load(odds + j) * factor, lower = 1 / (1 + against);
@@ -61,7 +65,7 @@ constexpr decltype(&add_thresholds<Logit>) BY_LINK[] = {
 
 Span span_of_gate(const Segment &segment, double gate) {
     double below[PADDING] = {}, above[PADDING] = {};
-    BY_LINK[segment.gate_link](segment.gate_bounds, 2, gate, 0, 1, WHOLE, below, above);
+    BY_LINK[segment.gate_link](segment.gate_bounds, 2, gate, 0, 1, nullptr, below, above);
     const double mass = below[1] < 0.5 ? below[1] - below[0] : above[0] - above[1];
     return {below[0], mass, above[1], below[1]};
 }
@@ -69,8 +73,9 @@ Span span_of_gate(const Segment &segment, double gate) {
 void add_segment(const Segment *given, const double *scores, int64_t stride, Cumulative *row) {
     const Segment &segment = *given;
     const double spread = segment.spread == NO_SCORE ? 0 : scores[segment.spread * stride];
-    const Span span =
-        segment.gate == NO_SCORE ? WHOLE : span_of_gate(segment, scores[segment.gate * stride]);
+    const bool has_gate = segment.gate != NO_SCORE;
+    const Span gated = has_gate ? span_of_gate(segment, scores[segment.gate * stride]) : Span{};
+    const Span *span = has_gate ? &gated : nullptr;
     const double score = scores[segment.score * stride];
     double *below = row->below + segment.first, *above = row->above + segment.first;
     if (segment.odds && __builtin_fabs(score) < double(ODDS_LIMIT)) {
