@@ -40,8 +40,9 @@ INLINE void transpose_bits(Bits x[8]) {
 INLINE void write_at_least(const Bits bit[4], uint8_t *to) {
     Bits at_least[16] = {~Bits{}};
     UNROLLED for (int b = 0; b < 4; b++) {
-        UNROLLED for (int i = 0; i < 1 << b; i++) {
-            at_least[i + (1 << b)] = at_least[i] & bit[b];
+        const int worth = 1 << b;
+        UNROLLED for (int i = 0; i < worth; i++) {
+            at_least[i + worth] = at_least[i] & bit[b];
             at_least[i] |= bit[b];
         }
     }
