@@ -185,6 +185,7 @@ setup(
             "language_level": 3,
             "boundscheck": DEBUG,
             "initializedcheck": DEBUG,
+            "show_performance_hints": not DEBUG,  # they would advise against those checks
             "wraparound": False,
             "cdivision": True,
         },
