@@ -61,7 +61,8 @@ def draw_features(rows: int, classes: int, rng: np.random.Generator) -> tuple[Ar
 
 def training_pass(thresholds: Array, score: Array, label: Array, link: str) -> Callable[[], object]:
     """The objective with the sums that move the thresholds, on one thread."""
-    return partial(Likelihood(LINKS[link], 1).objective, thresholds, score, Labels(label), True)
+    likelihood = Likelihood(LINKS[link], 1)
+    return partial(likelihood.training_objective, thresholds, score, Labels(label), True)
 
 
 def plain_recipe(thresholds: Array, score: Array, rank: Array) -> tuple[Array, Array]:

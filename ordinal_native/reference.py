@@ -106,6 +106,13 @@ def _derivatives(
     return grad, grad**2 - (second_b - second_a)
 
 
+def _information(thresholds: Floats, score: Floats, link: LinkName) -> Floats:
+    """Specify what training grows trees on: the sum over k of ``P(k) * gradient(k)**2``."""
+    noise = _NOISE[link]
+    a, b = _bounds(thresholds, score[:, None], np.arange(len(thresholds) + 1))
+    return np.asarray(np.sum(np.exp(_log_p(noise, a, b)) * _derivatives(noise, a, b)[0] ** 2, 1))
+
+
 def _with_spread(
     thresholds: Floats,
     score: Floats,

@@ -7,7 +7,7 @@ cdef extern from "simd/block.h" nogil:
     enum:
         BLOCK_ROWS
         PROBIT, LOGIT, CLOGLOG, LOGLOG, CAUCHIT
-        NLL, PROBA, LOG_PROBA, DERIVATIVES64, DERIVATIVES32, FILL_TABLE, TABLE_SUMS
+        NLL, PROBA, LOG_PROBA, DERIVATIVES64, DERIVATIVES32, INFORMATION, FILL_TABLE, TABLE_SUMS
         AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64
         SUM_U, SUM_V, SUM_HESS_A, SUM_HESS_B, SUM_UV, SUMS
 
@@ -22,6 +22,12 @@ cdef extern from "simd/block.h" nogil:
         double *moments
         double first, per_unit
         int cells, stream
+
+    ctypedef struct Information:
+        int levels
+        const double *bounds
+        const char *is_range
+        Table table
 
     ctypedef struct Block:
         int link, task, classes
@@ -38,5 +44,6 @@ cdef extern from "simd/block.h" nogil:
         char *hess
         double *sums
         Table table
+        Information information
 
     ctypedef int (*BlockKernel)(const Block *block, int32_t *left) noexcept nogil

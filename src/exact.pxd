@@ -2,7 +2,10 @@
 # docs/maths.md derives the formulas. The class is a < noise <= b, and w is its width, taken from
 # the thresholds because b - a has lost it when the score is far away.
 
-from libc.math cimport M_PI, M_SQRT1_2, atan2, erfc, exp, expm1, fabs, isinf, log, log1p, sqrt
+from libc.float cimport DBL_MAX
+from libc.math cimport (
+    M_PI, M_SQRT1_2, atan2, erfc, exp, expm1, fabs, isfinite, isinf, log, log1p, sqrt,
+)
 
 from block cimport CLOGLOG, LOGIT, LOGLOG, PROBIT
 
@@ -21,6 +24,14 @@ cdef inline Row mirrored(Row r) noexcept nogil:
 cdef inline double times(double x, double y) noexcept nogil:
     """Return x y, but 0 if either is 0, even where the other is infinite."""
     return 0 if x == 0 or y == 0 else x * y
+
+
+cdef inline double distance(double bound, double score, double precision) noexcept nogil:
+    """Return (bound - score) precision, kept finite unless the bound is infinite."""
+    cdef double x = (bound - score) * precision
+    if isinf(x) and isfinite(bound):
+        return DBL_MAX if x > 0 else -DBL_MAX
+    return x
 
 
 cdef inline double log1mexp(double x) noexcept nogil:

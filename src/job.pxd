@@ -2,10 +2,10 @@
 # that the kernel declines go through the exact path. A run is a series of consecutive blocks that
 # one thread does, with class sums of its own. simd/table.h describes the table and its cells.
 
-from libc.math cimport floor
+from libc.math cimport INFINITY, floor
 from libc.stdint cimport int32_t, int64_t
 
-from block cimport BLOCK_ROWS, AS_FLOAT32, AS_INT32, SUMS, Block, BlockKernel, Column
+from block cimport BLOCK_ROWS, AS_FLOAT32, AS_INT32, SUMS, Block, BlockKernel, Column, Table
 from rows cimport exact_row, value_at
 
 
@@ -29,22 +29,26 @@ cdef struct Job:
     const int32_t *level_ranks
 
 
-cdef inline int plan_table(Job *job, double per_unit) noexcept nogil:
-    """Choose the table's cells. Return their number over all classes, or 0 if no table pays."""
-    cdef double score, low = 1e6, high = -1e6, margin, cells
+cdef inline double cover_scores(const Job *job, Table *table, double per_unit) noexcept nogil:
+    """Place a table's cells over the job's scores. Return how many that takes, or infinity."""
+    cdef double score, low = 1e6, high = -1e6, margin
     cdef int64_t i
-    if job.kernel == NULL or job.blocks < 4 or job.whole.spread != NULL:
-        return 0
     for i in range(SAMPLED_SCORES):
         # The stride is a prime, so that periodic scores do not bias the sample.
         score = job.whole.score[i * <int64_t>2654435761 % job.rows]
         if not -1e6 < score < 1e6:  # beyond, the nodes' positions would be rounded
-            return 0
+            return INFINITY
         low, high = min(low, score), max(high, score)
     margin = 2 + floor((high - low) * per_unit / 4)
-    job.whole.table.per_unit = per_unit
-    job.whole.table.first = floor(low * per_unit) - margin
-    cells = floor(high * per_unit) + margin + 2 - job.whole.table.first
+    table.per_unit, table.first = per_unit, floor(low * per_unit) - margin
+    return floor(high * per_unit) + margin + 2 - table.first
+
+
+cdef inline int plan_table(Job *job, double per_unit) noexcept nogil:
+    """Choose the table's cells. Return their number over all classes, or 0 if no table pays."""
+    if job.kernel == NULL or job.blocks < 4 or job.whole.spread != NULL:
+        return 0
+    cdef double cells = cover_scores(job, &job.whole.table, per_unit)
     if cells * job.whole.classes > min(job.rows // ROWS_PER_CELL, <int64_t>MAX_CELLS):
         return 0
     job.whole.table.cells = <int>cells

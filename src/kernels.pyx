@@ -10,11 +10,13 @@ from libc.string cimport memcpy, memset
 
 from block cimport (
     AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64,
-    FILL_TABLE, LOG_PROBA, NLL, PROBA, SPREAD_LIMIT, SUMS, TABLE_SUMS, BlockKernel, Column,
+    FILL_TABLE, INFORMATION, LOG_PROBA, NLL, PROBA, SPREAD_LIMIT, SUMS, TABLE_SUMS, BlockKernel,
+    Column, Information,
 )
 from buffers cimport aligned_zeros, readable, writable
 from classes cimport OPEN, Ends, ends_of, read_ends
-from job cimport Job, do_run, do_table_class, from_row, plan_table
+from information cimport fill_information_table
+from job cimport Job, cover_scores, do_run, do_table_class, from_row, plan_table
 from rows cimport value_at
 
 import numpy as np
@@ -35,6 +37,8 @@ cdef enum:
     BLOCKS_PER_THREAD = 4
     # From here on, inputs and outputs together (10 MB) crowd each other out of the caches.
     STREAMED_ROWS = 500000
+    # The information's cells are this many times as wide as the gradient's, as it only sizes steps.
+    INFORMATION_CELL_WIDTH = 4
 
 
 SIMD_LEVELS = ("scalar", "baseline", "avx2", "avx512")
@@ -47,6 +51,7 @@ TASKS = {
     "nll": NLL,
     "proba": PROBA,
     "log_proba": LOG_PROBA,
+    "information": INFORMATION,
     "float64": DERIVATIVES64,
     "float32": DERIVATIVES32,
 }
@@ -145,6 +150,31 @@ cdef double *bounds_of(thresholds, ends, int classes, list owners) except NULL:
     return first
 
 
+cdef void plan_information(Job *job, double per_unit, list owners) except *:
+    """Fill the information's table, whose levels and bounds are set."""
+    cdef Information *information = &job.whole.information
+    cdef Job edges
+    cdef double cells = cover_scores(job, &information.table, per_unit)
+    cdef int i
+    # Scores that spread more widely get the last cell alone, and so are computed one by one.
+    information.table.cells = <int>cells if cells + 2 <= BLOCK_ROWS else 1
+    information.table.per_unit = per_unit
+    information.table.cubics = <float *>aligned_zeros(16 * information.table.cells, owners)
+
+    memset(&edges, 0, sizeof(edges))
+    edges.kernel, edges.rows = job.kernel, information.table.cells + 2
+    edges.blocks = edges.runs = 1
+    cdef double *score = <double *>aligned_zeros(16 * edges.rows, owners)
+    for i in range(edges.rows):
+        score[i] = (information.table.first + i - 1.5) / per_unit
+    edges.whole.link, edges.whole.task = job.whole.link, INFORMATION
+    edges.whole.bounds, edges.whole.classes = information.bounds, information.levels
+    edges.whole.score, edges.whole.value = score, <char *>(score + edges.rows)
+    with nogil:
+        do_run(&edges, 0)
+        fill_information_table(&information.table, score + edges.rows)
+
+
 def evaluate(
     task,
     int link,
@@ -159,6 +189,7 @@ def evaluate(
     int first_level,
     tuple search,
     floors,
+    tuple information,
     bint with_sums,
     double cells_per_unit,
     int level,
@@ -170,7 +201,9 @@ def evaluate(
     others. `ends` are as in classes.pxd. A label's class is its distance from `first_level`, unless
     `search` has the sorted levels and their ranks.
     `spread`, which may be None, and `in_spread` are as in Block, and `floors` are its min_hess and
-    hess_per_grad. `level` is an index into SIMD_LEVELS.
+    hess_per_grad. `information` asks for the Fisher information in place of the float32 Hessian: it
+    holds the thresholds to compute it from, and None or a mask of the classes that are ranges.
+    `level` is an index into SIMD_LEVELS.
     """
     cdef Job job
     cdef int64_t rows = len(score), invalid
@@ -207,6 +240,13 @@ def evaluate(
     if derivatives:
         job.whole.hess = writable(out[1], rows * job.value_bytes)
 
+    if information is not None:
+        shared, is_range = information
+        job.whole.information.levels = len(shared) + 1
+        job.whole.information.bounds = bounds_of(shared, None, len(shared) + 1, temporary)
+        if is_range is not None:
+            job.whole.information.is_range = readable(is_range, classes)
+        plan_information(&job, cells_per_unit / <int>INFORMATION_CELL_WIDTH, temporary)
     if task_code == DERIVATIVES32:
         cells = plan_table(&job, cells_per_unit)
     if cells:

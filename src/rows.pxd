@@ -1,14 +1,15 @@
 # One row of a block on the exact path: check its inputs, apply its link, write its results.
 
 from libc.float cimport DBL_MAX
-from libc.math cimport exp, fabs, isfinite, isinf, isnan
+from libc.math cimport exp, fabs, isfinite, isnan
 from libc.stdint cimport int32_t, int64_t
 
 from block cimport (
-    AS_FLOAT32, AS_FLOAT64, AS_INT32, DERIVATIVES32, LOG_PROBA, NLL, OBJECTIVE_LIMIT, PROBA,
-    SPREAD_LIMIT, SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
+    AS_FLOAT32, AS_FLOAT64, AS_INT32, DERIVATIVES32, INFORMATION, LOG_PROBA, NLL, OBJECTIVE_LIMIT,
+    PROBA, SPREAD_LIMIT, SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
 )
-from exact cimport Row, differentiated_in_spread, link_row, times
+from exact cimport Row, differentiated_in_spread, distance, link_row, times
+from information cimport exact_information, information_at
 
 
 cdef inline double value_at(Column column, int i) noexcept nogil:
@@ -28,14 +29,6 @@ cdef inline double precision_at(const Block *block, int i) noexcept nogil:
     return exp(-min(max(block.spread[i], -SPREAD_LIMIT), SPREAD_LIMIT))
 
 
-cdef inline double distance(double bound, double score, double precision) noexcept nogil:
-    """Return (bound - score) precision, kept finite unless the bound is infinite."""
-    cdef double x = (bound - score) * precision
-    if isinf(x) and isfinite(bound):
-        return DBL_MAX if x > 0 else -DBL_MAX
-    return x
-
-
 cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) noexcept nogil:
     """Evaluate the link at row i's score, for the class with the index `rank`."""
     cdef double lower = block.bounds[2 * rank], upper = block.bounds[2 * rank + 1]
@@ -46,6 +39,12 @@ cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) n
         return Row(0, 0, 0, 0, 0, 0, 0)
     cdef Row r = link_row(block.link, a, b, w, with_loss)
     return differentiated_in_spread(r, a, b, w) if block.in_spread else r
+
+
+cdef inline bint takes_information(const Block *block, int rank) noexcept nogil:
+    """Return whether the information takes the place of the Hessian, for a class."""
+    cdef const char *is_range = block.information.is_range
+    return block.information.levels > 0 and (is_range == NULL or not is_range[rank])
 
 
 cdef inline void write_derivatives(const Block *block, int i, Row r, double weight) noexcept nogil:
@@ -90,6 +89,9 @@ cdef inline bint exact_row(const Block *block, int i) noexcept nogil:
             loss = class_row(block, i, rank, True).loss
             out[<int64_t>i * block.classes + rank] = exp(-loss) if block.task == PROBA else -loss
         return True
+    if block.task == INFORMATION:
+        out[i] = exact_information(block.link, block.bounds, block.classes, block.score[i])
+        return True
 
     label = value_at(block.label, i)
     if not block.first_level <= label < block.first_level + block.classes or label != <int>label:
@@ -103,6 +105,8 @@ cdef inline bint exact_row(const Block *block, int i) noexcept nogil:
     if block.task == NLL:
         out[i] = times(weight, r.loss)
         return True
+    if takes_information(block, rank):
+        r.hess = information_at(&block.information, block.link, block.score[i])
     write_derivatives(block, i, r, weight)
     if block.sums != NULL:
         add_to_sums(block.sums + <int64_t>rank * SUMS, r, weight, precision_at(block, i))

@@ -19,6 +19,7 @@ class Classes(NamedTuple):
     lowest: Array  # rank
     highest: Array
     ends: Ranks  # shape (classes, 2): the indices of its lower and upper threshold, or OPEN
+    level_count: int
 
     @classmethod
     def of(cls, group: Array, lowest: Array, highest: Array, level_count: int) -> Self:
@@ -26,7 +27,8 @@ class Classes(NamedTuple):
         first_threshold = group * (level_count - 1)
         lower = np.where(lowest == 0, OPEN, first_threshold + lowest - 1)
         upper = np.where(highest == level_count - 1, OPEN, first_threshold + highest)
-        return cls(group, lowest, highest, np.column_stack([lower, upper]).astype(np.int32))
+        ends = np.column_stack([lower, upper]).astype(np.int32)
+        return cls(group, lowest, highest, ends, level_count)
 
     @classmethod
     def among(

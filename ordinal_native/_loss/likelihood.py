@@ -19,11 +19,12 @@ METRIC_NAME = "ordinal_log_loss"
 MIN_HESS = 1e-16
 # The Hessian in the spread can be negative. This floor limits a row's Newton step to 1.
 _SPREAD_HESS_PER_GRAD = 1.0
-# Under narrow noise, rows easily land in logit's flat tails, from where a step would be huge.
-_SCALED_HESS_PER_GRAD = 1 / 8
+# Rows that land in a flat tail have next to no curvature, and a leaf of them would take a huge
+# step. This floor limits a row's step to 8.
+_TRAINING_HESS_PER_GRAD = 1 / 8
 _LABEL_TYPES = (*FLOAT_TYPES, np.int64, np.int32)
 
-Task = Literal["nll", "proba", "log_proba", "float32", "float64"]
+Task = Literal["nll", "proba", "log_proba", "information", "float32", "float64"]
 
 
 class Labels(NamedTuple):
@@ -123,7 +124,14 @@ class Likelihood:
         )
         return Derivatives(*out, sums)
 
-    def objective(
+    def objective(self, thresholds: Floats, score: Floats, labels: Labels) -> Derivatives:
+        """Return the gradient and the true Hessian as LightGBM needs them: finite and positive."""
+        out = self._pool.take(len(score), "float32")
+        floors = self._min_hess, self.link.hess_per_grad
+        sums = self._evaluate("float32", thresholds, out, score, None, labels, floors=floors)
+        return Derivatives(*out, sums)
+
+    def training_objective(
         self,
         thresholds: Floats,
         score: Floats,
@@ -131,17 +139,35 @@ class Likelihood:
         with_sums: bool = False,
         spread: Floats | None = None,
     ) -> Derivatives:
-        """Return derivatives to fit a tree to: finite float32, with a positive Hessian."""
-        out = self._pool.take(len(score), "float32")
-        least_per_grad = 0 if spread is None else _SCALED_HESS_PER_GRAD
-        floors = self._min_hess, max(self.link.hess_per_grad, least_per_grad)
-        sums = self._evaluate("float32", thresholds, out, score, spread, labels, with_sums, floors)
+        """Return what our own training grows trees on: `objective`, with the Fisher information.
+
+        LightGBM counts a leaf's rows by their Hessians, so it never splits off rows whose true
+        Hessian is small, as that of a rare end level is. docs/maths.md lists the exceptions.
+        """
+        classes, link = labels.classes, self.link
+        shared = thresholds if classes is None else thresholds[: classes.level_count - 1]
+        # There the information is the true Hessian, and LightGBM's binary objective has no floor.
+        is_binary = link.name == "logit" and len(shared) == 1 and spread is None
+        least_per_grad = 0 if is_binary else max(link.hess_per_grad, _TRAINING_HESS_PER_GRAD)
+        information = None
+        if link.grows_on_information and spread is None and not is_binary:
+            information = shared, None if classes is None else classes.lowest != classes.highest
+        out, floors = self._pool.take(len(score), "float32"), (self._min_hess, least_per_grad)
+        sums = self._evaluate(
+            "float32", thresholds, out, score, spread, labels, with_sums, floors, information
+        )
         return Derivatives(*out, sums)
+
+    def information(self, thresholds: Floats, score: Floats) -> Floats:
+        """Return the Fisher information at each score, of which training reads a table."""
+        values = np.empty(len(score))
+        self._evaluate("information", thresholds, (values,), score, None, None)
+        return values
 
     def spread_objective(
         self, thresholds: Floats, score: Floats, labels: Labels, spread: Floats
     ) -> Derivatives:
-        """Return derivatives to fit a tree of the spread to, as `objective` does for the score."""
+        """Return derivatives to fit a tree of the spread to: finite and positive, in float32."""
         out = self._pool.take(len(score), "float32")
         floors = self._min_hess, _SPREAD_HESS_PER_GRAD
         sums = self._evaluate(
@@ -189,6 +215,7 @@ class Likelihood:
         labels: Labels | None,
         with_sums: bool = False,
         floors: tuple[float, float] = (-np.inf, 0),
+        information: tuple[Floats, Array | None] | None = None,
         in_spread: bool = False,
     ) -> Floats:
         values, weight, levels, search, classes = labels or (None, None, None, None, None)
@@ -206,6 +233,7 @@ class Likelihood:
             0 if levels is None else levels.first or 0,
             search,
             floors,
+            information,
             with_sums,
             self.link.cells_per_unit,
             runtime.simd_index(),

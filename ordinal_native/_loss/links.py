@@ -21,6 +21,8 @@ class Link(NamedTuple):
     cells_per_unit: int
     # The training curvature is at least this times |gradient|, which bounds a row's Newton step.
     hess_per_grad: float = 0.0
+    # Cauchit gains nothing from the Fisher information: its gradient itself vanishes on outliers.
+    grows_on_information: bool = True
 
 
 LINKS = {
@@ -30,7 +32,7 @@ LINKS = {
         Link("logit", 1, special.logit, 16),
         Link("cloglog", 2, lambda p: np.log(-np.log1p(-p)), 32, hess_per_grad=0.25),
         Link("loglog", 3, lambda p: -np.log(-np.log(p)), 32, hess_per_grad=0.25),
-        Link("cauchit", 4, lambda p: np.tan(np.pi * (p - 0.5)), 64, hess_per_grad=1.0),
+        Link("cauchit", 4, lambda p: np.tan(np.pi * (p - 0.5)), 64, 1.0, grows_on_information=False),
     )
 }
 

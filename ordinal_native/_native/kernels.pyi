@@ -21,6 +21,7 @@ def evaluate(
     first_level: int,
     search: tuple[Floats, Array] | None,
     floors: tuple[float, float],
+    information: tuple[Floats, Array | None] | None,
     with_sums: bool,
     cells_per_unit: int,
     level: int,

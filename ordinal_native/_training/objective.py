@@ -119,7 +119,7 @@ class Objective:
             self.spread.grow(partial(likelihood.spread_objective, self.thresholds, score, labels))
         now = self.snapshot(score, dataset)
         self.train_set, self.latest[dataset] = dataset, now
-        grad, hess, sums = likelihood.objective(
+        grad, hess, sums = likelihood.training_objective(
             self.thresholds, score, labels, is_learning, now.spread
         )
         if self._exchange is not None:

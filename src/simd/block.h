@@ -10,7 +10,7 @@ enum { BLOCK_ROWS = 4096 };
 
 /* In the order of LINKS in ordinal_native/_loss/links.py. */
 enum { PROBIT, LOGIT, CLOGLOG, LOGLOG, CAUCHIT };
-enum { NLL, PROBA, LOG_PROBA, DERIVATIVES64, DERIVATIVES32, FILL_TABLE, TABLE_SUMS };
+enum { NLL, PROBA, LOG_PROBA, DERIVATIVES64, DERIVATIVES32, INFORMATION, FILL_TABLE, TABLE_SUMS };
 enum { AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64 };
 
 /* Weighted sums over the rows of one class. In its bounds a and b, the class's loss has gradient
@@ -39,6 +39,14 @@ typedef struct {
     int stream; /* write past the caches; the outputs start on cache lines */
 } Table;
 
+/* The Fisher information, where it is written in place of the Hessian; see information.h. */
+typedef struct {
+    int levels;           /* 0 for the true Hessian */
+    const double *bounds; /* of the levels, as in Block */
+    const char *is_range; /* for each class, whether it keeps its true Hessian; null for none */
+    Table table;          /* of its logarithm, for all classes alike */
+} Information;
+
 typedef struct {
     int link, task, classes;
     /* A class is any pair of bounds, lower and upper. Before the first stands a pair of NaN, so
@@ -61,6 +69,7 @@ typedef struct {
     char *hess;
     double *sums; /* classes x SUMS, added to; null for none */
     Table table;
+    Information information; /* only for DERIVATIVES32 without a spread */
 } Block;
 
 /* Compute every row that the vector path can within tolerance. List the others, invalid ones

@@ -14,6 +14,9 @@ namespace {
 #include "elementary.h"
 #include "links.h"
 #include "tile.h"
+#include "grid.h"
+#include "information.h"
+#include "writer.h"
 #include "spread.h"
 #include "table.h"
 
@@ -120,6 +123,8 @@ template <class Link> void run(const Block &block, DeclinedRows &declined) {
     case DERIVATIVES32:
         return block.table.cubics ? interpolate(block, declined)
                                   : derivatives<Link, F32>(block, declined);
+    case INFORMATION:
+        return informations<Link>(block, declined);
     case FILL_TABLE:
         return fill_table<Link>(block);
     case TABLE_SUMS:

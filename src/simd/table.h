@@ -55,25 +55,18 @@ struct Places {
     uint32_t spare_cell; // the index of the spare cell, for rows that are in no other
 
     __attribute__((noinline)) explicit Places(const Tile<F32> &tile) {
-        const Table &table = tile.block.table;
-        // Between 2^20 and 2^21, a float64's low word is its fraction, and its high word is
-        // 0x41300000 plus its integer distance from 2^20.
-        const double per_unit = table.per_unit, offset = 0x1p20 + 0.5 - table.first;
+        const Grid grid(tile.block.table);
         const double *score = tile.score;
-        const float unit = float(0x1p-32 / per_unit);
-        const uint32_t cells = table.cells, outside = spare_cell = 4 * cells * tile.block.classes;
+        const uint32_t cells = tile.block.table.cells;
+        const uint32_t outside = spare_cell = 4 * cells * tile.block.classes;
 #pragma GCC unroll 2
         for (size_t i = 0, count = tile.padded; i < count; i += F32_LANES) {
             using namespace native;
-            U32 fraction, cell, rank = load<U32>(tile.rank + i);
-            auto position = [=](size_t j) {
-                return load<native::F64>(score + j) * per_unit + offset;
-            };
-            split_words(position(i), position(i + F32_LANES / 2), fraction, cell);
-            // Unsigned: a score out of range lands in the last cell, and rank -1 past the end.
-            U32 place = rank * (4 * cells) + 4 * at_most(cell - 0x41300000, cells - 1);
-            store(index + i, at_most(place, outside));
-            store(s + i, __builtin_convertvector((I32)(fraction ^ 0x80000000), native::F32) * unit);
+            native::F32 from_centre;
+            const U32 cell = grid.cell_of(score + i, from_centre), rank = load<U32>(tile.rank + i);
+            // Unsigned, so that rank -1 lands past the end.
+            store(index + i, at_most(rank * (4 * cells) + 4 * cell, outside));
+            store(s + i, from_centre);
         }
     }
 };
@@ -105,12 +98,7 @@ INLINE void interpolate_tile(const Tile<F32> &tile, const Places &places,
     for (size_t i = 0, count = tile.rows; i < count; i += F32::lanes) {
         prefetcher.prefetch(i);
         F32 term[4], s = F32::load(places.s + i);
-        UNROLLED for (int p = 0; p < PARTS; p++) {
-            native::F32 column[4];
-            native::gather_quads(cubics, places.index + i + p * F32::part_lanes, column);
-            UNROLLED for (int j = 0; j < 4; j++)
-                term[j].part[p] = column[j];
-        }
+        gather_cubics(cubics, places.index + i, term);
         F32 inner = term[3] * s + term[2], outer = inner * s + term[1]; // Horner's rule, twice
         out.write<plain>(i, outer * s + term[0], (term[3] * s + inner) * s + outer);
     }
