@@ -32,6 +32,7 @@ lint: .venv/extra-dev
 	$(BIN)/python tools/coefficients.py --check
 
 bench: .venv/extra-bench
+	$(BIN)/python benchmarks/whole_fit.py
 	$(BIN)/python benchmarks/kernel.py
 	$(BIN)/python benchmarks/boosting.py
 	$(BIN)/python benchmarks/ranges.py

@@ -11,21 +11,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._common.array_types import Record
 from ._common.progress import bar_of_rounds
-from ._frontends.boosting_parameters import ONE_SCORE_DEFAULTS, settings_of
+from ._frontends.boosting_parameters import given_params, settings_of
 from ._frontends.classifier import check_rule
 from ._frontends.estimator import RandomState, VersionedEstimator
 from ._frontends.fit_keywords import ignoring_unset
 from ._frontends.mixins import TakesLightGBMParams, lightgbm_params
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
-from ._frontends.planning import ROUNDS_WITHOUT_STOPPING, with_checked_columns
+from ._frontends.planning import ROUNDS_WITHOUT_STOPPING, chosen_params, with_checked_columns
 from ._inputs.class_weights import ClassWeight
-from ._lightgbm.parameters import Params, Settings
+from ._lightgbm.parameters import Params
 from ._lightgbm.private_api import main_names
 from ._loss.links import LinkName, get_link
 from ._loss.structures import Structure, ThresholdSpec
 from ._models.model import warn_if_unsplit
 from ._probabilities.decisions import Rule
 from ._training.constraints import warn_of_broken_constraints
+from ._training.defaults import default_params
 
 try:
     import dask.array as da
@@ -95,7 +96,7 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         n_jobs: int | None = None,
         *,
         client: distributed.Client | None = None,
-        learning_rate: float = 0.05,
+        learning_rate: float | None = None,
         class_weight: ClassWeight = None,
         progress: bool = False,
         rule: Rule = "mode",
@@ -121,8 +122,8 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         params = self.get_params()
         return type(self)(client=params.pop("client"), **copy.deepcopy(params))
 
-    def _local_and_settings(self) -> tuple[LGBMOrdinalClassifier, Settings]:
-        """Return the unfitted estimator for one machine, and the settings for the workers."""
+    def _local_and_params(self) -> tuple[LGBMOrdinalClassifier, Params]:
+        """Return the unfitted estimator for one machine, and the parameters for the workers."""
         given = lightgbm_params(self)
         main = {name: main_names().get(name, name) for name in given}
         for name, value in given.items():
@@ -133,11 +134,10 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         arguments: Params = self.get_params() | {"early_stopping": False}
         del arguments["client"]
         get_link(self.link)
-        settings = settings_of(LGBMOrdinalClassifier(**arguments), ONE_SCORE_DEFAULTS)
-        rounds = settings.params.get("num_iterations", ROUNDS_WITHOUT_STOPPING)
+        params = given_params(LGBMOrdinalClassifier(**arguments))
         # An ordinary estimator would try to reach the other machines on its next fit.
         kept = {k: v for k, v in arguments.items() if main.get(k) not in cluster.NETWORK}
-        return LGBMOrdinalClassifier(**kept), settings.changed(num_iterations=rounds)
+        return LGBMOrdinalClassifier(**kept), {"num_iterations": ROUNDS_WITHOUT_STOPPING} | params
 
     @ignoring_unset
     def fit(self, X: Collection, y: Collection, sample_weight: Collection | None = None) -> Self:
@@ -158,11 +158,13 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         >>> import dask.array as da
         >>> model = on.dask.DaskLGBMOrdinalClassifier().fit(da.from_array(X), da.from_array(y))
         """
-        local, settings = self._local_and_settings()
+        local, given = self._local_and_params()
         client = self.client or distributed.default_client()
         data = prepare(client, aligned(X, y, sample_weight), self.levels, self.class_weight)
         structure = Structure(self.thresholds, len(data.problem.levels))
-        problem, settings = with_checked_columns(data.problem, settings)
+        problem = data.problem.with_categorical_feature(given.pop("categorical_feature", None))
+        defaults = default_params("one score", problem, data.frequencies, given)
+        settings = with_checked_columns(problem, settings_of(given, defaults))
         job = cluster.Job(problem, settings, self.link, structure, data.frequencies)
         warn_of_broken_constraints(settings.params, problem.features, None)
         title = "Score, training on all rows" if self.progress else None
@@ -171,6 +173,7 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
             bar.update(settings.params["num_iterations"] - bar.n)
         warn_if_unsplit(model)
         local.__ordinal_model__ = model
+        local.params_ = chosen_params(settings)
         vars(self).pop("feature_names_in_", None)
         vars(self).update({name: value for name, value in vars(local).items() if name[-1] == "_"})
         self._local, self.feature_importances_ = local, local.feature_importances_

@@ -15,13 +15,16 @@ _CLASSIFIERS, _BOOSTED = (ONE_SCORE, SEQUENTIAL, BLEND), (ONE_SCORE, SEQUENTIAL,
 TAKEN_BY: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("levels", "class_weight", "eval_class_weight", "rule"), _CLASSIFIERS),
     **dict.fromkeys(("link", "n_estimators", "learning_rate", "early_stopping"), _BOOSTED),
-    **dict.fromkeys(("validation_fraction", "refit", "importance_type"), _BOOSTED),
+    **dict.fromkeys(
+        ("validation_fraction", "refit", "initial_leaves", "importance_type"), _BOOSTED
+    ),
     **dict.fromkeys(("eval_names", "callbacks"), _BOOSTED),
     **dict.fromkeys(("init", "Ranges"), (ONE_SCORE, REGRESSOR)),
     **dict.fromkeys(("thresholds", "thresholds_by", "eval_metric", "init_model"), (ONE_SCORE,)),
     **dict.fromkeys(("init_score", "eval_init_score"), (ONE_SCORE,)),
     **dict.fromkeys(("raw_score", "start_iteration", "num_iteration", "pred_leaf"), (ONE_SCORE,)),
     **dict.fromkeys(("n_levels", "relative_to"), (REGRESSOR,)),
+    "n_folds": (BLEND,),
 }
 
 # Each pair that is refused, and why.

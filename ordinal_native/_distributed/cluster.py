@@ -24,6 +24,7 @@ from .._loss.links import LinkName, get_link
 from .._loss.structures import Structure
 from .._models.model import Model
 from .._saving.records import from_record, to_record
+from .._training.binned_rows import BinnedRows
 from .._training.fit_kappa import with_kappa_rule
 from .._training.fit_score import Cluster, fit_score
 from .._training.plan import Plan
@@ -112,18 +113,21 @@ class _WorkerModel:
 
         target = Target.exact(len(job.problem.levels), rank, sample_weight)
         problem = dataclasses.replace(job.problem, train=Rows(matrix, target))
-        sample = hub.sample().result(seconds)
-        unlabelled = Target.exact(target.level_count, np.zeros(sample.shape[0], np.int32))
-        cluster = Cluster(job.frequencies, exchange, Rows(sample, unlabelled))
+        # These are from all machines. LightGBM would bin by one machine's, which may be sorted.
+        sampled = hub.sample().result(seconds)
+        unlabelled = Target.exact(target.level_count, np.zeros(sampled.shape[0], np.int32))
+        sample, cluster = Rows(sampled, unlabelled), Cluster(job.frequencies, exchange)
         threads = job.settings.threads or network["num_threads"]
         own = {name: value for name, value in network.items() if name != "num_threads"}
-        settings = Settings(own | job.settings.params, job.settings.metrics, threads)
-        plan = Plan(settings, get_link(job.link), job.structure, is_tracked=False)
+        params = own | job.settings.params
+        settings = dataclasses.replace(job.settings, params=params, threads=threads)
+        binned = BinnedRows(problem, settings, sample)
+        plan = Plan(settings, get_link(job.link), job.structure, is_tracked=False, binned=binned)
         try:
-            model, self.check = fit_score(problem, plan, cluster)
+            model, self.check, _ = fit_score(problem, plan, cluster)
         finally:
             private_api.leave_network()
-        self.record = to_record(with_kappa_rule(model, cluster.sample, job.frequencies, threads))
+        self.record = to_record(with_kappa_rule(model, sample, job.frequencies, threads))
 
 
 class _Partitions(NamedTuple):

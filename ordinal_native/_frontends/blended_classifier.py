@@ -1,5 +1,6 @@
 """The classifier that mixes the other two."""
 
+import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import cast
@@ -20,37 +21,24 @@ from .._models.model import Model
 from .._probabilities.decisions import Rule
 from .._probabilities.kappa import KappaRule
 from .._saving.estimator_params import params_from_json, params_to_json
+from .._training.binned_rows import BinnedRows
+from .._training.defaults import Kind
 from .._training.fit_kappa import with_kappa_rule
 from .._training.fit_mixture import Candidate, fit_mixture
 from .._training.side_by_side import share_threads, side_by_side
+from .boosting_parameters import settings_of
 from .classifier import Classifier, Fitted
 from .estimator import RandomState, requested_threads, seed_from
 from .fit_keywords import FitKeywords, ignoring_unset
 from .one_score_classifier import LGBMOrdinalClassifier, fit_one_score
+from .planning import defaults_for
 from .sequential_classifier import SequentialOrdinalClassifier, fit_sequential
 
-_FOLDS = 4
 _PART_CLASSES = {"one_score": LGBMOrdinalClassifier, "sequential": SequentialOrdinalClassifier}
-# One part is smooth and the other detailed, so the weight between them also picks the tree depth.
-_TUNED: dict[str, Params] = {
-    "one_score": {
-        "link": "logit",
-        "learning_rate": 0.15,
-        "early_stopping": 25,
-        "extra_trees": True,
-        "bagging_fraction": 1,
-        "feature_fraction": 0.8,
-        "min_data_in_leaf": 5,
-        "lambda_l2": 2,
-    },
-    "sequential": {
-        "learning_rate": 0.1,
-        "early_stopping": 10,
-        "num_leaves": 80,
-        "min_data_in_leaf": 4,
-        "lambda_l2": 0.3,
-    },
-}
+_KINDS: dict[str, Kind] = {"one_score": "smooth part", "sequential": "detailed part"}
+# Those would overfit if nothing stopped them.
+_KINDS_WITHOUT_STOPPING: dict[str, Kind] = {"one_score": "one score", "sequential": "sequential"}
+_PASSED_ON = "levels", "monotone_constraints", "random_state", "n_jobs"
 
 
 @exported
@@ -105,6 +93,7 @@ class BlendedOrdinalClassifier(Classifier):
         progress: bool = False,
         validation: Validation = "random",
         rule: Rule = "mode",
+        n_folds: int | None = None,
     ) -> None:
         self.levels = levels
         self.random_state = random_state
@@ -114,6 +103,7 @@ class BlendedOrdinalClassifier(Classifier):
         self.progress = progress
         self.validation = validation
         self.rule = rule
+        self.n_folds = n_folds
 
     @property
     def weights_(self) -> dict[str, float]:
@@ -145,44 +135,58 @@ class BlendedOrdinalClassifier(Classifier):
 
     def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
         seed = seed_from(self.random_state)
+        given: Params = {"seed": seed, "num_threads": requested_threads(self) or 0}
+        defaults = defaults_for("smooth part", problem, given)
+        binned = BinnedRows(problem, settings_of(given, defaults))
+        count, share = self._fold_sizes(defaults)
+
+        def one_of_each(**params: object) -> dict[str, list[Member]]:
+            """Fit each part once, on the whole problem."""
+            candidates = self._fit_candidates([problem], params, seed, binned)
+            return {name: [only.member] for name, [only] in candidates.items()}
+
         out_of_fold = np.full((problem.train.source.shape[0], len(problem.levels)), np.nan)
         model, check = None, None
-        if folds := self._folds(problem, seed):
-            model, proba, check = fit_mixture(folds, self._fit_candidates(folds, _TUNED, seed))
+        if folds := self._folds(problem, count, share, seed):
+            model, proba, check = fit_mixture(folds, self._fit_candidates(folds, {}, seed, binned))
             if not problem.held_out:  # the folds hold out training rows
                 rows = np.concatenate([np.asarray(fold.valid[-1].index) for fold in folds])
                 out_of_fold[rows] = proba
                 if self.validation == "last":  # the latest rows must train too
-                    refit = {"validation": "last", "validation_fraction": 1 / _FOLDS}
-                    params = {name: tuned | refit for name, tuned in _TUNED.items()}
-                    model = replace(model, parts=self._one_of_each(problem, params, seed))
+                    parts = one_of_each(validation="last", validation_fraction=share)
+                    model = replace(model, parts=parts)
         if model is None or not model.uses_features:  # holding rows out is impossible, or no use
-            params = {name: {"early_stopping": False} for name in _TUNED}
-            parts = self._one_of_each(problem, params, seed)
+            parts = one_of_each(early_stopping=False)
             model = Mixture(problem.levels, problem.features, parts, dict.fromkeys(parts, 0.5))
-        return Fitted(model, check, {"oof_proba_": out_of_fold[:, problem.levels.sorting]})
+        params = {name: _as_params(members[0]) for name, members in model.parts.items()}
+        params_ = {"n_folds": len(folds), "validation_fraction": share} | params
+        oof_proba_ = out_of_fold[:, problem.levels.sorting]
+        return Fitted(model, check, {"oof_proba_": oof_proba_, "params_": params_})
 
-    def _folds(self, problem: Problem, seed: int) -> list[Problem]:
+    def _fold_sizes(self, defaults: Params) -> tuple[int, float]:
+        """Return the number of folds, and the share of the rows that each of them holds out."""
+        if self.n_folds is None:
+            return defaults["n_folds"], defaults["validation_fraction"]
+        if not (isinstance(self.n_folds, numbers.Integral) and self.n_folds >= 2):
+            raise ValueError(
+                f"n_folds={self.n_folds!r} is not valid: give a whole number of at least 2."
+            )
+        return int(self.n_folds), 1 / int(self.n_folds)
+
+    def _folds(self, problem: Problem, count: int, share: float, seed: int) -> list[Problem]:
         """Return the problems to fit the parts on, each with rows held out; none if too few."""
         if problem.held_out:
             return [problem]
         if self.validation == "last":
-            latest = hold_out(problem, 1 / _FOLDS, seed, "last")
+            latest = hold_out(problem, share, seed, "last")
             return [] if latest is None else [problem.holding_out(latest)]
-        return [problem.holding_out(held) for held in fold_masks(problem, _FOLDS, seed)]
-
-    def _one_of_each(
-        self, problem: Problem, params_by_part: dict[str, Params], seed: int
-    ) -> dict[str, list[Member]]:
-        """Fit each part once, on the whole problem."""
-        candidates = self._fit_candidates([problem], params_by_part, seed)
-        return {name: [only.member] for name, [only] in candidates.items()}
+        return [problem.holding_out(held) for held in fold_masks(problem, count, seed, share)]
 
     def _fit_candidates(
-        self, folds: Sequence[Problem], params_by_part: dict[str, Params], seed: int
+        self, folds: Sequence[Problem], given: Params, seed: int, binned: BinnedRows
     ) -> dict[str, list[Candidate]]:
         """Fit each part on each fold, side by side, starting with the slow sequential ones."""
-        jobs = [(name, i) for name in reversed(params_by_part) for i in range(len(folds))]
+        jobs = [(name, i) for name in reversed(_PART_CLASSES) for i in range(len(folds))]
         columns = folds[0].features.count
         workers, threads = share_threads(
             requested_threads(self), len(jobs), len(folds[0].train) * columns
@@ -191,44 +195,55 @@ class BlendedOrdinalClassifier(Classifier):
             "levels": folds[0].levels.values.tolist(),
             "monotone_constraints": self.monotone_constraints,
         }
+        kinds = _KINDS if given.get("early_stopping", True) else _KINDS_WITHOUT_STOPPING
 
         def fit(job: tuple[str, int]) -> Candidate:
             name, i = job
-            params = params_by_part[name] | shared | {"random_state": seed + i}
-            if name == "one_score" and i % 2 and columns <= WIDEST_SPARSE:
-                params["init"] = "linear"
-            model, held_out_proba = _fit_member(name, params, folds[i], threads)
-            saved_params = params_to_json(params | {"n_jobs": self.n_jobs})
-            return Candidate(Member(model, saved_params), held_out_proba)
+            params = given | shared | {"random_state": seed + i}
+            if kinds[name] == "smooth part":
+                has_linear_start = i % 2 and columns <= WIDEST_SPARSE
+                params |= {"link": "logit", "init": "linear" if has_linear_start else None}
+            fitted, held_out_proba = _fit_member(
+                name, kinds[name], params, folds[i], threads, binned
+            )
+            params = fitted.attributes["params_"] | params | {"n_jobs": self.n_jobs}
+            return Candidate(Member(fitted.model, params_to_json(params)), held_out_proba)
 
         rows = "all rows" if len(folds) == 1 else f"{len(folds)} folds"
         title = f"Fitting both parts on {rows}" if self.progress else None
         with bar_of_trainings(title, len(jobs), "model") as bar:
             done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
-        return {name: [done[name, i] for i in range(len(folds))] for name in params_by_part}
+        return {name: [done[name, i] for i in range(len(folds))] for name in _PART_CLASSES}
 
 
 def _fit_member(
-    name: str, params: Params, fold: Problem, threads: int
-) -> tuple[Model, list[Floats]]:
+    name: str, kind: Kind, params: Params, fold: Problem, threads: int, binned: BinnedRows
+) -> tuple[Fitted, list[Floats]]:
     """Fit one part on one fold. Return it, and its probabilities for each held-out set."""
-    keywords = FitKeywords(is_tracked=False)
+    keywords = FitKeywords(is_tracked=False, binned=binned)
     if name == "one_score":
-        fitted = fit_one_score(LGBMOrdinalClassifier(**params, n_jobs=threads), fold, keywords)
+        one_score = LGBMOrdinalClassifier(**params, n_jobs=threads)
+        fitted = fit_one_score(one_score, fold, keywords, kind)
     else:
-        fitted = fit_sequential(
-            SequentialOrdinalClassifier(**params, n_jobs=threads), fold, keywords
-        )
+        sequential = SequentialOrdinalClassifier(**params, n_jobs=threads)
+        fitted = fit_sequential(sequential, fold, keywords, kind)
     model, frequencies = fitted.model, fold.train.target.frequencies()
     if not fold.held_out:
-        return with_kappa_rule(model, fold.train, frequencies, threads), []
+        return fitted._replace(model=with_kappa_rule(model, fold.train, frequencies, threads)), []
     proba = [Batch.of_rows(model, rows, threads).proba() for rows in fold.held_out]
     kappa = KappaRule.fit(proba[0], fold.held_out[0].target.weight, frequencies.totals)
-    return model.changed(kappa=kappa), proba
+    return fitted._replace(model=model.changed(kappa=kappa)), proba
+
+
+def _as_params(member: Member) -> Params:
+    """Return the settings that a member was trained with, but for those that are the blend's."""
+    params = params_from_json(member.params or {})
+    return {name: value for name, value in params.items() if name not in _PASSED_ON}
 
 
 def _as_estimator(name: str, member: Member) -> Classifier:
     """Show a member of the mixture as the fitted estimator that it would be on its own."""
     estimator: Classifier = _PART_CLASSES[name](**params_from_json(member.params or {}))
     estimator.__ordinal_model__ = member.model
+    estimator.params_ = _as_params(member)
     return estimator

@@ -1,9 +1,9 @@
-"""From an estimator's parameters to LightGBM's: our defaults for them, and their checks."""
+"""From an estimator's parameters to LightGBM's, and their checks."""
 
 import difflib
 import inspect
 import numbers
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -16,13 +16,6 @@ from .._lightgbm.private_api import main_names
 from .estimator import seed_from, threads_from_n_jobs
 from .mixins import StopsEarly, lightgbm_params
 
-ONE_SCORE_DEFAULTS = {
-    "bagging_fraction": 0.7,
-    "bagging_freq": 1,
-    "lambda_l2": 3,
-    "boost_from_average": True,
-}
-_PATIENCE = 50
 # Our parameters that are also LightGBM's, with its main names for them.
 _MAIN_NAME_OF_OWN = {
     "learning_rate": "learning_rate",
@@ -33,42 +26,67 @@ _MAIN_NAME_OF_OWN = {
 }
 
 
-def settings_of(estimator: StopsEarly, defaults: Mapping[str, object]) -> Settings:
-    """Check an estimator's parameters, and add the defaults. The round limit may stay open."""
+def given_params(estimator: StopsEarly) -> Params:
+    """Check an estimator's parameters, and return those that are set, by LightGBM's main names."""
     spelled = lightgbm_params(estimator)
     _check_own(estimator)
     _check_keywords(estimator, spelled)
-    given = with_main_names(spelled)
     own: Record = {
         "learning_rate": estimator.learning_rate,
         "num_iterations": estimator.n_estimators,
-        "early_stopping_round": estimator.early_stopping,
+        "early_stopping_round": estimator.early_stopping or 0,
         "seed": seed_from(estimator.random_state),
         "num_threads": threads_from_n_jobs(estimator.n_jobs),
+    }
+    given = own | with_main_names(spelled)
+    given["early_stopping_round"] = _patience(given["early_stopping_round"])
+    given = {name: value for name, value in given.items() if value is not None}
+    Settings.of(given, [*_MAIN_NAME_OF_OWN, *spelled])  # its errors use the user's spelling
+    if estimator.initial_leaves is not None:
+        given["initial_leaves"] = int(estimator.initial_leaves)
+    return given
+
+
+def settings_of(given: Params, defaults: Params) -> Settings:
+    """Add to the given parameters those of the defaults that go with them."""
+    own: Record = {
         "verbosity": -1,
         "first_metric_only": True,
-        # LightGBM otherwise picks its layout by a stopwatch, and the sums differ in rounding.
-        "force_col_wise": not is_set(given.get("force_row_wise")),
+        "boost_from_average": True,
+        "bagging_freq": 1,
         "deterministic": True,
+        # The filter would go by all rows, and a stage or a cluster's sample has other counts.
+        "feature_pre_filter": False,
         # LightGBM's own values keep categories of under 100 rows from being split off.
         "min_data_per_group": 10,
         "cat_smooth": 5,
     }
+    params = own | {name: value for name, value in defaults.items() if name in main_names()}
+    if is_set(given.get("force_row_wise")):
+        params["force_col_wise"] = False
     if "goss" in (str(given.get(name)).lower() for name in ("boosting", "data_sample_strategy")):
-        own |= {"bagging_fraction": 1, "bagging_freq": 0}  # it refuses bagging
+        params |= {"bagging_fraction": 1, "bagging_freq": 0}  # it refuses bagging
     if is_set(given.get("use_quantized_grad")):  # its sums go wrong on a sample of rows or columns
-        own |= {"bagging_fraction": 1, "bagging_freq": 0, "feature_fraction": 1}
-    params = {**defaults, **own, **given}
-    usual_patience = defaults.get("early_stopping_round", _PATIENCE)
-    params["early_stopping_round"] = _patience(params["early_stopping_round"], usual_patience)
-    present = {name: value for name, value in params.items() if value is not None}
-    return Settings.of(present, [*_MAIN_NAME_OF_OWN, *spelled])
+        params |= {"bagging_fraction": 1, "bagging_freq": 0}
+        params |= {"feature_fraction": 1, "feature_fraction_bynode": 1}
+    params |= given
+    usual = params["num_leaves"] if "num_leaves" in given else defaults["initial_leaves"]
+    initial_leaves = int(params.pop("initial_leaves", usual))
+    if "num_leaves" not in given:
+        params["num_leaves"] = max(params["num_leaves"], initial_leaves)
+    if initial_leaves > int(params["num_leaves"]):
+        raise ValueError(
+            f"initial_leaves={initial_leaves} exceeds num_leaves={params['num_leaves']}, which is "
+            "the most that a tree may have: lower the first, or raise the second."
+        )
+    return replace(Settings.of(params), initial_leaves=initial_leaves)
 
 
-def _patience(early_stopping: object, usual: object) -> int:
-    """Return the rounds to wait for a better loss, with 0 for no early stopping."""
-    is_true = early_stopping is True or early_stopping is np.True_
-    patience = usual if is_true else early_stopping or 0
+def _patience(early_stopping: object) -> int | None:
+    """Return the rounds to wait for a better loss: 0 for no stopping, and None for the default."""
+    if early_stopping is True or early_stopping is np.True_:
+        return None
+    patience = early_stopping or 0
     if not isinstance(patience, numbers.Integral):
         raise ValueError(f"early_stopping={patience!r} is not valid: give a bool or a patience.")
     return int(patience)
@@ -77,8 +95,13 @@ def _patience(early_stopping: object, usual: object) -> int:
 def _check_own(estimator: StopsEarly) -> None:
     """Check the parameters that LightGBM never sees."""
     share = estimator.validation_fraction
-    if not (isinstance(share, numbers.Real) and 0 < share < 1):
+    if not (share is None or (isinstance(share, numbers.Real) and 0 < share < 1)):
         raise ValueError(f"validation_fraction={share!r} is not valid: give a share in (0, 1).")
+    leaves = estimator.initial_leaves
+    if not (leaves is None or (isinstance(leaves, numbers.Integral) and leaves >= 2)):
+        raise ValueError(
+            f"initial_leaves={leaves!r} is not valid: give a whole number of at least 2."
+        )
     for name in ("refit", "progress"):
         if (value := getattr(estimator, name)) not in (True, False, None):
             warn(f"{name}={value!r} is taken as {bool(value)}: give True or False.")

@@ -30,7 +30,8 @@ from .._probabilities.intervals import nonconformities, nonconformity_limits, ra
 from .._probabilities.kappa import KappaRule
 from .._training.baseline_check import BaselineCheck
 from .._training.fit_kappa import with_kappa_rule
-from .._training.plan import Callback
+from .._training.fit_score import Trained
+from .._training.plan import Callback, Plan
 from .estimator import Estimator, batches_for, batches_with_offset, requested_threads
 from .explained_output import OutputName, read_output
 from .fit_keywords import EvalMetric, FitKeywords, ignoring_unset
@@ -48,7 +49,13 @@ class Fitted(NamedTuple):
 
     model: Model
     check: BaselineCheck | None  # None where no rows can judge the model
-    attributes: Record | None = None  # fitted attributes that cannot be derived from the model
+    attributes: Record  # fitted attributes that cannot be derived from the model
+
+    @classmethod
+    def of(cls, trained: Trained[Model], plan: Plan) -> Self:
+        """Take the result of one plan, whose settings become ``params_``."""
+        params = plan.chosen | {"refit": trained.was_refitted}
+        return cls(trained.model, trained.check, {"params_": params})
 
 
 def in_sorted_order(proba: Floats, levels: Levels) -> Floats:
@@ -191,7 +198,7 @@ class Classifier(ClassifierMixin, Estimator):
             frequencies = problem.train.target.frequencies()
             model = with_kappa_rule(model, rows, frequencies, requested_threads(self))
         self.__ordinal_model__ = with_mean_shares(model, problem.train, requested_threads(self))
-        vars(self).update(attributes or {}, _fingerprint=Fingerprint.of(problem.train))
+        vars(self).update(attributes, _fingerprint=Fingerprint.of(problem.train))
         return self
 
     def predict_proba(

@@ -15,11 +15,11 @@ from .._common.array_types import Array, Floats, Record, frozen
 from .._common.messages import warn
 from .._common.options import check_taken, our_class_name
 from .._common.pickling import unversioned, versioned
-from .._inputs.dependent_rows import row_hashes
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.frames import Frame
 from .._inputs.holdout import Validation
 from .._inputs.tables import TableLike, as_table
+from .._inputs.twins import row_hashes
 from .._lightgbm import model_text
 from .._models.batches import Batches
 from .._models.model import Model
@@ -63,6 +63,7 @@ class Estimator(VersionedEstimator):
     n_features_in_: int
     feature_names_in_: Array
     feature_name_: list[str]
+    params_: Record
     _model: Model
     # The calibration rows' sorted nonconformities: one array for all levels, or one for each.
     _calibration: list[Floats] | None = None
@@ -157,6 +158,7 @@ class Estimator(VersionedEstimator):
         record = {
             "class": our_class_name(self),
             "params": params_to_json(self.get_params(deep=False)),  # type: ignore[no-untyped-call]
+            "chosen_params": params_to_json(vars(self).get("params_", {})),
             "calibration": None if calibration is None else [one.tolist() for one in calibration],
             "fingerprint": self._fingerprint and self._fingerprint.record(),
         }
@@ -188,6 +190,8 @@ class Estimator(VersionedEstimator):
             raise ValueError(f"{path} was saved by {name}: open it with {name}.load.")
         estimator = cls(**params_from_json(saved["params"]))
         estimator.__ordinal_model__ = model
+        if saved.get("chosen_params"):
+            estimator.params_ = params_from_json(saved["chosen_params"])
         if saved["calibration"] is not None:
             vars(estimator)["_calibration"] = [np.array(one) for one in saved["calibration"]]
         if saved.get("fingerprint"):

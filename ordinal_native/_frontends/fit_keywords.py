@@ -9,6 +9,7 @@ from .._common.options import TAKEN_BY, not_taken, our_class_name, those_given
 from .._loss.likelihood import METRIC_NAME
 from .._models.score import Score
 from .._probabilities.rank_metrics import metric_name
+from .._training.binned_rows import BinnedRows
 from .._training.plan import Callback, MetricResult
 
 MetricFunction: TypeAlias = Callable[..., MetricResult | list[MetricResult]]
@@ -48,6 +49,7 @@ class FitKeywords(NamedTuple):
     callbacks: Sequence[Callback] | None = None
     init_model: Score | None = None
     is_tracked: bool = True  # as in `Plan`; False for a part of a blend
+    binned: BinnedRows | None = None  # which the parts of a blend share
 
     @property
     def metrics(self) -> list[str | MetricFunction]:

@@ -81,10 +81,11 @@ class StopsEarly(TakesLightGBMParams):
 
     link: LinkName
     n_estimators: int | None
-    learning_rate: float
+    learning_rate: float | None
+    initial_leaves: int | None
     early_stopping: bool | int | None
-    validation_fraction: float
-    refit: bool
+    validation_fraction: float | None
+    refit: bool | None
     importance_type: ImportanceType
     # As in `Estimator`:
     random_state: RandomState

@@ -17,8 +17,8 @@ from .._loss.links import LinkName
 from .._loss.structures import ThresholdSpec
 from .._models.model import Model
 from .._probabilities.decisions import Rule
+from .._training.defaults import Kind
 from .._training.fit_score import fit_score
-from .boosting_parameters import ONE_SCORE_DEFAULTS
 from .classifier import Classifier, Fitted, in_sorted_order, labels_for
 from .estimator import RandomState, batches_with_offset
 from .fit_keywords import FitKeywords
@@ -103,16 +103,17 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         n_jobs: int | None = None,
         *,
         init: Literal["linear"] | None = None,
-        learning_rate: float = 0.05,
+        learning_rate: float | None = None,
         early_stopping: bool | int | None = True,
-        validation_fraction: float = 0.15,
-        refit: bool = True,
+        validation_fraction: float | None = None,
+        refit: bool | None = None,
         class_weight: ClassWeight = None,
         importance_type: ImportanceType = "split",
         progress: bool = False,
         validation: Validation = "random",
         rule: Rule = "mode",
         thresholds_by: str | int | None = None,
+        initial_leaves: int | None = None,
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -132,10 +133,11 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         self.validation = validation
         self.rule = rule
         self.thresholds_by = thresholds_by
+        self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
     def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        return fit_one_score(self, problem, keywords)
+        return fit_one_score(self, problem, keywords, "one score")
 
     def _fitted_attributes(self, model: Model) -> Record:
         shown, groups = super()._fitted_attributes(model), model.scores[0].groups
@@ -195,7 +197,7 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
 
 
 def fit_one_score(
-    estimator: LGBMOrdinalClassifier, problem: Problem, keywords: FitKeywords
+    estimator: LGBMOrdinalClassifier, problem: Problem, keywords: FitKeywords, kind: Kind
 ) -> Fitted:
     """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
     is_flexible = isinstance(estimator.thresholds, str) and estimator.thresholds == "flexible"
@@ -208,6 +210,6 @@ def fit_one_score(
     )
     problem = problem.with_thresholds_by(estimator.thresholds_by)
     problem, plan = plan_training(
-        estimator, problem, keywords, ONE_SCORE_DEFAULTS, estimator.thresholds, estimator.init
+        estimator, problem, keywords, kind, estimator.thresholds, estimator.init
     )
-    return Fitted(*fit_score(problem, plan))
+    return Fitted.of(fit_score(problem, plan), plan)

@@ -1,8 +1,7 @@
 """From an estimator and the arguments of its ``fit`` to a `Plan`, and the rows to stop on."""
 
 import inspect
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Literal
 
 import lightgbm as lgb
@@ -14,25 +13,30 @@ from .._inputs.column_arguments import check_column_params
 from .._inputs.holdout import hold_out
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
-from .._lightgbm.parameters import Settings
+from .._lightgbm.parameters import Params, Settings
 from .._loss.links import get_link
 from .._loss.structures import Structure, ThresholdSpec
+from .._training.binned_rows import BinnedRows
 from .._training.constraints import warn_of_broken_constraints
+from .._training.defaults import Kind, default_params
 from .._training.plan import Callback, Feval, MetricResult, Plan, stops_early
-from .boosting_parameters import settings_of
+from .boosting_parameters import given_params, settings_of
 from .classifier import in_sorted_order
 from .fit_keywords import FitKeywords, MetricFunction, is_log_loss
 from .init_model import check_continues
 from .mixins import StopsEarly
 
-_ROUNDS_WITH_STOPPING, ROUNDS_WITHOUT_STOPPING = 2000, 100
+ROUNDS_WITHOUT_STOPPING = 100
+# Our own rule always stops by itself. A user's may follow ever smaller gains on separable labels.
+_ROUNDS_WITH_OWN_RULE, _ROUNDS_WITH_OTHER_RULES = 1_000_000, 10_000
+_NOT_SHOWN = "seed", "metric", "verbosity"
 
 
 def plan_training(
     estimator: StopsEarly,
     problem: Problem,
     keywords: FitKeywords,
-    defaults: Mapping[str, object],
+    kind: Kind,
     thresholds: ThresholdSpec = "flexible",
     init: Literal["linear"] | None = None,
 ) -> tuple[Problem, Plan]:
@@ -40,10 +44,23 @@ def plan_training(
     if init not in (None, "linear"):
         raise ValueError(f"init={init!r} is unknown: use None or 'linear'.")
     callbacks, earlier = list(keywords.callbacks or ()), keywords.init_model
-    problem, settings = with_checked_columns(problem, settings_of(estimator, defaults))
-    problem, settings = _with_stopping(estimator, problem, settings, callbacks)
+    given, metrics = given_params(estimator), keywords.metrics
+    problem = problem.with_categorical_feature(given.pop("categorical_feature", None))
+    defaults = defaults_for(kind, problem, given)
+    settings = with_checked_columns(problem, settings_of(given, defaults))
+    settings = settings.with_metrics_first(metric for metric in metrics if isinstance(metric, str))
+    binned = keywords.binned or BinnedRows(problem, settings)
+    share = estimator.validation_fraction or defaults["validation_fraction"]
+    # The latest rows say most about the future, so they must train whatever the gain seems to be.
+    refits_if_it_pays = estimator.refit is None and estimator.validation != "last"
+    patience = _patience(settings, callbacks)
+    is_stopping = patience > 0 or any(map(stops_early, callbacks))
+    if is_stopping and not problem.held_out:
+        held = hold_out(problem, share, given["seed"], estimator.validation)
+        is_stopping, refits = held is not None, estimator.refit is None or bool(estimator.refit)
+        problem = problem if held is None else problem.holding_out(held, refits)
+    settings = _with_stopping(settings, given, patience, is_stopping)
     has_offset = problem.train.target.offset is not None
-    metrics = keywords.metrics
     if any(rows.target.has_ranges for rows in problem.valid):
         needs_exact_labels = not all(map(is_log_loss, [*settings.metrics, *metrics]))
         check_pairs(those_given(Ranges=True, eval_metric=needs_exact_labels))
@@ -52,7 +69,7 @@ def plan_training(
     if earlier is not None:
         check_continues(earlier, estimator.link, problem.levels, problem.features, has_offset)
     return problem, Plan(
-        settings.with_metrics_first(metric for metric in metrics if isinstance(metric, str)),
+        settings,
         get_link(estimator.link),
         Structure(thresholds, len(problem.levels)),
         linear_start=init == "linear",
@@ -61,38 +78,50 @@ def plan_training(
         feval=[_as_feval(metric, problem.levels) for metric in metrics if callable(metric)],
         title="Score" if estimator.progress else None,
         is_tracked=keywords.is_tracked,
+        least_refit_gain=defaults["least_refit_gain"] if refits_if_it_pays else -np.inf,
+        binned=binned,
+        chosen=chosen_params(settings) | {"validation_fraction": share},
     )
 
 
-def with_checked_columns(problem: Problem, settings: Settings) -> tuple[Problem, Settings]:
-    """Check the parameters that are about columns. ``categorical_feature`` joins the problem."""
-    params = dict(settings.params)
-    problem = problem.with_categorical_feature(params.pop("categorical_feature", None))
-    params |= check_column_params(params, problem.features, problem.unordered_columns)
-    return problem, replace(settings, params=params)
+def defaults_for(kind: Kind, problem: Problem, given: Params) -> Params:
+    """Return the defaults for all of a problem's training rows, held out or not."""
+    return default_params(kind, problem, problem.all_rows.target.frequencies(), given)
 
 
-def _with_stopping(
-    estimator: StopsEarly, problem: Problem, settings: Settings, callbacks: Sequence[Callback]
-) -> tuple[Problem, Settings]:
-    """Hold out rows if early stopping needs them, and settle the round limit."""
-    params = settings.params
-    # An early-stopping callback takes the place of the parameter, even if it has no patience.
-    by_callback = {stops_early(callback) for callback in callbacks} - {None}
-    patience = 0 if by_callback else params["early_stopping_round"]
-    is_stopping = any(by_callback) or patience > 0
-    if is_stopping and not problem.held_out:
-        share, validation = estimator.validation_fraction, estimator.validation
-        held = hold_out(problem, share, params["seed"], validation)
-        if held is None:
-            is_stopping = False
-        else:
-            refit_on = problem.train if estimator.refit else None
-            problem = replace(problem.holding_out(held), refit_on=refit_on)
-    rounds = _ROUNDS_WITH_STOPPING if is_stopping else ROUNDS_WITHOUT_STOPPING
-    return problem, settings.changed(
+def with_checked_columns(problem: Problem, settings: Settings) -> Settings:
+    """Check the parameters that are about columns, and give them by position."""
+    checked = check_column_params(settings.params, problem.features, problem.unordered_columns)
+    return settings.changed(**checked)
+
+
+def chosen_params(settings: Settings) -> Params:
+    """Return the settings as an estimator's parameters, but for the seed and the threads."""
+    params = {name: value for name, value in settings.params.items() if name not in _NOT_SHOWN}
+    params["n_estimators"] = params.pop("num_iterations")
+    params["early_stopping"] = params.pop("early_stopping_round") or False
+    return params | {"initial_leaves": settings.initial_leaves or params["num_leaves"]}
+
+
+def _patience(settings: Settings, callbacks: Sequence[Callback]) -> int:
+    """Return the parameter's patience. A stopping callback takes its place, even an idle one."""
+    has_callback = any(stops_early(callback) is not None for callback in callbacks)
+    return 0 if has_callback else int(settings.params["early_stopping_round"])
+
+
+def _with_stopping(settings: Settings, given: Params, patience: int, is_stopping: bool) -> Settings:
+    """Settle the round limit, the patience, and the least gain that counts as one."""
+    # Our least gain is in units of the log loss, and would change what a user's patience means.
+    follows_log_loss = any(map(is_log_loss, settings.metrics[:1]))
+    is_own_rule = patience > 0 and "early_stopping_round" not in given and follows_log_loss
+    rounds = _ROUNDS_WITH_OWN_RULE if is_own_rule else _ROUNDS_WITH_OTHER_RULES
+    least_gain = settings.params["early_stopping_min_delta"] if is_own_rule else 0.0
+    return settings.changed(
+        num_iterations=given.get(
+            "num_iterations", rounds if is_stopping else ROUNDS_WITHOUT_STOPPING
+        ),
         early_stopping_round=patience if is_stopping else 0,
-        num_iterations=params.get("num_iterations", rounds),
+        early_stopping_min_delta=given.get("early_stopping_min_delta", least_gain),
     )
 
 

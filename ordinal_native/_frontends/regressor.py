@@ -33,7 +33,6 @@ from .._probabilities.intervals import nonconformity_limits
 from .._training.constraints import check_size_is_free
 from .._training.fit_numeric import fit_constant, fit_numeric
 from .._training.plan import Callback
-from .boosting_parameters import ONE_SCORE_DEFAULTS
 from .estimator import Estimator, RandomState, batches_for, requested_threads, seed_from
 from .explained_output import OutputName, read_output
 from .fit_keywords import FitKeywords, ignoring_unset
@@ -42,8 +41,6 @@ from .planning import plan_training
 
 if TYPE_CHECKING:
     import onnx
-
-_DEFAULTS = ONE_SCORE_DEFAULTS | {"early_stopping_round": 20, "feature_fraction": 0.8}
 
 
 @exported
@@ -99,14 +96,15 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         *,
         n_estimators: int | None = None,
         init: Literal["linear"] | None = None,
-        learning_rate: float = 0.1,
+        learning_rate: float | None = None,
         early_stopping: bool | int | None = True,
-        validation_fraction: float = 0.15,
-        refit: bool = True,
+        validation_fraction: float | None = None,
+        refit: bool | None = None,
         importance_type: ImportanceType = "split",
         progress: bool = False,
         validation: Validation = "random",
         relative_to: str | int | None = None,
+        initial_leaves: int | None = None,
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -123,6 +121,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         self.progress = progress
         self.validation = validation
         self.relative_to = relative_to
+        self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
     @ignoring_unset
@@ -175,21 +174,20 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         )
         keywords, fingerprint = FitKeywords(callbacks=callbacks), Fingerprint.of(problem.train)
         target = problem.train.target
-        problem, plan = plan_training(self, problem, keywords, _DEFAULTS, init=self.init)
+        problem, plan = plan_training(self, problem, keywords, "regressor", init=self.init)
         bins = cast(Bins, problem.levels)
         if bins.relative_to is not None:
             check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
         if self.validation == "last":
-            _warn_if_last_rows_leave_range(target, self.validation_fraction, bins)
+            _warn_if_last_rows_leave_range(target, plan.chosen["validation_fraction"], bins)
         if bins.is_constant:
-            model = fit_constant(problem, plan)
+            model, was_refitted = fit_constant(problem, plan), problem.refits
         else:
-            model, check = fit_numeric(problem, plan)
+            model, check, was_refitted = fit_numeric(problem, plan)
             check.warn_if_poor()
             warn_if_unsplit(model)
-        rows = problem.final_rows
-        self.__ordinal_model__ = with_mean_shares(model, rows, requested_threads(self))
-        self._fingerprint = fingerprint
+        self.__ordinal_model__ = with_mean_shares(model, problem.all_rows, requested_threads(self))
+        self._fingerprint, self.params_ = fingerprint, plan.chosen | {"refit": was_refitted}
         return self
 
     def predict(self, X: TableLike, *, clip: Clip | None = None) -> Floats:

@@ -13,6 +13,7 @@ from .._models.chain import Chain
 from .._models.model import Model
 from .._models.score import Score
 from .._probabilities.decisions import Rule
+from .._training.defaults import Kind
 from .._training.fit_chain import fit_chain
 from .booster import OrdinalBooster
 from .classifier import Classifier, Fitted
@@ -20,8 +21,6 @@ from .estimator import RandomState, requested_threads
 from .fit_keywords import FitKeywords
 from .mixins import ImportanceType, StopsEarly
 from .planning import plan_training
-
-_DEFAULTS = {"feature_fraction": 0.7, "lambda_l2": 3}
 
 
 @exported
@@ -65,15 +64,16 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
         random_state: RandomState = None,
         n_jobs: int | None = None,
         *,
-        learning_rate: float = 0.05,
+        learning_rate: float | None = None,
         early_stopping: bool | int | None = True,
-        validation_fraction: float = 0.15,
-        refit: bool = True,
+        validation_fraction: float | None = None,
+        refit: bool | None = None,
         class_weight: ClassWeight = None,
         importance_type: ImportanceType = "split",
         progress: bool = False,
         validation: Validation = "random",
         rule: Rule = "mode",
+        initial_leaves: int | None = None,
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -90,10 +90,11 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
         self.progress = progress
         self.validation = validation
         self.rule = rule
+        self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
     def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        return fit_sequential(self, problem, keywords)
+        return fit_sequential(self, problem, keywords, "sequential")
 
     def _fitted_attributes(self, model: Model) -> Record:
         stages = [
@@ -104,9 +105,8 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
 
 
 def fit_sequential(
-    estimator: SequentialOrdinalClassifier, problem: Problem, keywords: FitKeywords
+    estimator: SequentialOrdinalClassifier, problem: Problem, keywords: FitKeywords, kind: Kind
 ) -> Fitted:
     """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
-    frequencies = problem.train.target.frequencies()
-    problem, plan = plan_training(estimator, problem, keywords, _DEFAULTS)
-    return Fitted(*fit_chain(problem, plan.titled("Fitting the stages"), frequencies))
+    problem, plan = plan_training(estimator, problem, keywords, kind)
+    return Fitted.of(fit_chain(problem, plan.titled("Fitting the stages")), plan)

@@ -15,14 +15,16 @@ from .._common.array_types import Array
 from .arrays import as_vector, check_length
 from .labels import missing_row
 from .rows import Rows
-from .tables import Encoded, NumericColumns, dense, to_matrix
+from .tables import dense
+from .twins import Twins
 
 _FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
-# Twins by nature agree in their labels up to about a third of the way from chance to always.
-_AGREEMENT_OF_COPIES = 0.5
+_MOST_COPIES = 8  # of the median row; oversampling repeats only a minority of the rows more often
+_UNANIMOUS = 0.75  # the share of the sets of twins with one label; the rest may be twins by nature
+_AGREEMENT_OF_COPIES = 0.5  # of the way from chance to always; a common label agrees by chance
 _FEWEST_DISTINCT = 20  # with fewer distinct rows, their counts may share a factor by chance
 _FEWEST_UNITS = 10  # if copies tie the subjects into fewer units, the subjects alone count
-_HASHED_CELLS = 1 << 16  # at a time
+_SAMPLED_CELLS = 1 << 20
 
 
 def read_subjects(groups: ArrayLike, rows: int) -> Array:
@@ -59,30 +61,35 @@ def dependent_units(rows: Rows, subjects: Array | None) -> Array | None:
 
 def _originals(rows: Rows) -> Array | None:
     """Number the rows from 0, alike for copies of one row. Return None if there are no copies."""
-    hashes, rank = rows.select(row_hashes(rows.source)), rows.target.lowest
-    ordered = np.sort(hashes)
-    if 2 * np.count_nonzero(ordered[1:] == ordered[:-1]) < _FEW_TWINS * len(rows):
+    twins = Twins.of(rows)
+    if twins.share_with_twin < _FEW_TWINS:
         return None
-    _, distinct_rows, by_features, twin_counts = np.unique(
-        hashes, return_index=True, return_inverse=True, return_counts=True
-    )
-    _, by_features_and_rank, repeats = np.unique(
-        by_features * (int(rank.max()) + 1) + rank, return_inverse=True, return_counts=True
-    )
-    twins = twin_counts[by_features] - 1
-    twins_of_same_rank = repeats[by_features_and_rank] - 1
-    has_twin = twins > 0
-    agreement = np.mean(twins_of_same_rank[has_twin] / twins[has_twin])
-    chance = np.mean(np.bincount(rank)[rank[has_twin]]) / len(rows)
-    agree_like_copies = agreement - chance > _AGREEMENT_OF_COPIES * (1 - chance)
-    if agree_like_copies and not _few_rows_are_possible(rows, distinct_rows):
-        return _numbered_by_first_row(by_features)
+    # Cells of one row of features never agree, so each would punish what the others teach.
+    if twins.are_cells or _look_like_copies(twins):
+        _, distinct_rows, by_features = np.unique(
+            twins.keys >> twins.rank_bits, return_index=True, return_inverse=True
+        )
+        if twins.are_cells or not _few_rows_are_possible(rows, distinct_rows):
+            return _numbered_by_first_row(by_features)
     # A table with twins by nature may still have been repeated as a whole.
-    times = int(np.gcd.reduce(repeats))
-    if times == 1 or len(repeats) < _FEWEST_DISTINCT:
+    times = int(np.gcd.reduce(twins.repeats))
+    if times == 1 or len(twins.repeats) < _FEWEST_DISTINCT:
         return None
-    place_when_sorted = np.argsort(np.argsort(by_features_and_rank, kind="stable"))
+    place_when_sorted = np.argsort(np.argsort(twins.keys, kind="stable"))
     return _numbered_by_first_row(place_when_sorted // times)
+
+
+def _look_like_copies(twins: Twins) -> bool:
+    """Return whether twins come a few at a time, and share their label, but not by chance."""
+    sizes, label_counts = twins.sizes, twins.label_counts
+    if np.median(sizes) > _MOST_COPIES or np.mean(label_counts[sizes > 1] == 1) < _UNANIMOUS:
+        return False
+    size = sizes.repeat(label_counts)
+    repeats, rank, others = twins.repeats[size > 1], twins.rank[size > 1], size[size > 1] - 1
+    frequencies = np.bincount(twins.rank, twins.repeats) / len(twins.keys)
+    agreement = np.average((repeats - 1) / others, weights=repeats)
+    chance = np.average(frequencies[rank], weights=repeats)
+    return bool(agreement - chance > _AGREEMENT_OF_COPIES * (1 - chance))
 
 
 def _numbered_by_first_row(unit: Array) -> Array:
@@ -94,24 +101,6 @@ def _numbered_by_first_row(unit: Array) -> Array:
 def _few_rows_are_possible(rows: Rows, distinct_rows: Array) -> bool:
     """Return whether the features' values allow so few rows that new ones will be twins too."""
     cells = len(distinct_rows) * rows.source.shape[1]
-    sample = dense(rows.take(distinct_rows[:: cells // (16 * _HASHED_CELLS) + 1]).matrix())
+    sample = dense(rows.take(distinct_rows[:: cells // _SAMPLED_CELLS + 1]).matrix())
     log_possible_rows = sum(math.log(len(np.unique(column))) for column in sample.T)
     return log_possible_rows <= math.log(4 * len(distinct_rows))
-
-
-def row_hashes(data: Encoded) -> Array:
-    """Hash each row to 64 bits, the same for its dense and its sparse form."""
-    count, width = data.shape
-    factors = np.asarray(np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)) | 1
-
-    def mixed(values: Array) -> Array:
-        bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # -0 becomes 0
-        return np.asarray(bits ^ bits >> np.uint64(32))  # round numbers differ only in the top bits
-
-    if not isinstance(data, np.ndarray | NumericColumns):
-        running: Array = np.r_[np.uint64(0), (mixed(data.data) * factors[data.indices]).cumsum()]
-        return np.diff(running[data.indptr])
-    # Separate columns need longer pieces, to repay the cost of fetching each.
-    step = _HASHED_CELLS // width + (1024 if isinstance(data, NumericColumns) else 1)
-    pieces = (dense(to_matrix(data, slice(i, i + step))) for i in range(0, count or 1, step))
-    return np.concatenate([mixed(piece) @ factors for piece in pieces])

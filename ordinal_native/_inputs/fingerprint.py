@@ -7,8 +7,9 @@ from scipy import special
 
 from .._common.array_types import Array, Record
 from .._common.messages import warn
-from .dependent_rows import dependent_units, row_hashes
+from .dependent_rows import dependent_units
 from .rows import Rows
+from .twins import hashes_of
 
 _KEPT = 256  # hashes: some of them are then found among any few percent of the rows
 _BITS = 32  # of each hash; too few to tell anything about the row
@@ -31,7 +32,7 @@ class Fingerprint(NamedTuple):
     @classmethod
     def of(cls, rows: Rows) -> Self:
         """Hash the rows. By Good and Turing, new rows have twins among them as often as they do."""
-        hashes = short_hashes(rows.select(row_hashes(rows.source)))
+        hashes = short_hashes(hashes_of(rows))
         distinct, counts = np.unique(hashes, return_counts=True)
         with_twin = int(counts[counts > 1].sum())
         if with_twin > _OFTEN * len(rows) and dependent_units(rows, None) is not None:

@@ -14,6 +14,7 @@ from .arrays import as_offset, as_weight, check_length
 from .bins import Binning, Bins, over_sizes, read_bounds
 from .class_weights import ClassWeight, level_weights, with_level_weights
 from .column_arguments import ColumnList, positions
+from .counts import with_counts_repeated
 from .dependent_rows import read_subjects
 from .doubtful_input import warn_if_misaligned, warn_if_past_range, warn_of_uneven_weights
 from .features import Features, TrainingColumns
@@ -82,7 +83,10 @@ def read_problem(
     if target.has_ranges or not isinstance(levels, Binning):  # a regressor takes a constant y
         frequencies.check(found)
     factors = level_weights(given.class_weight, found, frequencies)
-    train = Rows(encoded, target).weighted(with_level_weights(target, factors))
+    train = with_counts_repeated(Rows(encoded, target))
+    if train.target.weight is not None:
+        warn_of_uneven_weights(train.target.weight, "sample_weight")
+    train = train.weighted(with_level_weights(train.target, factors))
 
     valid = []
     for i, other in enumerate(given_valid):
@@ -125,8 +129,6 @@ def _read_training_target(given: GivenRows, target: Target, rows: int) -> Target
     }
     for name, values in beside_x.items():
         warn_if_misaligned(given.X, values, name)
-    if weight is not None:
-        warn_of_uneven_weights(weight, "sample_weight")
     return replace(target, weight=weight, offset=as_offset(given.offset, "init_score", rows))
 
 

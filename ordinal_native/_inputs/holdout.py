@@ -39,21 +39,21 @@ def hold_out(problem: Problem, share: float, seed: int, validation: Validation) 
     return held if held.sum() >= _FEWEST_HELD_OUT else None
 
 
-def fold_masks(problem: Problem, count: int, seed: int) -> list[Array]:
-    """Return masks that share out the training rows; none if they would be too few."""
+def fold_masks(problem: Problem, count: int, seed: int, share: float) -> list[Array]:
+    """Return disjoint masks of about that share of the training rows each; none if too few."""
     place, rank = _places_in_queue(problem, seed), problem.train.target.lowest
     in_queue = place >= 0
-    if np.count_nonzero(in_queue) < count * _FEWEST_HELD_OUT:
+    if np.count_nonzero(in_queue) * share < _FEWEST_HELD_OUT:
         return []
-    count = min(count, place.max() + 1)
-    fold = place % count
+    pieces = min(round(1 / share), place.max() + 1)
+    fold = place % pieces
     # The first unit with a rank can be held out too, if two folds have other rows of that rank.
-    fold_has_rank = np.zeros((rank.max() + 1, count), bool)
+    fold_has_rank = np.zeros((rank.max() + 1, pieces), bool)
     fold_has_rank[rank[in_queue], fold[in_queue]] = True
     is_rare = fold_has_rank.sum(axis=1) < 2
     needed_for_training = place[~in_queue & is_rare[rank]]
     may_be_held = ~np.isin(place, [_MUST_TRAIN, *needed_for_training])
-    return [may_be_held & (fold == i) for i in range(count)]
+    return [may_be_held & (fold == i) for i in range(min(count, pieces))]
 
 
 def _places_in_queue(problem: Problem, seed: int | None) -> Array:

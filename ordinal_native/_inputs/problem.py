@@ -23,7 +23,8 @@ class Problem:
     train: Rows
     valid: Sequence[Rows] = ()  # may include `train` itself
     valid_names: Sequence[str] = ()  # of the first validation sets; see `named_valid`
-    refit_on: Rows | None = None  # if given, `train` only serves to find the number of trees
+    before_hold_out: Rows | None = None  # `train` with the rows that were held out of it, if any
+    refits: bool = False  # on those, so that `train` only serves to find the number of trees
     subjects: Array | None = None  # fit's ``groups``: a number for each row of `train.source`
     column_names: list[str] | None = None  # for LightGBM
     group_column: int | None = None  # whose categories have thresholds of their own
@@ -43,9 +44,14 @@ class Problem:
         return list(zip(names, self.valid, strict=False))
 
     @property
+    def all_rows(self) -> Rows:
+        """The training rows, held out or not."""
+        return self.train if self.before_hold_out is None else self.before_hold_out
+
+    @property
     def final_rows(self) -> Rows:
         """The rows that the finished model is trained on."""
-        return self.train if self.refit_on is None else self.refit_on
+        return self.all_rows if self.refits else self.train
 
     @property
     def has_ranges(self) -> bool:
@@ -60,7 +66,7 @@ class Problem:
             levels=self.levels if levels is None else levels,
             train=train,
             valid=[train if rows is self.train else change(rows) for rows in self.valid],
-            refit_on=None if self.refit_on is None else change(self.refit_on),
+            before_hold_out=change(self.all_rows) if self.refits else None,
         )
 
     def validating_on(self, is_wanted: Callable[[Rows], bool]) -> Self:
@@ -70,15 +76,16 @@ class Problem:
             self, valid=[rows for _, rows in kept], valid_names=[name for name, _ in kept]
         )
 
-    def holding_out(self, held: Array) -> Self:
+    def holding_out(self, held: Array, refits: bool = False) -> Self:
         """Move the training rows that a mask selects into one more validation set."""
         train = self.train.take(~held)
         valid = [train if rows is self.train else rows for rows in self.valid]
-        return replace(self, train=train, valid=[*valid, self.train.take(held)])
+        valid.append(self.train.take(held))
+        return replace(self, train=train, valid=valid, before_hold_out=self.train, refits=refits)
 
     def without_validation(self) -> Self:
         """Return the problem of training once, on the final rows."""
-        return replace(self, train=self.final_rows, valid=(), refit_on=None)
+        return replace(self, train=self.final_rows, valid=(), before_hold_out=None, refits=False)
 
     def with_categorical_feature(self, columns: object) -> Self:
         """Add the columns that a ``categorical_feature`` lists to the unordered ones."""

@@ -1,6 +1,6 @@
 """Checked rows: their features and their `Target`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,9 @@ class Rows:
 
     source: Encoded
     target: Target
-    index: Array | None = None  # the rows' positions in `source`; None for all of it
+    index: Array | None = None  # the rows' sorted positions in `source`; None for all of it
+    # What has been computed from `source` alone, by name. All subsets share this dict.
+    of_source: dict[str, Array] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -28,6 +30,16 @@ class Rows:
     def select(self, by_source_row: Array) -> Array:
         """Pick these rows' values from an array that has one for each row of `source`."""
         return by_source_row if self.index is None else by_source_row[self.index]
+
+    def positions_of(self, part: "Rows") -> Array | None:
+        """Return where the rows of `part` stand among these, or None unless all of them do."""
+        if part.source is not self.source:
+            return None
+        wanted = np.arange(len(part)) if part.index is None else part.index
+        if self.index is None:
+            return wanted
+        positions = np.searchsorted(self.index[:-1], wanted)
+        return positions if np.array_equal(self.index[positions], wanted) else None
 
     def take(self, chosen: Array) -> Self:
         """Return the rows that a mask or some positions select."""

@@ -83,6 +83,7 @@ class Settings:
     params: Params  # passed to LightGBM
     metrics: list[str]  # computed by this package, not by LightGBM
     threads: int | None  # None to choose by the size of the job
+    initial_leaves: int | None = None  # of the first tree, if the trees grow to ``num_leaves``
 
     @classmethod
     def of(cls, params: Params, spelled: Iterable[str] = ()) -> Self:

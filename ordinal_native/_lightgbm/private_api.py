@@ -8,8 +8,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import lightgbm as lgb
+import numpy as np
 from lightgbm import basic
 
+from .._common.array_types import Array
 from .._native.runtime import is_forked
 
 _FORCED_BINS = "forcedbins_filename"
@@ -53,6 +55,15 @@ def build(dataset: lgb.Dataset, params: Mapping[str, object], like: lgb.Dataset 
     if like is not None:
         dataset.set_reference(like)
     dataset.construct()
+
+
+def subset(dataset: lgb.Dataset, positions: Array, num_threads: int) -> lgb.Dataset:
+    """Copy the bins of some rows, whose positions are sorted and may repeat, to a new Dataset."""
+    part = dataset.subset([], dataset.params | {"num_threads": num_threads})
+    # `subset` would sort them as a Python list, which takes longer than the copy.
+    part.used_indices = positions.astype(np.int32)  # type: ignore[assignment]
+    part.construct().used_indices = []
+    return part
 
 
 def without_forced_bins(params: Mapping[str, object]) -> dict[str, Any]:

@@ -32,7 +32,9 @@ LINKS = {
         Link("logit", 1, special.logit, 16),
         Link("cloglog", 2, lambda p: np.log(-np.log1p(-p)), 32, hess_per_grad=0.25),
         Link("loglog", 3, lambda p: -np.log(-np.log(p)), 32, hess_per_grad=0.25),
-        Link("cauchit", 4, lambda p: np.tan(np.pi * (p - 0.5)), 64, 1.0, grows_on_information=False),
+        Link(
+            "cauchit", 4, lambda p: np.tan(np.pi * (p - 0.5)), 64, 1.0, grows_on_information=False
+        ),
     )
 }
 

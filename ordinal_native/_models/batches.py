@@ -61,7 +61,9 @@ class Batch:
     @classmethod
     def of_rows(cls, model: Model, rows: Rows, threads: int | None) -> Self:
         """Make one batch of training or validation rows, with their offsets."""
-        return cls(model, rows.matrix(), threads, rows.target.offset)
+        return cls(
+            model, rows.source if rows.index is None else rows.matrix(), threads, rows.target.offset
+        )
 
     @classmethod
     def in_pieces(

@@ -34,5 +34,7 @@ def _to_json(value: object) -> object:
 
 def _from_json(value: object) -> object:
     if isinstance(value, dict):
-        return ScaledEdges(value["edges"]) if "edges" in value else dict(value["pairs"])
+        if "edges" in value:
+            return ScaledEdges(value["edges"])
+        return {key: _from_json(item) for key, item in value["pairs"]}
     return value

@@ -53,6 +53,11 @@ class BaselineCheck(NamedTuple):
         total = weight.max(initial=0) if in_stages else weight.sum()
         return cls(loss.sum(), baseline.sum(), variance.sum(), total, bool(held_out.any()))
 
+    @property
+    def excess(self) -> float:
+        """The mean log loss less the baseline's, which is negative for a useful model."""
+        return (self.loss - self.baseline) / self.weight
+
     def warn_if_poor(self) -> None:
         """Warn, with the likely causes, if the model is clearly worse than the baseline."""
         factor = _CLEARLY_WORSE if self.held_out else _CLEARLY_WORSE_IN_TRAINING

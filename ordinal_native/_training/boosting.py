@@ -26,6 +26,7 @@ from .objective import DatasetLabels, Exchange, Objective
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import stop_if_abandoned
 from .spread_trees import SpreadTrees
+from .tree_growth import TreeGrowth
 
 # With fixed thresholds the score starts at 0, as for any custom objective, if its best constant is
 # this near. From further off, the first trees overshoot or find no split.
@@ -44,6 +45,7 @@ class Boosted(NamedTuple):
     report: Report
     check: BaselineCheck
     spread: tuple[lgb.Booster, int] | None  # any trees of a spread, and how many of them count
+    overfit: float  # by how much the held-out log loss ended above the training rows'
 
     @property
     def tree_count(self) -> int:
@@ -169,6 +171,9 @@ class Boosting:
         active = [callback for callback in plan.callbacks if stops_early(callback) is not False]
         if any(map(is_schedule, active)) and plan.spread_params is not None:
             active.append(_passing_on_schedules(objectives[train_set]))
+        if (initial_leaves := plan.settings.initial_leaves) is not None:
+            most_leaves, rate = int(self.params["num_leaves"]), float(self.params["learning_rate"])
+            active.append(TreeGrowth(initial_leaves, most_leaves, rate))
         return {
             "params": private_api.without_forced_bins(
                 self.params | self._objective_params(train_set)
@@ -224,12 +229,13 @@ class Boosting:
         report = Report(
             len(history) - 1 if stopped_early else 0, best_score, {}, objective.score_quantiles()
         )
-        check = self._evaluations[booster.train_set].baseline_check(stopped_early)
+        evaluation = self._evaluations[booster.train_set]
+        check, overfit = evaluation.baseline_check(stopped_early), evaluation.overfit()
         table = objective.table_after(best_round)
         booster.free_dataset()
         spread = None if objective.spread is None else objective.spread.finish(best_round)
-        link = self._plan.link
-        return Boosted(booster, link, objective.base, history, table, report, check, spread)
+        link, base = self._plan.link, objective.base
+        return Boosted(booster, link, base, history, table, report, check, spread, overfit)
 
 
 def _passing_on_schedules(objective: Objective) -> Callback:

@@ -98,14 +98,30 @@ class Evaluation:
         """Judge the best or the last round, on the held-out sets or else on the training rows."""
         latest = self._objective.latest
         snapshots = self._best if stopped_early and self._best else latest
-        checks = []
-        for dataset in self._best or latest:
-            score, thresholds, spread = snapshots[dataset]
-            rows = slice(None, None, len(score) // _CHECKED_ROWS + 1)
-            target = self._datasets.target(dataset, rows)
-            if target.weight_or_ones.any():
-                unweighted = self._datasets.labels(dataset).take(rows)._replace(weight=None)
-                spread = None if spread is None else spread[rows].copy()
-                losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, spread)
-                checks.append(BaselineCheck.of(losses, target, self._objective.solver.frequencies))
-        return BaselineCheck.joined(checks)._replace(held_out=bool(self._best))
+        checks = [self._check(dataset, snapshots[dataset]) for dataset in self._best or latest]
+        return BaselineCheck.joined(filter(None, checks))._replace(held_out=bool(self._best))
+
+    def overfit(self) -> float:
+        """Return the last held-out set's final log loss less the training rows'; 0 without one."""
+        latest, train_set = self._objective.latest, self._objective.train_set
+        if not self._best or train_set is None:
+            return 0.0
+        held_out, training = (
+            self._check(one, latest[one]) for one in ([*self._best][-1], train_set)
+        )
+        if held_out is None or training is None:
+            return 0.0
+        # Each side's baseline takes out some of the luck of its labels.
+        return held_out.excess - training.excess
+
+    def _check(self, dataset: lgb.Dataset, snapshot: Snapshot) -> BaselineCheck | None:
+        """Judge a sample of one Dataset's rows, unless none of them has any weight."""
+        score, thresholds, spread = snapshot
+        rows = slice(None, None, len(score) // _CHECKED_ROWS + 1)
+        target = self._datasets.target(dataset, rows)
+        if not target.weight_or_ones.any():
+            return None
+        unweighted = self._datasets.labels(dataset).take(rows)._replace(weight=None)
+        spread = None if spread is None else spread[rows].copy()
+        losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, spread)
+        return BaselineCheck.of(losses, target, self._objective.solver.frequencies)

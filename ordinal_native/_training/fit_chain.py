@@ -9,28 +9,25 @@ import numpy as np
 from .._common.progress import bar_of_trainings
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
-from .._inputs.target import Frequencies
 from .._loss.structures import Structure
 from .._models.chain import STAGE_LEVELS, Chain
 from .._models.score import Score
 from .baseline_check import BaselineCheck
-from .fit_score import fit_score
+from .fit_score import Trained, fit_score
 from .plan import Plan
 
 _FEWEST_TO_JUDGE = 2  # validation rows with each of a stage's two outcomes
 _SMALLEST_SHARE = 1e-13  # keeps a stage's threshold finite
 
 
-def fit_chain(
-    problem: Problem, plan: Plan, frequencies: Frequencies
-) -> tuple[Chain, BaselineCheck]:
+def fit_chain(problem: Problem, plan: Plan) -> Trained[Chain]:
     """Fit the stages, each with its own early stopping.
 
-    `frequencies` are of all rows, held out or not. They give each stage a fixed threshold, which
+    The frequencies of all rows, held out or not, give each stage a fixed threshold, which
     takes the place of the plan's structure.
     """
     stages: list[Score | float] = []
-    checks = []
+    frequencies, trained = problem.all_rows.target.frequencies(), []
     with bar_of_trainings(plan.title, len(problem.levels) - 1, "stage") as bar:
         for k in range(len(problem.levels) - 1):
             stop, go_on = frequencies.totals[k], frequencies.totals[k + 1 :].sum()
@@ -39,14 +36,14 @@ def fit_chain(
             share = float(stop / (stop + go_on))
             if has_both_outcomes:
                 stage_problem = problem.changing_rows(partial(_reaching, k), STAGE_LEVELS)
-                stage, check = _fit_stage(stage_problem, plan, share)
-                stages.append(stage)
-                checks.append(check)
+                trained.append(_fit_stage(stage_problem, plan, share))
+                stages.append(trained[-1].model)
             else:
                 stages.append(share)
             bar.update()
     chain = Chain(problem.levels, problem.features, tuple(stages))
-    return chain, BaselineCheck.joined(checks, in_stages=True)
+    check = BaselineCheck.joined((stage.check for stage in trained), in_stages=True)
+    return Trained(chain, check, any(stage.was_refitted for stage in trained))
 
 
 def _reaching(k: int, rows: Rows) -> Rows:
@@ -54,7 +51,7 @@ def _reaching(k: int, rows: Rows) -> Rows:
     return rows.within(range(k, rows.target.level_count)).in_two_levels(cut=1)
 
 
-def _fit_stage(problem: Problem, plan: Plan, share: float) -> tuple[Score, BaselineCheck]:
+def _fit_stage(problem: Problem, plan: Plan, share: float) -> Trained[Score]:
     """Fit a stage at which that share of the weight stops."""
     threshold = plan.link.quantile(np.clip([share], _SMALLEST_SHARE, 1 - _SMALLEST_SHARE))
     plan = replace(plan, structure=Structure(threshold, 2), is_tracked=False, title=None)

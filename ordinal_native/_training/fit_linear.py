@@ -6,6 +6,7 @@ from scipy import optimize
 from .._common.array_types import Floats
 from .._inputs.dependent_rows import dependent_units
 from .._inputs.problem import Problem
+from .._inputs.tables import column_of
 from .._lightgbm.threads import training_threads
 from .._loss.likelihood import Labels, Likelihood
 from .._loss.threshold_solver import ThresholdSolver
@@ -16,10 +17,15 @@ from .linear_design import Design
 from .linear_penalty import choose_penalties
 from .plan import Plan
 
+# The design is a float64 copy of its rows, so a long table gives only a sample. With so many rows
+# for each slope, the slopes' noise costs 1/2000 in log loss.
+_ROWS_PER_SLOPE, _FEWEST_SAMPLED = 1000, 20_000
+
 
 def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
     """Fit a linear score to the training rows, within the plan's constraints."""
-    rows, count, params = problem.train, problem.features.count, plan.settings.params
+    count, params = problem.features.count, plan.settings.params
+    rows = problem.train.sample(max(_ROWS_PER_SLOPE * _slope_count(problem), _FEWEST_SAMPLED))
     likelihood = Likelihood(plan.link, training_threads(plan.settings.threads, len(rows) * count))
     # The linear score has mean 0, so the thresholds must come to it.
     solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.target.frequencies())
@@ -35,6 +41,12 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
         curvature = np.abs(at_zero.hess).mean() * design.variance + penalties / len(rows)
         slopes = _ridge(design, penalties, curvature**-0.5, signs, labels, solver)
     return design.linear_score(slopes)
+
+
+def _slope_count(problem: Problem) -> int:
+    """Count the features and their categories."""
+    columns = (column_of(problem.train.source, i) for i in problem.unordered_columns)
+    return problem.features.count + sum(len(np.unique(column)) for column in columns)
 
 
 def _ridge(

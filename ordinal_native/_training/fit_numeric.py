@@ -12,9 +12,8 @@ from .._loss.structures import Structure
 from .._models.mixture import MAIN, Mixture
 from .._models.model import Model
 from .balance import balanced
-from .baseline_check import BaselineCheck
 from .constraints import monotone_signs, usable_features
-from .fit_score import Fit, fit_score
+from .fit_score import Fit, Trained, fit_score
 from .fit_weights import fit_weights
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import share_threads, side_by_side
@@ -31,10 +30,10 @@ _TITLES = {
     GATE: "Score for the spike",
 }
 _FEWEST_TO_TRAIN, _FEWEST_TO_STOP = 200, 20  # rows
-_USUAL_LEAVES, _SPREAD_LEAVES = 31, 4  # the first is LightGBM's default
+_SPREAD_LEAVES = 4
 
 
-def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
+def fit_numeric(problem: Problem, plan: Plan) -> Trained[Mixture]:
     """Return the model, and how its main score compares with the frequencies.
 
     The first fits are weighed on the held-out rows. Only those that earn a weight are refitted.
@@ -51,7 +50,9 @@ def fit_numeric(problem: Problem, plan: Plan) -> tuple[Mixture, BaselineCheck]:
     }
     mixture = _mixture(_run(refits, problem, plan), steps)
     mixture = replace(mixture, weights={name: weights[name] for name in mixture.parts})
-    return balanced(mixture, problem.final_rows, threads), first[MAIN].boosted.check
+    was_refitted = any(first[name].wants_refit for name in refits)
+    mixture = balanced(mixture, problem.all_rows, threads)
+    return Trained(mixture, first[MAIN].boosted.check, was_refitted)
 
 
 def fit_constant(problem: Problem, plan: Plan) -> Mixture:
@@ -62,7 +63,7 @@ def fit_constant(problem: Problem, plan: Plan) -> Mixture:
         linear_start=False,
         most_trees=1,
     )
-    return Mixture.with_equal_weights({MAIN: fit_score(problem, idle)[0]})
+    return Mixture.with_equal_weights({MAIN: fit_score(problem, idle).model})
 
 
 def _first_fits(problem: Problem, plan: Plan, steps: TwoSteps) -> dict[str, Fit]:
@@ -105,7 +106,7 @@ def _with_spread(plan: Plan, feature_count: int) -> Plan | None:
     ).astype(bool)
     if not is_allowed.any():
         return None
-    leaves = max(int(params.get("num_leaves", _USUAL_LEAVES)) // 2, 2)
+    leaves = max(int(params["num_leaves"]) // 2, 2)
     spread_params = {
         "num_leaves": min(leaves, _SPREAD_LEAVES),
         "feature_contri": np.where(is_allowed, params.get("feature_contri") or 1, 0).tolist(),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import lightgbm as lgb
 import numpy as np
@@ -12,7 +12,6 @@ from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.target import Frequencies, Target
-from .._lightgbm import private_api
 from .._models.linear_score import LinearScore
 from .._models.score import GroupThresholds, Report, Score
 from .._models.spread import Spread
@@ -22,7 +21,9 @@ from .fit_linear import fit_linear
 from .objective import Exchange
 from .plan import Plan
 
-_FEWEST_FOR_LINEAR = 40  # rows; by default, LightGBM cannot split fewer either
+ModelType = TypeVar("ModelType", covariant=True)
+
+_FEWEST_FOR_LINEAR = 40  # rows; fewer say too little about the penalty
 
 
 class Cluster(NamedTuple):
@@ -30,8 +31,14 @@ class Cluster(NamedTuple):
 
     frequencies: Frequencies  # of all machines' rows
     exchange: Exchange
-    # Rows from all machines. LightGBM would bin a feature by one machine's, which may be sorted.
-    sample: Rows
+
+
+class Trained(NamedTuple, Generic[ModelType]):
+    """A finished model, and what its training showed."""
+
+    model: ModelType
+    check: BaselineCheck  # how it compares with the label frequencies
+    was_refitted: bool  # with the held-out rows, in any of its scores
 
 
 @dataclass(frozen=True)
@@ -53,9 +60,20 @@ class Fit:
         curves = {name: dict(metrics) for name, metrics in curves.items()}
         return cls(problem, plan, boosted, linear, boosted.report._replace(curves=curves))
 
+    @property
+    def wants_refit(self) -> bool:
+        """Whether the problem allows a refit, and the held-out rows would gain enough in one.
+
+        Half of the gap between held-out and training loss is the cost of having finitely many rows,
+        which falls in proportion as rows are added.
+        """
+        held_out_share = 1 - len(self.problem.train) / len(self.problem.all_rows)
+        gain = held_out_share * self.boosted.overfit / 2
+        return self.problem.refits and gain >= self.plan.least_refit_gain
+
     def refitted(self, threads: int | None) -> Self:
-        """Train as many trees again on the problem's `refit_on`, if it has any."""
-        if self.problem.refit_on is None:
+        """Train as many trees again on all rows, if it `wants_refit`."""
+        if not self.wants_refit:
             return self
         problem = self.problem.without_validation()
         plan = self.plan.without_validation(self.boosted.trees_with_spread).with_threads(threads)
@@ -83,23 +101,17 @@ class Fit:
         return Spread(problem.levels, problem.features, self.score, spread)
 
 
-def fit_score(
-    problem: Problem, plan: Plan, cluster: Cluster | None = None
-) -> tuple[Score, BaselineCheck]:
-    """Return the model, and how it compares with the label frequencies.
-
-    If the problem has `refit_on`, the model is that of the refit, so it has seen the held-out rows.
-    """
+def fit_score(problem: Problem, plan: Plan, cluster: Cluster | None = None) -> Trained[Score]:
+    """Fit the model, and fit it again with the held-out rows if that is wanted."""
     first = Fit.of(problem, plan, cluster)
-    return first.refitted(plan.settings.threads).score, first.boosted.check
+    score = first.refitted(plan.settings.threads).score
+    return Trained(score, first.boosted.check, first.wants_refit)
 
 
 def _boost(
     problem: Problem, plan: Plan, cluster: Cluster | None
 ) -> tuple[Boosted, LinearScore | None]:
     """Train once, on the problem's training rows. Return the trees and their linear start."""
-    if cluster is not None:  # LightGBM's filter would go by the size of the sample
-        plan = plan.with_params(feature_pre_filter=False)
     has_linear_start = plan.linear_start and len(problem.train) >= _FEWEST_FOR_LINEAR
     linear = fit_linear(problem, plan) if has_linear_start else None
     rounds, cells = plan.known_rounds, len(problem.train) * problem.features.count
@@ -121,30 +133,20 @@ def _build_and_train(
 ) -> Boosted:
     """Build the problem's Datasets, with any linear start as their offsets, and boost."""
 
-    def build(rows: Rows, binned_like: lgb.Dataset | None) -> tuple[lgb.Dataset, Target]:
-        """Build a Dataset at once, so that only one copy of features exists at a time."""
-        matrix, target = rows.matrix(), rows.target
+    def build(rows: Rows) -> tuple[lgb.Dataset, Target]:
+        assert plan.binned is not None
+        dataset, target = plan.binned.dataset(rows, boosting.params["num_threads"]), rows.target
         weight = None if target.weight is None else target.weight.astype(np.float32)
-        offset = target.offset if linear is None else linear.score(matrix)
-        dataset = lgb.Dataset(
-            matrix,
-            target.lowest,
-            binned_like,
-            weight,
-            init_score=offset,
-            feature_name=problem.column_names or problem.features.stored_names or "auto",
-            categorical_feature=problem.unordered_columns,
-            free_raw_data=plan.earlier is None,  # LightGBM runs an earlier model on it
-        )
-        private_api.build(dataset, boosting.params, None)
+        offset = target.offset if linear is None else rows.select(linear.score(rows.source))
+        dataset.set_init_score(offset)
+        if plan.earlier is not None:  # LightGBM runs that model on the features
+            dataset.data = rows.matrix()
         is_shifted = offset is not None and offset.any()
         return dataset, replace(target, weight=weight, offset=offset if is_shifted else None)
 
-    bins = None if cluster is None else build(cluster.sample, None)[0]
-    train_set, target = build(problem.train, bins)
+    train_set, target = build(problem.train)
     valid = [
-        (train_set, target) if rows is problem.train else build(rows, train_set)
-        for rows in problem.valid
+        (train_set, target) if rows is problem.train else build(rows) for rows in problem.valid
     ]
     if cluster is None:
         boosting.add_model(train_set, target, dict(valid), target.frequencies())

@@ -11,6 +11,7 @@ from .._models.linear_score import LinearScore, category_codes
 
 _LARGEST = 1e38  # about float32's range; larger values would overflow a variance
 _LEAST_VARIANCE = 1e-290  # a smaller one would overflow its reciprocal
+_CELLS_AT_ONCE = 1 << 17  # so that a variance needs no second copy of X
 
 
 class Design:
@@ -83,7 +84,7 @@ def _filled_with_means(matrix: Matrix) -> tuple[Matrix, Array, Array]:
     is_dense = isinstance(matrix, np.ndarray)
     filled: Matrix = np.array(matrix, np.float64, order="C") if is_dense else matrix.astype(float)
     values = filled if isinstance(filled, np.ndarray) else filled.data
-    is_missing = ~(np.abs(values) < _LARGEST)
+    is_missing = ~((values > -_LARGEST) & (values < _LARGEST))
     if isinstance(filled, np.ndarray):
         rows, columns = is_missing.nonzero()
     else:
@@ -98,7 +99,9 @@ def _filled_with_means(matrix: Matrix) -> tuple[Matrix, Array, Array]:
 def _mean_and_variance(matrix: Matrix) -> tuple[Floats, Floats]:
     """Return each column's mean and variance, without the cancellation of a sum of squares."""
     if isinstance(matrix, np.ndarray):
-        return matrix.mean(axis=0), matrix.var(axis=0)
+        mean, step = matrix.mean(axis=0), _CELLS_AT_ONCE // matrix.shape[1] + 1
+        pieces = (matrix[start : start + step] for start in range(0, len(matrix), step))
+        return mean, sum(np.square(piece - mean).sum(axis=0) for piece in pieces) / len(matrix)
     (rows, count), columns = matrix.shape, matrix.indices
     mean = np.bincount(columns, matrix.data, count) / rows
     zeros = rows - np.bincount(columns, minlength=count)

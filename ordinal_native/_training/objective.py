@@ -20,6 +20,8 @@ from .spread_trees import SpreadTrees
 Exchange: TypeAlias = Callable[[Floats], Floats]
 
 _QUANTILES, _SORTED_SCORES = 50, 2000
+# LightGBM's limits on a leaf assume weights of about 1. Far smaller ones are scaled to a mean of 1.
+_LEAST_MEAN_WEIGHT = 0.1
 
 
 class DatasetLabels:
@@ -87,6 +89,7 @@ class Objective:
         self.solver, self.datasets, self._exchange = solver, datasets, exchange
         self.base = base  # the constant that the score starts from; LightGBM's scores lack it
         self.spread = spread
+        self._mean_weight = float(solver.frequencies.totals.sum()) / solver.frequencies.rows
         self._stepper: ThresholdSolver | GroupSolver = solver
         self.thresholds = first_thresholds.copy()
         if target.group is not None:
@@ -126,6 +129,8 @@ class Objective:
             sums = self._exchange(sums)
         if is_learning:
             self.thresholds = self._stepper.boosting_step(self.thresholds, sums, labels.ends)
+        if self._mean_weight < _LEAST_MEAN_WEIGHT:
+            return grad / self._mean_weight, hess / self._mean_weight
         return grad, hess
 
     def end_round(self, tree_count: int) -> None:

@@ -1,7 +1,7 @@
 """How a score is to be boosted, apart from the data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 import lightgbm as lgb
@@ -11,6 +11,7 @@ from .._lightgbm.parameters import Params, Settings
 from .._loss.links import Link
 from .._loss.structures import Structure
 from .._models.score import Score
+from .binned_rows import BinnedRows
 
 Callback: TypeAlias = Callable[[lgb.callback.CallbackEnv], None]
 MetricResult: TypeAlias = tuple[str, float, bool]  # name, value, and whether higher is better
@@ -34,6 +35,9 @@ class Plan:
     # Of the score and any spread together. It ends the training without changing the round limit.
     most_trees: float = np.inf
     is_tracked: bool = True  # by tools such as MLflow; a refit, a stage or a part is not
+    least_refit_gain: float = -np.inf  # in log loss, for a refit that the problem allows
+    binned: BinnedRows | None = None  # None where the user brings the Datasets
+    chosen: Params = field(default_factory=dict)  # an estimator's ``params_``
 
     def __post_init__(self) -> None:
         for callback in self.callbacks:

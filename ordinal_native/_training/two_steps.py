@@ -34,7 +34,7 @@ class TwoSteps(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> Self:
         """Choose all levels but a spike; or else the upper half, where skewed data spread out."""
-        totals = problem.final_rows.target.frequencies().totals
+        totals = problem.all_rows.target.frequencies().totals
         count, shares = len(totals), totals / totals.sum()
         if max(shares[0], shares[-1]) > _SPIKE:
             return cls(range(1, count) if shares[0] >= shares[-1] else range(count - 1), True)

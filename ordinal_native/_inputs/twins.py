@@ -1,0 +1,84 @@
+"""Count the rows that have the same features, which are called twins, by a hash of each row."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._common.array_types import Array
+from .rows import Rows
+from .tables import Encoded, NumericColumns, dense, to_matrix
+
+_HASHED_CELLS = 1 << 16  # at a time
+
+
+class Twins(NamedTuple):
+    """The distinct pairs of features and label in some rows, sorted by their features' hash."""
+
+    keys: Array  # of each row: its hash, with its rank in the lowest `rank_bits`
+    rank_bits: np.uint64
+    rank: Array  # of each pair
+    repeats: Array  # the number of rows with each pair
+    first_pairs: Array  # for each distinct row of features, the position of its first pair
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        """Count with one sort of the rows' keys."""
+        bits = np.uint64(rows.target.level_count.bit_length())
+        keys = hashes_of(rows) >> bits << bits | rows.target.lowest.astype(np.uint64)
+        ordered = np.sort(keys)
+        starts = _starts_of_runs(ordered)
+        pairs = ordered[starts]
+        rank = (pairs - (pairs >> bits << bits)).astype(np.intp)
+        repeats = np.diff(starts, append=len(keys))
+        return cls(keys, bits, rank, repeats, _starts_of_runs(pairs >> bits))
+
+    @property
+    def sizes(self) -> Array:
+        """The number of rows with each distinct row of features."""
+        return np.add.reduceat(self.repeats, self.first_pairs)
+
+    @property
+    def label_counts(self) -> Array:
+        """The number of different labels with each distinct row of features."""
+        return np.diff(self.first_pairs, append=len(self.repeats))
+
+    @property
+    def share_with_twin(self) -> float:
+        """The share of the rows whose features another row has too."""
+        if len(self.first_pairs) == len(self.keys):
+            return 0.0
+        return 1 - np.count_nonzero(self.sizes == 1) / len(self.keys)
+
+    @property
+    def are_cells(self) -> bool:
+        """Whether most rows have twins, but none with their label, as in a contingency table."""
+        return len(self.repeats) == len(self.keys) and self.share_with_twin > 0.5
+
+
+def _starts_of_runs(ordered: Array) -> Array:
+    return np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+
+
+def hashes_of(rows: Rows) -> Array:
+    """Return these rows' `row_hashes`. Their table is hashed only once."""
+    if "hashes" not in rows.of_source:
+        rows.of_source["hashes"] = row_hashes(rows.source)
+    return rows.select(rows.of_source["hashes"])
+
+
+def row_hashes(data: Encoded) -> Array:
+    """Hash each row to 64 bits, the same for its dense and its sparse form."""
+    count, width = data.shape
+    factors = np.asarray(np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)) | 1
+
+    def mixed(values: Array) -> Array:
+        bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # -0 becomes 0
+        return np.asarray(bits ^ bits >> np.uint64(32))  # round numbers differ only in the top bits
+
+    if not isinstance(data, np.ndarray | NumericColumns):
+        running: Array = np.r_[np.uint64(0), (mixed(data.data) * factors[data.indices]).cumsum()]
+        return np.diff(running[data.indptr])
+    # Separate columns need longer pieces, to repay the cost of fetching each.
+    step = _HASHED_CELLS // width + (1024 if isinstance(data, NumericColumns) else 1)
+    pieces = (dense(to_matrix(data, slice(i, i + step))) for i in range(0, count or 1, step))
+    return np.concatenate([mixed(piece) @ factors for piece in pieces])

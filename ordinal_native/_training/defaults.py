@@ -1,0 +1,111 @@
+"""The estimators' default settings, which follow the table. docs/defaults.md shows some."""
+
+import math
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from .._inputs.problem import Problem
+from .._inputs.target import Frequencies
+from .._lightgbm.parameters import Params
+
+# The last two are the blend's one score and its sequential model.
+Kind: TypeAlias = Literal["one score", "sequential", "regressor", "smooth part", "detailed part"]
+
+_ROWS = 30, 150, 1_000, 15_000, 50_000, 300_000, 10_000_000
+
+
+def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given: Params) -> Params:
+    """Return LightGBM's parameters and ours, for a table whose labels have these frequencies."""
+    rows = frequencies.rows
+
+    def by_rows(*at_each_of_rows: float) -> float:
+        """Interpolate among the values at `_ROWS`, in the logarithm of the row count."""
+        return float(f"{np.interp(math.log(rows), np.log(_ROWS), at_each_of_rows):.2g}")
+
+    params: Params = {
+        # With more rows a tree is less noisy, so less of it needs to be averaged away.
+        "learning_rate": by_rows(0.05, 0.05, 0.05, 0.08, 0.25, 0.33, 0.45),
+        # Trees grow from the first size toward the second: see tree_growth.py.
+        "initial_leaves": by_rows(4, 4, 6, 6, 4, 4, 4),
+        "num_leaves": by_rows(8, 12, 31, 63, 127, 127, 255),
+        # Small leaves find small segments. The penalty keeps a fast rate from chasing their noise.
+        "min_data_in_leaf": by_rows(3, 4, 5, 5, 10, 10, 20),
+        "lambda_l2": by_rows(2, 3, 3, 3, 30, 60, 100),
+        # Where too few rows can be held out to stop on, a split must gain more than noise would.
+        # On larger tables that floor ends the training early, at a root that has no good split.
+        "min_gain_to_split": by_rows(2, 2, 0, 0, 0, 0, 0),
+        # Sampling rows steadies a small table's trees, and costs a large one more than it saves.
+        "bagging_fraction": by_rows(0.7, 0.7, 0.7, 0.7, 1, 1, 1),
+        "feature_fraction_bynode": 0.7,
+        # The patience, in full Newton steps. Long trainings have plateaus, before an interaction.
+        "steps_to_wait": by_rows(2.5, 2.5, 2.5, 2.5, 2.5, 6, 6),
+        # Gains that no user would notice, for a label of one nat, do not keep a training going.
+        "early_stopping_min_delta": by_rows(1e-6, 1e-6, 1e-6, 1e-5, 1e-4, 1e-4, 1e-4),
+        # The held-out loss's error falls with the root of its rows, and they cost time each round.
+        "validation_fraction": float(f"{min(0.15, 25 / math.sqrt(rows)):.2g}"),
+        # A refit doubles the time. That is nothing on a small table, and must pay on a large one.
+        "least_refit_gain": by_rows(-1, -1, -1, 0, 0.003, 0.003, 0.003),
+        # Averaging over folds gains less as each fold's model gets better.
+        "n_folds": by_rows(4, 4, 4, 4, 1.5, 1, 1),
+        # A fifth of the rows places the bins' edges well. Only rare categories need more.
+        "bin_construct_sample_cnt": min(max(rows // 5, 40_000), 200_000),
+        # Histograms by row were no faster at any size, and their sums vary with the thread count.
+        "force_col_wise": True,
+    }
+    # A stage has two levels, and the stages' errors already differ, so it samples only features.
+    in_stages = {"bagging_fraction": 1, "feature_fraction": 0.7, "feature_fraction_bynode": 1}
+    params |= {
+        "one score": {},
+        # A row's Hessian is a quarter of probit's, at most.
+        "sequential": in_stages | {"lambda_l2": by_rows(0.5, 1, 3, 3, 10, 20, 30)},
+        # Many levels tell more in each row, and the mixture averages several scores.
+        "regressor": {
+            "learning_rate": by_rows(0.1, 0.1, 0.1, 0.1, 0.3, 0.4, 0.45),
+            "initial_leaves": by_rows(4, 4, 8, 24, 16, 12, 16),
+            "feature_fraction": 0.8,
+            "feature_fraction_bynode": 1,
+            "lambda_l2": by_rows(3, 3, 3, 3, 10, 20, 30),
+            "steps_to_wait": by_rows(2, 2, 2, 2, 2.5, 8, 8),
+            "least_refit_gain": by_rows(-1, -1, -1, 0, 0.01, 0.01, 0.01),
+        },
+        # One part is smooth and the other detailed, so the weight between them picks the depth.
+        "smooth part": {
+            "learning_rate": by_rows(0.12, 0.12, 0.12, 0.14, 0.27, 0.35, 0.45),
+            "initial_leaves": by_rows(12, 12, 12, 16, 31, 31, 31),
+            "num_leaves": 31,
+            "lambda_l2": by_rows(2, 2, 2, 2, 10, 30, 100),
+            "min_gain_to_split": 0,
+            "extra_trees": True,
+            "bagging_fraction": 1,
+            "feature_fraction": 0.8,
+            "feature_fraction_bynode": 1,
+            "steps_to_wait": 3.75,
+            "validation_fraction": 1 / max(4, round(math.sqrt(rows) / 25)),
+        },
+        "detailed part": in_stages
+        | {
+            "learning_rate": by_rows(0.1, 0.1, 0.1, 0.1, 0.12, 0.12, 0.25),
+            "initial_leaves": by_rows(20, 20, 20, 60, 80, 80, 80),
+            "num_leaves": 80,
+            "min_data_in_leaf": by_rows(4, 4, 4, 4, 10, 20, 20),
+            "lambda_l2": by_rows(0.3, 0.3, 0.3, 0.3, 3, 10, 30),
+            "min_gain_to_split": 0,
+            "steps_to_wait": by_rows(1, 1, 1, 1, 1.2, 2, 2),
+        },
+    }[kind]
+    if problem.features.count < 4:  # LightGBM's draws of two from three always favour the same one
+        params |= {"feature_fraction": 1, "feature_fraction_bynode": 1}
+    if problem.unordered_columns:
+        params["bin_construct_sample_cnt"] = 200_000
+    # LightGBM keeps a histogram of every feature for each leaf.
+    params["num_leaves"] = min(params["num_leaves"], max(20_000 // problem.features.count, 31))
+    params["initial_leaves"] = min(params["initial_leaves"], params["num_leaves"])
+    for name in "initial_leaves", "num_leaves", "min_data_in_leaf", "n_folds":
+        params[name] = round(params[name])
+    rate = float(given.get("learning_rate", params["learning_rate"]))
+    params["early_stopping_round"] = min(max(round(params.pop("steps_to_wait") / rate), 5), 200)
+    entropy = special.entr(frequencies.totals / frequencies.totals.sum()).sum()
+    params["early_stopping_min_delta"] *= float(f"{min(entropy, 1):.1g}")
+    return params
