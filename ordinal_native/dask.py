@@ -75,7 +75,7 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
 
     Attributes
     ----------
-    classes_, levels_, thresholds_, booster_, feature_importances_, n_features_in_
+    classes_, levels_, thresholds_, params_, booster_, feature_importances_, n_features_in_
         As in `LGBMOrdinalClassifier`.
 
     Examples

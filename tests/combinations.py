@@ -93,6 +93,8 @@ def draw(seed):
         "n_levels": (0.5, pick([3, 20])),
         "relative_to": (0.3, 3),
         "refit": (0.2, False),
+        "initial_leaves": (0.15, 2),
+        "n_folds": (0.3, 2),
         "early_stopping": (0.3, False),
         "validation": (0.15, "last"),
         "monotone_constraints": (0.4, [1, -1, 0, 0, 0]),

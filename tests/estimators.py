@@ -30,3 +30,9 @@ def each(estimators):
 def mixed_frame(x):
     text = np.array(["b", "ä, [x]", "c"])[np.digitize(x[:, 0], [-0.5, 0.5])]
     return {"my text": text.tolist(), "größe": x[:, 1], "flag:": x[:, 2] > 0}
+
+
+def expected_failures(estimator):
+    """The checks of scikit-learn that no estimator passes, with the reason."""
+    reason = "A weight counts as one row in a leaf's size, in sampling and in the defaults."
+    return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}

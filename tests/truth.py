@@ -1,6 +1,7 @@
 """The loss from its plain definition in 400-digit arithmetic, and the errors that we allow."""
 
 import functools
+import itertools
 
 import mpmath as mp
 import numpy as np
@@ -147,3 +148,12 @@ def assert_exact(loss, score, rank, rows=None):
             true, allowed = true_and_allowed(name, *where)
             error = abs(float(values[i]) - true)
             assert error <= allowed, f"{name}{where}: {values[i]!r}, true {true!r}, off {error:.1e}"
+
+
+@functools.cache
+def true_information(link, thresholds, score):
+    """The mean of the squared gradient over the levels, which is the Fisher information."""
+    with mp.workdps(400):
+        bounds = [-mp.inf, *map(mp.mpf, thresholds), mp.inf]
+        rows = (_row(link, *pair, mp.mpf(score)) for pair in itertools.pairwise(bounds))
+        return float(sum(p * grad**2 for _, grad, _, p in rows))

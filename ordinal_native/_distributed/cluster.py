@@ -124,10 +124,11 @@ class _WorkerModel:
         binned = BinnedRows(problem, settings, sample)
         plan = Plan(settings, get_link(job.link), job.structure, is_tracked=False, binned=binned)
         try:
-            model, self.check, _ = fit_score(problem, plan, cluster)
+            trained = fit_score(problem, plan, cluster)
         finally:
             private_api.leave_network()
-        self.record = to_record(with_kappa_rule(model, sample, job.frequencies, threads))
+        model = with_kappa_rule(trained.model, sample, job.frequencies, threads)
+        self.record, self.check = to_record(model), trained.check
 
 
 class _Partitions(NamedTuple):

@@ -45,7 +45,7 @@ _PASSED_ON = "levels", "monotone_constraints", "random_state", "n_jobs"
 class BlendedOrdinalClassifier(Classifier):
     """A mixture of the one-score and the sequential model, which needs no tuning.
 
-    Both are fitted on each of four folds, stopping on the rows left out, and averaged over the
+    Both are fitted on each of some folds, stopping on the rows left out, and averaged over the
     folds. On every other fold, the one score starts from a linear fit. The two weights, and one
     slope for the cumulative logits, give the least ranked probability score on the rows left out.
     An ``eval_set`` takes the folds' place. With under about 80 rows, each is fitted once and the
@@ -56,6 +56,9 @@ class BlendedOrdinalClassifier(Classifier):
     levels, random_state, n_jobs, class_weight, progress, validation, rule
         As in `LGBMOrdinalClassifier`.
     monotone_constraints : sequence of -1, 0 or 1 for each feature, optional
+    n_folds : int, optional
+        The number of folds, which between them leave out every row. By default there are four on
+        a small table, and on a large one there is only one, which leaves out a few percent.
 
     Attributes
     ----------
@@ -63,6 +66,8 @@ class BlendedOrdinalClassifier(Classifier):
         The fitted estimators: a list under "one_score", and one under "sequential".
     weights_ : dict
         Their weights, under the same names.
+    params_ : dict
+        "n_folds", each fold's "validation_fraction", and the settings of each part by its name.
     oof_proba_ : ndarray of shape (n, K)
         Each training row's probabilities from the models that left it out, in the order of
         ``classes_``; NaN if none did. It is pickled, but not saved by `save_model`.

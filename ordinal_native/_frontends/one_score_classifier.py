@@ -30,6 +30,8 @@ from .planning import plan_training
 class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
     """Gradient-boosted cumulative-link model: one score, and thresholds learned with it.
 
+    The settings that you leave open follow the size of the table, and ``params_`` shows them.
+
     Parameters
     ----------
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
@@ -38,20 +40,21 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
     thresholds : {"flexible", "equidistant", "symmetric"}, ScaledEdges or array of shape (K - 1,)
         The form of learned thresholds, or numbers that stay fixed.
     n_estimators : int, optional
-        The most rounds. By default 2000 with early stopping, and 100 without.
+        The most rounds. By default, early stopping ends the training; without it there are 100.
     random_state : int, RandomState or Generator, optional
         As in LightGBM, None gives the same model each time.
     n_jobs : int, optional
         Threads. By default as many as the size of the job repays.
     init : {None, "linear"}, default=None
         "linear" starts the score from a ridge linear ordinal fit, given 40 rows or more.
-    learning_rate : float, default=0.05
+    learning_rate : float, optional
     early_stopping : bool or int, default=True
-        Stop after 50 rounds, or this many, without a better loss on the validation rows.
-    validation_fraction : float, default=0.15
+        Stop when the loss on the validation rows no longer falls. A number sets the patience.
+    validation_fraction : float, optional
         Without an ``eval_set``, this share of the rows is held out, if that is 20 or more.
-    refit : bool, default=True
-        After stopping on held-out training rows, train again on all rows for as many rounds.
+    refit : bool, optional
+        After stopping on held-out training rows, train again on all rows for as many rounds. By
+        default, a large table is refitted only if that promises a gain.
     class_weight : "balanced" or dict from label to factor, optional
     importance_type : {"split", "gain"}, default="split"
     progress : bool, default=False
@@ -63,6 +66,9 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
     thresholds_by : str or int, optional
         A category column, which stays a feature. Each of its values gets thresholds of its own,
         pulled toward the shared ones by as much as the data suggest.
+    initial_leaves : int, optional
+        The leaves of the first trees. Later ones get more, up to ``num_leaves``. If only
+        ``num_leaves`` is given, all trees may have that many.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
 
@@ -74,6 +80,8 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         With `thresholds_by`, the shared ones, which missing and unseen values get.
     group_thresholds_ : dict
         Only with `thresholds_by`: each value's thresholds.
+    params_ : dict
+        The settings that training used, by the names that the constructor takes.
     booster_ : OrdinalBooster
     best_iteration_, n_estimators_, n_classes_ : int
     best_score_, evals_result_ : dict

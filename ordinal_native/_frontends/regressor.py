@@ -60,11 +60,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         The most levels, from 2 to 1000.
     random_state, n_jobs, n_estimators, init, validation_fraction, refit
         As in `LGBMOrdinalClassifier`.
-    importance_type, progress, validation
+    learning_rate, early_stopping, initial_leaves, importance_type, progress, validation
         As in `LGBMOrdinalClassifier`.
-    learning_rate : float, default=0.1
-    early_stopping : bool or int, default=True
-        Stop after 20 rounds, or this many, without a better loss on the validation rows.
     relative_to : str or int, optional
         A column of positive numbers in X, such as an exposure or last year's value. The model is
         of y over that column, which stays a feature. All answers are in the units of y.
@@ -77,7 +74,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         As in `LGBMOrdinalClassifier`, for the main score and the levels 0..K-1.
     feature_importances_ : ndarray of shape (features,)
         Summed over the trees of all the models that have a weight.
-    n_features_in_, feature_name_, feature_names_in_
+    params_, n_features_in_, feature_name_, feature_names_in_
         As in `LGBMOrdinalClassifier`.
 
     Examples
@@ -181,7 +178,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         if self.validation == "last":
             _warn_if_last_rows_leave_range(target, plan.chosen["validation_fraction"], bins)
         if bins.is_constant:
-            model, was_refitted = fit_constant(problem, plan), problem.refits
+            model, was_refitted = fit_constant(problem, plan), False
         else:
             model, check, was_refitted = fit_numeric(problem, plan)
             check.warn_if_poor()

@@ -33,7 +33,7 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
     Parameters
     ----------
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="logit"
-    levels, n_estimators, random_state, n_jobs, learning_rate, early_stopping
+    levels, n_estimators, random_state, n_jobs, learning_rate, early_stopping, initial_leaves
         As in `LGBMOrdinalClassifier`.
     validation_fraction, refit, class_weight, importance_type, progress, validation, rule
         As in `LGBMOrdinalClassifier`.
@@ -45,7 +45,7 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
     stages_ : list of length K - 1
         For each stage an `OrdinalBooster`, whose levels 0 and 1 are stopping and going on; or the
         probability of stopping, where the training rows all do the same.
-    classes_, levels_, feature_importances_, n_features_in_, feature_names_in_
+    classes_, levels_, params_, feature_importances_, n_features_in_, feature_names_in_
         As in `LGBMOrdinalClassifier`.
 
     Examples

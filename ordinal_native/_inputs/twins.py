@@ -28,7 +28,7 @@ class Twins(NamedTuple):
         ordered = np.sort(keys)
         starts = _starts_of_runs(ordered)
         pairs = ordered[starts]
-        rank = (pairs - (pairs >> bits << bits)).astype(np.intp)
+        rank: Array = (pairs - (pairs >> bits << bits)).astype(np.intp)
         repeats = np.diff(starts, append=len(keys))
         return cls(keys, bits, rank, repeats, _starts_of_runs(pairs >> bits))
 

@@ -59,7 +59,7 @@ def build(dataset: lgb.Dataset, params: Mapping[str, object], like: lgb.Dataset 
 
 def subset(dataset: lgb.Dataset, positions: Array, num_threads: int) -> lgb.Dataset:
     """Copy the bins of some rows, whose positions are sorted and may repeat, to a new Dataset."""
-    part = dataset.subset([], dataset.params | {"num_threads": num_threads})
+    part = dataset.subset([], {**(dataset.params or {}), "num_threads": num_threads})
     # `subset` would sort them as a Python list, which takes longer than the copy.
     part.used_indices = positions.astype(np.int32)  # type: ignore[assignment]
     part.construct().used_indices = []

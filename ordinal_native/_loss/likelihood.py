@@ -19,9 +19,6 @@ METRIC_NAME = "ordinal_log_loss"
 MIN_HESS = 1e-16
 # The Hessian in the spread can be negative. This floor limits a row's Newton step to 1.
 _SPREAD_HESS_PER_GRAD = 1.0
-# Rows that land in a flat tail have next to no curvature, and a leaf of them would take a huge
-# step. This floor limits a row's step to 8.
-_TRAINING_HESS_PER_GRAD = 1 / 8
 _LABEL_TYPES = (*FLOAT_TYPES, np.int64, np.int32)
 
 Task = Literal["nll", "proba", "log_proba", "information", "float32", "float64"]
@@ -148,7 +145,7 @@ class Likelihood:
         shared = thresholds if classes is None else thresholds[: classes.level_count - 1]
         # There the information is the true Hessian, and LightGBM's binary objective has no floor.
         is_binary = link.name == "logit" and len(shared) == 1 and spread is None
-        least_per_grad = 0 if is_binary else max(link.hess_per_grad, _TRAINING_HESS_PER_GRAD)
+        least_per_grad = 0 if is_binary else link.training_hess_per_grad
         information = None
         if link.grows_on_information and spread is None and not is_binary:
             information = shared, None if classes is None else classes.lowest != classes.highest

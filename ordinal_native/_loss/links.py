@@ -19,8 +19,11 @@ class Link(NamedTuple):
     quantile: Callable[[Floats], Floats]
     # Resolution of the table in src/simd/table.h: a power of 2 that meets the float32 tolerance.
     cells_per_unit: int
-    # The training curvature is at least this times |gradient|, which bounds a row's Newton step.
+    # The objective's Hessian is at least this times |gradient|, which bounds a row's Newton step.
     hess_per_grad: float = 0.0
+    # The same in our own training. Rows in a flat tail have next to no information, and LightGBM
+    # would count them as too few for a leaf.
+    training_hess_per_grad: float = 1 / 8
     # Cauchit gains nothing from the Fisher information: its gradient itself vanishes on outliers.
     grows_on_information: bool = True
 
@@ -30,10 +33,10 @@ LINKS = {
     for link in (
         Link("probit", 0, special.ndtri, 32),
         Link("logit", 1, special.logit, 16),
-        Link("cloglog", 2, lambda p: np.log(-np.log1p(-p)), 32, hess_per_grad=0.25),
-        Link("loglog", 3, lambda p: -np.log(-np.log(p)), 32, hess_per_grad=0.25),
+        Link("cloglog", 2, lambda p: np.log(-np.log1p(-p)), 32, 1 / 4, 1 / 2),
+        Link("loglog", 3, lambda p: -np.log(-np.log(p)), 32, 1 / 4, 1 / 2),
         Link(
-            "cauchit", 4, lambda p: np.tan(np.pi * (p - 0.5)), 64, 1.0, grows_on_information=False
+            "cauchit", 4, lambda p: np.tan(np.pi * (p - 0.5)), 64, 1, 1, grows_on_information=False
         ),
     )
 }

@@ -159,5 +159,6 @@ def warn_if_unsplit(*models: Model) -> None:
     if not any(model.uses_features for model in models):
         warn(
             "No tree could be split, so this is a thresholds-only model that ignores X. Give more "
-            "rows or features that vary, or lower min_data_in_leaf and min_sum_hessian_in_leaf."
+            "rows or features that vary, or lower min_gain_to_split, min_data_in_leaf and "
+            "min_sum_hessian_in_leaf."
         )

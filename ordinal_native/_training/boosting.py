@@ -171,7 +171,8 @@ class Boosting:
         active = [callback for callback in plan.callbacks if stops_early(callback) is not False]
         if any(map(is_schedule, active)) and plan.spread_params is not None:
             active.append(_passing_on_schedules(objectives[train_set]))
-        if (initial_leaves := plan.settings.initial_leaves) is not None:
+        initial_leaves = plan.settings.initial_leaves
+        if initial_leaves is not None and _can_be_split(train_set):
             most_leaves, rate = int(self.params["num_leaves"]), float(self.params["learning_rate"])
             active.append(TreeGrowth(initial_leaves, most_leaves, rate))
         return {
@@ -185,7 +186,7 @@ class Boosting:
         }
 
     def _objective_params(self, train_set: lgb.Dataset) -> Params:
-        if any(train_set.feature_num_bin(i) for i in range(train_set.num_feature())):
+        if _can_be_split(train_set):
             # LightGBM deep-copies its parameters; only a plain function keeps our state.
             objectives = self._objectives
             return {"objective": lambda score, data: objectives[data].derivatives(score, data)}
@@ -236,6 +237,11 @@ class Boosting:
         spread = None if objective.spread is None else objective.spread.finish(best_round)
         link, base = self._plan.link, objective.base
         return Boosted(booster, link, base, history, table, report, check, spread, overfit)
+
+
+def _can_be_split(dataset: lgb.Dataset) -> bool:
+    """Return whether LightGBM has kept any feature, which it does only with those that vary."""
+    return any(dataset.feature_num_bin(i) for i in range(dataset.num_feature()))
 
 
 def _passing_on_schedules(objective: Objective) -> Callback:

@@ -32,7 +32,7 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
         "num_leaves": by_rows(8, 12, 31, 63, 127, 127, 255),
         # Small leaves find small segments. The penalty keeps a fast rate from chasing their noise.
         "min_data_in_leaf": by_rows(3, 4, 5, 5, 10, 10, 20),
-        "lambda_l2": by_rows(2, 3, 3, 3, 30, 60, 100),
+        "lambda_l2": by_rows(2, 2, 2, 3, 30, 60, 100),
         # Where too few rows can be held out to stop on, a split must gain more than noise would.
         # On larger tables that floor ends the training early, at a root that has no good split.
         "min_gain_to_split": by_rows(2, 2, 0, 0, 0, 0, 0),
@@ -59,7 +59,7 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
     params |= {
         "one score": {},
         # A row's Hessian is a quarter of probit's, at most.
-        "sequential": in_stages | {"lambda_l2": by_rows(0.5, 1, 3, 3, 10, 20, 30)},
+        "sequential": in_stages | {"lambda_l2": by_rows(0.5, 1, 1, 2, 10, 20, 30)},
         # Many levels tell more in each row, and the mixture averages several scores.
         "regressor": {
             "learning_rate": by_rows(0.1, 0.1, 0.1, 0.1, 0.3, 0.4, 0.45),
@@ -95,7 +95,8 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
             "steps_to_wait": by_rows(1, 1, 1, 1, 1.2, 2, 2),
         },
     }[kind]
-    if problem.features.count < 4:  # LightGBM's draws of two from three always favour the same one
+    # A user's way of sampling features replaces ours. LightGBM's draws among three are lopsided.
+    if given.keys() & {"feature_fraction", "feature_fraction_bynode"} or problem.features.count < 4:
         params |= {"feature_fraction": 1, "feature_fraction_bynode": 1}
     if problem.unordered_columns:
         params["bin_construct_sample_cnt"] = 200_000
@@ -104,7 +105,7 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
     params["initial_leaves"] = min(params["initial_leaves"], params["num_leaves"])
     for name in "initial_leaves", "num_leaves", "min_data_in_leaf", "n_folds":
         params[name] = round(params[name])
-    rate = float(given.get("learning_rate", params["learning_rate"]))
+    rate = float((params | given)["learning_rate"])
     params["early_stopping_round"] = min(max(round(params.pop("steps_to_wait") / rate), 5), 200)
     entropy = special.entr(frequencies.totals / frequencies.totals.sum()).sum()
     params["early_stopping_min_delta"] *= float(f"{min(entropy, 1):.1g}")

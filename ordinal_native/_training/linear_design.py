@@ -101,7 +101,8 @@ def _mean_and_variance(matrix: Matrix) -> tuple[Floats, Floats]:
     if isinstance(matrix, np.ndarray):
         mean, step = matrix.mean(axis=0), _CELLS_AT_ONCE // matrix.shape[1] + 1
         pieces = (matrix[start : start + step] for start in range(0, len(matrix), step))
-        return mean, sum(np.square(piece - mean).sum(axis=0) for piece in pieces) / len(matrix)
+        squares = np.sum([np.square(piece - mean).sum(axis=0) for piece in pieces], axis=0)
+        return mean, squares / len(matrix)
     (rows, count), columns = matrix.shape, matrix.indices
     mean = np.bincount(columns, matrix.data, count) / rows
     zeros = rows - np.bincount(columns, minlength=count)

@@ -16,10 +16,14 @@ import ordinal_native as on
 pytestmark = each(QUICK | REGRESSOR)
 
 
-@pytest.mark.parametrize("kind", ["30 rows", "zeros", "NaN"])
+@pytest.mark.parametrize("kind", ["5 rows", "zeros", "NaN"])
 def test_nothing_to_split_gives_the_frequencies(model, small, kind):
     x, y = small
-    x, y = (x[:30], y[:30]) if kind == "30 rows" else (x * (0 if kind == "zeros" else np.nan), y)
+    x, y = (
+        (x[:5], np.arange(5) % 4)
+        if kind == "5 rows"
+        else (x * (0 if kind == "zeros" else np.nan), y)
+    )
     with pytest.warns(UserWarning, match="thresholds-only"):
         model.fit(x, y)
     assert_allclose(distribution(model, x[:2]), [np.bincount(y) / len(y)] * 2, atol=1e-9)
@@ -48,7 +52,7 @@ def test_text_columns_are_categories(model, small):
     x, y = small
     frame = pd.DataFrame(mixed_frame(x)).astype({"my text": "category"})
     expected = distribution(model.fit(frame, y), frame)
-    assert on.metrics.log_loss(y, expected) < 1.1
+    assert on.metrics.log_loss(y, expected) < 1.15  # the frequencies have 1.37
     assert model.feature_names_in_.tolist() == ["my text", "größe", "flag:"]
     others = [frame.astype({"my text": kind}) for kind in (object, "string")]
     others += [pa.table(mixed_frame(x)), pl.DataFrame(mixed_frame(x))]

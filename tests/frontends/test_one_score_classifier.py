@@ -25,7 +25,7 @@ def test_stops_early_by_default_and_can_be_told_not_to(xy):
     stopped = classifier().fit(*xy)
     curve = stopped.evals_result_["valid_0"][LOSS]
     assert stopped.best_iteration_ == stopped.booster_.num_trees() == np.argmin(curve) + 1
-    assert len(curve) == stopped.best_iteration_ + 50
+    assert len(curve) == stopped.best_iteration_ + stopped.params_["early_stopping"]
     for off in ({"early_stopping": False}, {"early_stopping_rounds": 0}):
         model = classifier(**off).fit(*xy)
         assert (model.booster_.num_trees(), model.evals_result_) == (100, {})

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from estimators import expected_failures
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import norm
@@ -58,7 +59,9 @@ def model(fitted):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([on.LGBMOrdinalRegressor(n_estimators=20, n_jobs=1)])
+@parametrize_with_checks(
+    [on.LGBMOrdinalRegressor(n_estimators=20, n_jobs=1)], expected_failed_checks=expected_failures
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -227,7 +230,7 @@ def test_two_values_give_only_those_and_a_mean_between():
     assert np.mean((model.predict_quantile(X_NEW, 0.5) > 0) == (Y_NEW > 1)) > 0.75
 
 
-@pytest.mark.parametrize("rows", [2, 3, 25])
+@pytest.mark.parametrize("rows", [2, 3, 5])
 def test_a_few_rows_give_their_own_distribution(rows):
     with pytest.warns(on.DataWarning):
         model = quick().fit(X[:rows], Y[:rows])

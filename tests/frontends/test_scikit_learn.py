@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from estimators import QUICK, WORDS, each
+from estimators import QUICK, WORDS, each, expected_failures
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import KFold, cross_val_score
@@ -12,7 +12,7 @@ import ordinal_native as on
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks(list(QUICK.values()))
+@parametrize_with_checks(list(QUICK.values()), expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

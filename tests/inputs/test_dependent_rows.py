@@ -92,7 +92,7 @@ def test_no_copy_is_on_both_sides(form, rows):
     x = np.column_stack([X, np.where(X > 1, np.nan, X > 0)])
     given = problem(form(x[rows]), Y[rows], groups=np.arange(len(rows)))
     masks = [hold_out(given, 0.15, 0, way) for way in ("random", "last")]
-    for held in [*masks, *fold_masks(given, 4, 0)]:
+    for held in [*masks, *fold_masks(given, 4, 0, 0.25)]:
         assert 0.1 < held.mean() < 0.3
         assert not {*rows[held]} & {*rows[~held]}
 
@@ -108,19 +108,71 @@ def test_a_table_with_natural_twins_can_be_repeated_too(rng):
     assert_array_equal(np.bincount(found), np.full(400, 3))
 
 
-@each_with_one_main_score
-def test_counts_are_best_repeated(estimator, rng):
-    (x, y), new = grid(rng, 5000, 1), grid(rng, 5000, 1)
+def items(rng, count, rows, spread):
+    """Rows of some items, with a column that the item determines."""
+    quality, price = spread * rng.normal(size=count), rng.uniform(1, 50, count)
+    item = rng.integers(count, size=2 * rows)
+    x = pd.DataFrame({"item": pd.Categorical(item), "price": price[item]})
+    y = np.digitize(quality[item] + rng.normal(size=2 * rows), [-1.5, 1.5])
+    return x[:rows], y[:rows], x[rows:], y[rows:]
+
+
+@pytest.mark.parametrize(
+    ("count", "rows", "spread"), [(60, 3000, 3), (60, 3000, 30), (500, 3000, 3)]
+)
+def test_the_rows_of_an_item_are_not_copies(count, rows, spread, rng):
+    x, y, *new = items(rng, count, rows, spread)
+    assert dependent_units(problem(x, y).train, None) is None
+    if count == 60:
+        assert on.LGBMOrdinalClassifier().fit(x, y).score(*new) > 0.74
+
+
+def test_a_minority_may_be_copied_many_times():
+    rows = np.arange(600).repeat(np.where(np.arange(600) < 20, 40, 1))
+    assert_array_equal(dependent_units(problem(X[rows], Y[rows]).train, None), rows)
+
+
+def cells_of(x, y):
     table, counts = np.unique(np.column_stack([x, y]), axis=0, return_counts=True)
-    rows = table.repeat(counts, axis=0)
-    raw, repeated = (estimator().fit(*d) for d in [(x, y), (rows[:, :3], rows[:, 3])])
-    assert loss(repeated, *new) < 1.01 * loss(raw, *new)
+    return table[:, :-1], table[:, -1], counts
+
+
+@each_estimator
+def test_counts_as_weights_equal_repeated_rows(estimator, rng):
+    (x, y), new = grid(rng, 3000, 1), grid(rng, 5000, 1)
+    cells, labels, counts = cells_of(x[:, :2], y)
+    weighted = estimator().fit(cells, labels, counts)
+    repeated = estimator().fit(cells.repeat(counts, axis=0), labels.repeat(counts))
+    assert weighted.params_ == repeated.params_
+    raw = loss(estimator().fit(x[:, :2], y), new[0][:, :2], new[1])
+    assert loss(weighted, new[0][:, :2], new[1]) < 1.01 * raw
+    if estimator is not on.LGBMOrdinalRegressor:  # whose levels come from the cells
+        assert_array_equal(weighted.predict_proba(cells), repeated.predict_proba(cells))
+
+
+@pytest.mark.parametrize("factor", [1.7, 1e6, 1e300])
+def test_huge_and_fractional_counts_give_the_table_s_frequencies(factor, rng):
+    counts = rng.multinomial(1000, np.ones(2) / 2) // 2 + rng.integers(1000, size=(8, 2))
+    cell, label = np.indices(counts.shape).reshape(2, -1)
+    weight = factor * counts.ravel()
+    assert len(problem(cell[:, None], label, weight=weight).train) < 51_000
+    model = on.LGBMOrdinalClassifier().fit(cell[:, None], label, weight)
+    frequencies = counts / counts.sum(axis=1, keepdims=True)
+    assert np.abs(model.predict_proba(np.arange(8)[:, None]) - frequencies).max() < 0.02
+
+
+def test_the_soft_labels_of_one_row_are_held_out_together(rng):
+    row, label = np.indices((600, 3)).reshape(2, -1)
+    given = problem(X[row], label, weight=rng.dirichlet(np.ones(3), 600).ravel())
+    held = hold_out(given, 0.15, 0, "random")
+    assert not {*row[held]} & {*row[~held]}
 
 
 @each_with_one_main_score
 def test_the_final_rows_are_held_out_and_then_trained_on(estimator):
-    stopped = estimator(validation="last").fit(X, Y)
-    by_hand = estimator().fit(X[:510], Y[:510], eval_X=X[510:], eval_y=Y[510:])
+    x = X.round()  # so that the last rows do not move the edges of the bins
+    stopped = estimator(validation="last").fit(x, Y)
+    by_hand = estimator(**stopped.params_).fit(x[:510], Y[:510], eval_X=x[510:], eval_y=Y[510:])
     assert stopped.evals_result_ == by_hand.evals_result_
     with pytest.raises(ValueError, match="validation='first'"):
         stopped.set_params(validation="first").fit(X, Y)

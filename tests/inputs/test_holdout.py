@@ -33,7 +33,7 @@ def test_each_level_gives_its_share_and_keeps_a_row(rows, share):
 
 
 def test_folds_share_out_all_rows_but_one_of_each_rare_level(rows):
-    masks = fold_masks(problem(rows), 4, seed=0)
+    masks = fold_masks(problem(rows), 4, seed=0, share=0.25)
     times_held = np.sum(masks, axis=0)
     assert times_held.max() == 1
     assert_array_equal(np.sort(rows.target.lowest[times_held == 0]), [1, 3])

@@ -125,7 +125,7 @@ def test_equal_bits_at_any_thread_count(rows, rng):
 
     def results(n_threads):
         loss = on.OrdinalLoss(THRESHOLDS, n_threads=n_threads)
-        fused = Likelihood(LINKS["probit"], n_threads).objective(
+        fused = Likelihood(LINKS["probit"], n_threads).training_objective(
             THRESHOLDS, score, Labels(rank), True
         )
         return *fused, loss.nll(score, rank), loss.predict_proba(score[:40_000])

@@ -132,7 +132,7 @@ def test_what_trees_are_fitted_to_is_finite_for_any_score_and_spread(link, simd,
     likelihood = Likelihood(LINKS[link], 1)
     labels = Labels(np.arange(6, dtype=np.int32).repeat(len(score) // 6))
     for grad, hess, _ in (
-        likelihood.objective(THRESHOLDS, score, labels, True, spread),
+        likelihood.training_objective(THRESHOLDS, score, labels, True, spread),
         likelihood.spread_objective(THRESHOLDS, score, labels, spread),
     ):
         assert np.isfinite([grad, hess]).all()

@@ -47,9 +47,17 @@ def test_other_jobs_do_without_it(changed, rows, simd):
 def test_each_link_s_own_resolution_gets_a_table(link, rows, simd):
     """A resolution that needs too many cells stands for no table at all."""
     own, without = (
-        Likelihood(one, 1).objective(THRESHOLDS, rows[1], Labels(rows[0]), with_sums=True)
+        Likelihood(one, 1).training_objective(THRESHOLDS, rows[1], Labels(rows[0]), with_sums=True)
         for one in (LINKS[link], LINKS[link]._replace(cells_per_unit=2**20))
     )
-    for got, plain in zip(own, without, strict=True):
+    for got, plain in (own.grad, without.grad), (own.sums, without.sums):
         assert np.array_equal(got, plain) == (simd == "scalar")
         np.testing.assert_allclose(got, plain, rtol=1e-4, atol=1e-5)
+
+
+def test_the_bare_objective_s_table_holds_the_true_hessian(link, rows, simd):
+    own, without = (
+        Likelihood(one, 1).objective(THRESHOLDS, rows[1], Labels(rows[0])).hess
+        for one in (LINKS[link], LINKS[link]._replace(cells_per_unit=2**20))
+    )
+    np.testing.assert_allclose(own, without, rtol=1e-4, atol=1e-5)

@@ -59,8 +59,10 @@ def test_fused_equals_separate(link, rows, simd, rng):
     weight[3:] *= 1e8
     loss = on.OrdinalLoss(THRESHOLDS, link)
     likelihood = Likelihood(LINKS[link], None)
-    *derivatives, sums = likelihood.objective(THRESHOLDS, score, Labels(rank, weight), True)
-    assert_allclose(derivatives, loss.sklearn_obj(rank, score, weight), rtol=1e-5, atol=100)
+    given = THRESHOLDS, score, Labels(rank, weight)
+    grad, hess, sums = likelihood.training_objective(*given, with_sums=True)
+    assert_allclose(grad, loss.sklearn_obj(rank, score, weight)[0], rtol=1e-5, atol=100)
+    assert_allclose(hess, likelihood.training_objective(*given).hess, rtol=1e-5, atol=100)
     exact = class_sums(loss, score, rank, weight)
     assert_allclose(sums, exact, rtol=1e-5, atol=1e-6 * weight.sum())
 

@@ -110,7 +110,7 @@ def test_ten_thousand_calls_leak_nothing():
 
         def usage(calls):
             for _ in range(calls):
-                likelihood.objective(thresholds, score, labels, with_sums=True)
+                likelihood.training_objective(thresholds, score, labels, with_sums=True)
             pages = int(open("/proc/self/statm").read().split()[1])
             resident = pages * os.sysconf("SC_PAGESIZE")
             return np.array([resident, sys.getallocatedblocks(), sys.getrefcount(score)])

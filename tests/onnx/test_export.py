@@ -139,7 +139,8 @@ def test_no_splits(kind, small):
 def test_a_lone_leaf_among_trees(mixed):
     x, y = mixed
     y = np.where(np.arange(1500) < 10, np.arange(1500) % 2 + 4, y)  # too few to split
-    model = on.SequentialOrdinalClassifier(**QUICK).fit(x, y, categorical_feature=[2, 3])
+    model = on.SequentialOrdinalClassifier(**QUICK, min_data_in_leaf=20)
+    model.fit(x, y, categorical_feature=[2, 3])
     first, *middle, last = model.__ordinal_model__.stages
     assert not model_text.has_splits(last.trees.text)
     model.__ordinal_model__ = replace(model.__ordinal_model__, stages=(first, last, *middle))

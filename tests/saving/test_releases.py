@@ -142,9 +142,8 @@ def test_other_pickles_open(release):
     assert set(unpickled(release, "intervals_as_levels").levels_) == set(pd.interval_range(0, 3))
     scorer, model = (unpickled(release, name) for name in ("scorer", MODELS[1]))
     assert -1 < scorer(model, x, ["low"] * 12) < 0
-    rng = np.random.default_rng(0)
-    unfitted = unpickled(release, "unfitted")
-    assert unfitted.fit(rng.random((99, 1)), rng.integers(2, size=99)).booster_.num_trees() == 3
+    unfitted, column = unpickled(release, "unfitted"), np.arange(99)
+    assert unfitted.fit(column[:, None], column // 50).booster_.num_trees() == 3
     assert all(getattr(on, name) is value for name, value in unpickled(release, "names").items())
 
 
@@ -165,6 +164,8 @@ def test_released_calls_are_accepted(release):
         for n, _, default in parameters:
             if (n, default) == ("rule", "'mode'") and "predict" in name:  # now the constructor's
                 assert pkgutil.resolve_name(name.rpartition(".")[0])().rule == "mode"
+                default = "None"
+            if n in ("learning_rate", "validation_fraction", "refit"):  # they follow the data
                 default = "None"
             assert default is None or repr(now.parameters[n].default) == default, (name, n)
 

@@ -39,8 +39,10 @@ def test_learning_beats_frozen_quantiles(xy, link):
 
 
 def test_fixed_thresholds_equal_the_plain_objective(xy):
-    ours = on.train(PARAMS, lgb.Dataset(*xy), 10, thresholds=[-1, 0, 1])
-    plain = lgb.train(PARAMS | {"objective": on.OrdinalLoss([-1, 0, 1])}, lgb.Dataset(*xy), 10)
+    """Cauchit is the link whose trees grow on the true Hessian in both."""
+    ours = on.train(PARAMS, lgb.Dataset(*xy), 10, link="cauchit", thresholds=[-1, 0, 1])
+    loss = on.OrdinalLoss([-1, 0, 1], "cauchit")
+    plain = lgb.train(PARAMS | {"objective": loss}, lgb.Dataset(*xy), 10)
     assert_array_equal(ours.predict_latent(xy[0]), plain.predict(xy[0]))
 
 
