@@ -139,24 +139,33 @@ def descend(diagonal, couplings, gradient):
     return result
 
 
-def bound(thresholds, steps):
-    """Shorten a step in place, so that no threshold moves further than its limit.
+def damped_move(thresholds, steps, curvatures):
+    """Return the thresholds after a step that no line search checks, made beside a tree.
 
-    The limit is 1 plus a quarter of the threshold's distance from the middle one.
+    No threshold moves by more than 1 plus a quarter of its distance from the middle one. The tree
+    also removes `learning_rate` of the common shift, in which each threshold counts by its
+    curvature. Taking half of that shift here converges at any rate up to 1.5; taking all of it
+    would oscillate at 1.
     """
     cdef Py_ssize_t i, n = len(thresholds)
     cdef const double *threshold = read_doubles(thresholds, n)
+    cdef const double *curvature = read_doubles(curvatures, n)
     cdef double *step = write_doubles(steps, n)
-    cdef double limit, excess = 1
+    cdef double limit, excess = 1, shift = 0, total_curvature = 0
     for i in range(n):
         limit = 1 + fabs(threshold[i] - threshold[n // 2]) / 4
         excess = max(excess, fabs(step[i]) / limit)
     for i in range(n):
         step[i] /= excess
+        shift += curvature[i] * step[i]
+        total_curvature += curvature[i]
+    for i in range(n):
+        step[i] -= shift / total_curvature / 2
+    return ordered_move(thresholds, steps)
 
 
-def ordered_move(thresholds, steps, double shift=0):
-    """Return the thresholds moved by `steps - shift`, halved until levels keep 1/4 of their width.
+cpdef ordered_move(thresholds, steps):
+    """Return the thresholds moved by `steps`, halved until levels keep 1/4 of their width.
 
     If 64 halvings are not enough, return the thresholds unchanged.
     """
@@ -170,7 +179,7 @@ def ordered_move(thresholds, steps, double shift=0):
     while fraction > 2.0**-64:
         ordered = True
         for i in range(n):
-            moved[i] = threshold[i] + (step[i] - shift) * fraction
+            moved[i] = threshold[i] + step[i] * fraction
             if i > 0 and not moved[i] - moved[i - 1] > (threshold[i] - threshold[i - 1]) / 4:
                 ordered = False
         if ordered:

@@ -22,7 +22,8 @@ def with_counts_repeated(rows: Rows) -> Rows:
     if weight is None or weight.max() <= 1:
         return rows
     cells = rows.take(weight > 0)
-    if not Twins.of(cells).are_cells:
+    twins = Twins.of(cells)
+    if twins is None or not twins.are_cells:
         return rows
     counts = weight[weight > 0].astype(np.float64)
     enough = min(_ENOUGH_ROWS, _ENOUGH_VALUES / rows.source.shape[1])

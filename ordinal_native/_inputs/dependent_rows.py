@@ -18,7 +18,6 @@ from .rows import Rows
 from .tables import dense
 from .twins import Twins
 
-_FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
 _MOST_COPIES = 8  # of the median row; oversampling repeats only a minority of the rows more often
 _UNANIMOUS = 0.75  # the share of the sets of twins with one label; the rest may be twins by nature
 _AGREEMENT_OF_COPIES = 0.5  # of the way from chance to always; a common label agrees by chance
@@ -62,7 +61,7 @@ def dependent_units(rows: Rows, subjects: Array | None) -> Array | None:
 def _originals(rows: Rows) -> Array | None:
     """Number the rows from 0, alike for copies of one row. Return None if there are no copies."""
     twins = Twins.of(rows)
-    if twins.share_with_twin < _FEW_TWINS:
+    if twins is None:
         return None
     # Cells of one row of features never agree, so each would punish what the others teach.
     if twins.are_cells or _look_like_copies(twins):

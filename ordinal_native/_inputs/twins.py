@@ -8,6 +8,7 @@ from .._common.array_types import Array
 from .rows import Rows
 from .tables import Encoded, NumericColumns, dense, to_matrix
 
+_FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
 _HASHED_CELLS = 1 << 16  # at a time
 
 
@@ -21,11 +22,13 @@ class Twins(NamedTuple):
     first_pairs: Array  # for each distinct row of features, the position of its first pair
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
-        """Count with one sort of the rows' keys."""
+    def of(cls, rows: Rows) -> Self | None:
+        """Count with one sort of the rows' keys. Return None if hardly any row has a twin."""
         bits = np.uint64(rows.target.level_count.bit_length())
         keys = hashes_of(rows) >> bits << bits | rows.target.lowest.astype(np.uint64)
         ordered = np.sort(keys)
+        if 2 * np.count_nonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0) < _FEW_TWINS * len(rows):
+            return None
         starts = _starts_of_runs(ordered)
         pairs = ordered[starts]
         rank: Array = (pairs - (pairs >> bits << bits)).astype(np.intp)
@@ -43,16 +46,10 @@ class Twins(NamedTuple):
         return np.diff(self.first_pairs, append=len(self.repeats))
 
     @property
-    def share_with_twin(self) -> float:
-        """The share of the rows whose features another row has too."""
-        if len(self.first_pairs) == len(self.keys):
-            return 0.0
-        return 1 - np.count_nonzero(self.sizes == 1) / len(self.keys)
-
-    @property
     def are_cells(self) -> bool:
         """Whether most rows have twins, but none with their label, as in a contingency table."""
-        return len(self.repeats) == len(self.keys) and self.share_with_twin > 0.5
+        rows = len(self.keys)
+        return len(self.repeats) == rows and np.count_nonzero(self.sizes == 1) < rows / 2
 
 
 def _starts_of_runs(ordered: Array) -> Array:

@@ -101,11 +101,7 @@ class ThresholdSolver:
         step = self._descend(curvature, couplings, gradient)
         if step is None:  # the sums overflowed
             return thresholds
-        newton.bound(thresholds, step)  # no line search checks this step
-        # The tree also removes `learning_rate` of the common shift. Taking half of it here
-        # converges at any rate up to 1.5; taking all of it would oscillate at 1.
-        shift = 0.5 * curvature.dot(step) / np.add.reduce(curvature)
-        return newton.ordered_move(thresholds, step, shift)
+        return newton.damped_move(thresholds, step, curvature)
 
     def fit(self, score: Floats | None, labels: Labels) -> Floats:
         """Fit the thresholds of least penalised loss for these scores.

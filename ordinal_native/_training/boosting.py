@@ -171,14 +171,13 @@ class Boosting:
         active = [callback for callback in plan.callbacks if stops_early(callback) is not False]
         if any(map(is_schedule, active)) and plan.spread_params is not None:
             active.append(_passing_on_schedules(objectives[train_set]))
-        initial_leaves = plan.settings.initial_leaves
-        if initial_leaves is not None and _can_be_split(train_set):
-            most_leaves, rate = int(self.params["num_leaves"]), float(self.params["learning_rate"])
-            active.append(TreeGrowth(initial_leaves, most_leaves, rate))
+        params = self.params | self._objective_params(train_set)
+        if plan.settings.initial_leaves is not None and _can_be_split(train_set):
+            growth = TreeGrowth(plan.settings.initial_leaves, params)
+            params["num_leaves"] = growth.most_leaves
+            active.append(growth)
         return {
-            "params": private_api.without_forced_bins(
-                self.params | self._objective_params(train_set)
-            ),
+            "params": private_api.without_forced_bins(params),
             "train_set": train_set,
             "feval": feval,
             "init_model": None if plan.earlier is None else plan.earlier.trees.booster,

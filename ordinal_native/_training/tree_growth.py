@@ -6,28 +6,32 @@ have detail that only large trees fit in few rounds. So the held-out rows choose
 
 import lightgbm as lgb
 
+from .._lightgbm.parameters import Params
+
 # Rounds whose learning rates add up to 1 make one full Newton step.
 _LEAVES_PER_FULL_STEP = 0.5
 
 
 class TreeGrowth:
-    """A callback that raises ``num_leaves`` from a first value to the booster's own.
+    """A callback that raises ``num_leaves`` from a first value toward that of the parameters.
 
-    The booster must be made with the largest value: LightGBM sizes some of its buffers only once.
+    The booster must be made with `most_leaves`: LightGBM sizes some of its buffers only once.
     """
 
     before_iteration = True
 
-    def __init__(self, initial_leaves: int, most_leaves: int, learning_rate: float) -> None:
-        self._initial_leaves, self._most_leaves = initial_leaves, most_leaves
-        self._leaves_per_round = _LEAVES_PER_FULL_STEP * learning_rate
-        self._leaves = most_leaves
+    def __init__(self, initial_leaves: int, params: Params) -> None:
+        self._initial_leaves = initial_leaves
+        self._leaves_per_round = _LEAVES_PER_FULL_STEP * float(params["learning_rate"])
+        self.most_leaves = int(params["num_leaves"])
+        self.most_leaves = self._leaves = self._leaves_after(int(params["num_iterations"]))
+
+    def _leaves_after(self, rounds: int) -> int:
+        return int(min(self._initial_leaves + self._leaves_per_round * rounds, self.most_leaves))
 
     def __call__(self, env: lgb.callback.CallbackEnv) -> None:
         """Set the size of the next tree, unless a callback of the user's has taken that over."""
-        added = int(self._leaves_per_round * (env.iteration - env.begin_iteration))
-        leaves = min(self._initial_leaves + added, self._most_leaves)
-        booster = env.model
+        leaves, booster = self._leaves_after(env.iteration - env.begin_iteration), env.model
         assert isinstance(booster, lgb.Booster)
         if leaves != self._leaves and booster.params["num_leaves"] == self._leaves:
             booster.reset_parameter({"num_leaves": leaves})
