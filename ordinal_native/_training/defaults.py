@@ -26,9 +26,10 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
 
     params: Params = {
         # With more rows a tree is less noisy, so less of it needs to be averaged away.
-        "learning_rate": by_rows(0.05, 0.05, 0.05, 0.08, 0.25, 0.33, 0.45),
-        # Trees grow from the first size toward the second: see tree_growth.py.
-        "initial_leaves": by_rows(4, 4, 6, 6, 4, 4, 4),
+        "learning_rate": by_rows(0.05, 0.05, 0.05, 0.08, 0.2, 0.32, 0.45),
+        # Trees grow from the first size toward the second: see tree_growth.py. At the highest rates,
+        # large first trees would leave steps in a smooth trend that later ones cannot mend.
+        "initial_leaves": by_rows(4, 4, 6, 6, 16, 5, 5),
         "num_leaves": by_rows(8, 12, 31, 63, 127, 127, 255),
         # Small leaves find small segments. The penalty keeps a fast rate from chasing their noise.
         "min_data_in_leaf": by_rows(3, 4, 5, 5, 10, 10, 20),
@@ -40,7 +41,7 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
         "bagging_fraction": by_rows(0.7, 0.7, 0.7, 0.7, 1, 1, 1),
         "feature_fraction_bynode": 0.7,
         # The patience, in full Newton steps. Long trainings have plateaus, before an interaction.
-        "steps_to_wait": by_rows(2.5, 2.5, 2.5, 2.5, 2.5, 6, 6),
+        "steps_to_wait": by_rows(2.5, 2.5, 2.5, 2.5, 3.5, 6, 6),
         # Gains that no user would notice, for a label of one nat, do not keep a training going.
         "early_stopping_min_delta": by_rows(1e-6, 1e-6, 1e-6, 1e-5, 1e-4, 1e-4, 1e-4),
         # The held-out loss's error falls with the root of its rows, and they cost time each round.
