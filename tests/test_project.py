@@ -21,7 +21,8 @@ import ordinal_native as on
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    path.name: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    path.name: path.read_text("utf-8")
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 }
 EXAMPLES = {
     name: re.findall(r"```python\n(.*?)```", text, re.DOTALL) for name, text in PAGES.items()

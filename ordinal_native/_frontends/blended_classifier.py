@@ -164,7 +164,11 @@ class BlendedOrdinalClassifier(Classifier):
             parts = one_of_each(early_stopping=False)
             model = Mixture(problem.levels, problem.features, parts, dict.fromkeys(parts, 0.5))
         params = {name: _as_params(members[0]) for name, members in model.parts.items()}
-        params_ = {"n_folds": len(folds), "validation_fraction": share} | params
+        is_held_out = bool(folds) and not problem.held_out
+        params_ = {
+            "n_folds": len(folds),
+            "validation_fraction": share if is_held_out else None,
+        } | params
         oof_proba_ = out_of_fold[:, problem.levels.sorting]
         return Fitted(model, check, {"oof_proba_": oof_proba_, "params_": params_})
 
@@ -185,7 +189,8 @@ class BlendedOrdinalClassifier(Classifier):
         if self.validation == "last":
             latest = hold_out(problem, share, seed, "last")
             return [] if latest is None else [problem.holding_out(latest)]
-        return [problem.holding_out(held) for held in fold_masks(problem, count, seed, share)]
+        masks = fold_masks(problem, count, seed, share, however_small=self.n_folds is not None)
+        return [problem.holding_out(held) for held in masks]
 
     def _fit_candidates(
         self, folds: Sequence[Problem], given: Params, seed: int, binned: BinnedRows

@@ -14,12 +14,13 @@ from .._inputs.holdout import hold_out
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._lightgbm.parameters import Params, Settings
+from .._lightgbm.private_api import main_names
 from .._loss.links import get_link
 from .._loss.structures import Structure, ThresholdSpec
 from .._training.binned_rows import BinnedRows
 from .._training.constraints import warn_of_broken_constraints
-from .._training.defaults import Kind, default_params
-from .._training.plan import Callback, Feval, MetricResult, Plan, stops_early
+from .._training.defaults import LIGHTGBM_LEAVES, Kind, default_params
+from .._training.plan import Callback, Feval, MetricResult, Plan, is_schedule, stops_early
 from .boosting_parameters import given_params, settings_of
 from .classifier import in_sorted_order
 from .fit_keywords import FitKeywords, MetricFunction, is_log_loss
@@ -45,7 +46,10 @@ def plan_training(
         raise ValueError(f"init={init!r} is unknown: use None or 'linear'.")
     callbacks, earlier = list(keywords.callbacks or ()), keywords.init_model
     given, metrics = given_params(estimator), keywords.metrics
-    problem = problem.with_categorical_feature(given.pop("categorical_feature", None))
+    as_given = {name: given.pop(name) for name in given.keys() & {"categorical_feature"}}
+    problem = problem.with_categorical_feature(as_given.get("categorical_feature"))
+    if any(map(_may_set_tree_size, callbacks)):
+        given.setdefault("num_leaves", LIGHTGBM_LEAVES)
     defaults = defaults_for(kind, problem, given)
     settings = with_checked_columns(problem, settings_of(given, defaults))
     settings = settings.with_metrics_first(metric for metric in metrics if isinstance(metric, str))
@@ -55,11 +59,15 @@ def plan_training(
     refits_if_it_pays = estimator.refit is None and estimator.validation != "last"
     patience = _patience(settings, callbacks)
     is_stopping = patience > 0 or any(map(stops_early, callbacks))
+    held = None
     if is_stopping and not problem.held_out:
         held = hold_out(problem, share, given["seed"], estimator.validation)
         is_stopping, refits = held is not None, estimator.refit is None or bool(estimator.refit)
         problem = problem if held is None else problem.holding_out(held, refits)
-    settings = _with_stopping(settings, given, patience, is_stopping)
+    follows_log_loss = any(map(is_log_loss, settings.metrics[:1]))
+    # Our least gains are in units of the log loss, and would change what a user's patience means.
+    is_own_rule = patience > 0 and "early_stopping_round" not in given and follows_log_loss
+    settings = _with_stopping(settings, given, patience, is_stopping, is_own_rule)
     has_offset = problem.train.target.offset is not None
     if any(rows.target.has_ranges for rows in problem.valid):
         needs_exact_labels = not all(map(is_log_loss, [*settings.metrics, *metrics]))
@@ -78,9 +86,12 @@ def plan_training(
         feval=[_as_feval(metric, problem.levels) for metric in metrics if callable(metric)],
         title="Score" if estimator.progress else None,
         is_tracked=keywords.is_tracked,
+        stops_creeping=is_own_rule and "early_stopping_min_delta" not in given,
         least_refit_gain=defaults["least_refit_gain"] if refits_if_it_pays else -np.inf,
         binned=binned,
-        chosen=chosen_params(settings) | {"validation_fraction": share},
+        chosen=chosen_params(settings)
+        | as_given
+        | {"validation_fraction": None if held is None else share},
     )
 
 
@@ -109,11 +120,16 @@ def _patience(settings: Settings, callbacks: Sequence[Callback]) -> int:
     return 0 if has_callback else int(settings.params["early_stopping_round"])
 
 
-def _with_stopping(settings: Settings, given: Params, patience: int, is_stopping: bool) -> Settings:
+def _may_set_tree_size(callback: Callback) -> bool:
+    """Return whether a callback is a schedule, and not one that names only other parameters."""
+    names = getattr(callback, "kwargs", {"num_leaves": None})
+    return is_schedule(callback) and "num_leaves" in map(main_names().get, names)
+
+
+def _with_stopping(
+    settings: Settings, given: Params, patience: int, is_stopping: bool, is_own_rule: bool
+) -> Settings:
     """Settle the round limit, the patience, and the least gain that counts as one."""
-    # Our least gain is in units of the log loss, and would change what a user's patience means.
-    follows_log_loss = any(map(is_log_loss, settings.metrics[:1]))
-    is_own_rule = patience > 0 and "early_stopping_round" not in given and follows_log_loss
     rounds = _ROUNDS_WITH_OWN_RULE if is_own_rule else _ROUNDS_WITH_OTHER_RULES
     least_gain = settings.params["early_stopping_min_delta"] if is_own_rule else 0.0
     return settings.changed(

@@ -176,7 +176,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         if bins.relative_to is not None:
             check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
         if self.validation == "last":
-            _warn_if_last_rows_leave_range(target, plan.chosen["validation_fraction"], bins)
+            share = plan.chosen["validation_fraction"] or self.validation_fraction or 0.15
+            _warn_if_last_rows_leave_range(target, share, bins)
         if bins.is_constant:
             model, was_refitted = fit_constant(problem, plan), False
         else:

@@ -30,5 +30,7 @@ def with_counts_repeated(rows: Rows) -> Rows:
     most_rows = max(enough, _MEAN_REPEATS_IN_LARGE_TABLE * len(cells))
     shares = counts / counts.max()  # whose sum cannot overflow
     repeats = np.ceil(np.minimum(counts, most_rows * shares / shares.sum())).clip(1).astype(np.intp)
+    if not twins.will_recur(cells, repeats.sum()):  # as with the votes on some items
+        return rows
     cells = replace(cells, target=replace(cells.target, weight=counts / repeats))
     return cells.take(np.arange(len(cells)).repeat(repeats))

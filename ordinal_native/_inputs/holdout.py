@@ -39,11 +39,13 @@ def hold_out(problem: Problem, share: float, seed: int, validation: Validation) 
     return held if held.sum() >= _FEWEST_HELD_OUT else None
 
 
-def fold_masks(problem: Problem, count: int, seed: int, share: float) -> list[Array]:
+def fold_masks(
+    problem: Problem, count: int, seed: int, share: float, however_small: bool = False
+) -> list[Array]:
     """Return disjoint masks of about that share of the training rows each; none if too few."""
     place, rank = _places_in_queue(problem, seed), problem.train.target.lowest
     in_queue = place >= 0
-    if np.count_nonzero(in_queue) * share < _FEWEST_HELD_OUT:
+    if np.count_nonzero(in_queue) * share < (1 if however_small else _FEWEST_HELD_OUT):
         return []
     pieces = min(round(1 / share), place.max() + 1)
     fold = place % pieces

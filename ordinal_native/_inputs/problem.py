@@ -49,11 +49,6 @@ class Problem:
         return self.train if self.before_hold_out is None else self.before_hold_out
 
     @property
-    def final_rows(self) -> Rows:
-        """The rows that the finished model is trained on."""
-        return self.all_rows if self.refits else self.train
-
-    @property
     def has_ranges(self) -> bool:
         """Whether any training or validation label may span several levels."""
         return any(rows.target.has_ranges for rows in (self.train, *self.valid))
@@ -84,8 +79,9 @@ class Problem:
         return replace(self, train=train, valid=valid, before_hold_out=self.train, refits=refits)
 
     def without_validation(self) -> Self:
-        """Return the problem of training once, on the final rows."""
-        return replace(self, train=self.final_rows, valid=(), before_hold_out=None, refits=False)
+        """Return the problem of training once: on all rows if it `refits`."""
+        train = self.all_rows if self.refits else self.train
+        return replace(self, train=train, valid=(), before_hold_out=None, refits=False)
 
     def with_categorical_feature(self, columns: object) -> Self:
         """Add the columns that a ``categorical_feature`` lists to the unordered ones."""

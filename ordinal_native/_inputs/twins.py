@@ -1,5 +1,6 @@
 """Count the rows that have the same features, which are called twins, by a hash of each row."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,12 @@ from .rows import Rows
 from .tables import Encoded, NumericColumns, dense, to_matrix
 
 _FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
+_FEW_TIMES = 8
+# Among copies, this share of the sets of twins has one label; the others may be twins by nature.
+# Large sets of those seldom have one label, so there more can be asked.
+_UNANIMOUS, _UNANIMOUS_IF_MANY = 0.75, 0.95
+_AGREEMENT_OF_COPIES = 0.5  # of the way from chance to always
+_SAMPLED_CELLS = 1 << 20
 _HASHED_CELLS = 1 << 16  # at a time
 
 
@@ -46,10 +53,44 @@ class Twins(NamedTuple):
         return np.diff(self.first_pairs, append=len(self.repeats))
 
     @property
+    def _frequencies(self) -> Array:
+        return np.bincount(self.rank, self.repeats) / len(self.keys)
+
+    @property
     def are_cells(self) -> bool:
-        """Whether most rows have twins, but none with their label, as in a contingency table."""
-        rows = len(self.keys)
-        return len(self.repeats) == rows and np.count_nonzero(self.sizes == 1) < rows / 2
+        """Whether most rows have twins, and too few with their label, as in a contingency table."""
+        sizes, repeats = self.sizes, self.repeats
+        agreeing = (repeats * (repeats - 1) / 2).sum()
+        by_chance = (sizes * (sizes - 1) / 2).sum() * np.square(self._frequencies).sum()
+        is_too_few = agreeing <= max(min(by_chance - 3 * by_chance**0.5, 0.85 * by_chance), 0)
+        return bool(is_too_few and np.count_nonzero(sizes == 1) < len(self.keys) / 2)
+
+    @property
+    def agree_like_copies(self) -> bool:
+        """Whether twins nearly always share their label, and not only because it is common."""
+        sizes, label_counts = self.sizes, self.label_counts
+        needed = _UNANIMOUS if np.median(sizes) <= _FEW_TIMES else _UNANIMOUS_IF_MANY
+        if np.mean(label_counts[sizes > 1] == 1) < needed:
+            return False
+        others = sizes.repeat(label_counts) - 1
+        repeats, rank, others = self.repeats[others > 0], self.rank[others > 0], others[others > 0]
+        agreement = np.average((repeats - 1) / others, weights=repeats)
+        chance = np.average(self._frequencies[rank], weights=repeats)
+        return bool(agreement - chance > _AGREEMENT_OF_COPIES * (1 - chance))
+
+    def will_recur(self, rows: Rows, total: float) -> bool:
+        """Return whether new rows will be twins of these, which stand for `total` rows.
+
+        They will if a few distinct rows come very often, or if the features allow few others.
+        """
+        distinct = len(self.first_pairs)
+        if total / distinct > max(_FEW_TIMES, distinct / 4):
+            return True
+        distinct_rows = np.unique(self.keys >> self.rank_bits, return_index=True)[1]
+        step = distinct * rows.source.shape[1] // _SAMPLED_CELLS + 1
+        sample = dense(rows.take(distinct_rows[::step]).matrix())
+        log_possible_rows = sum(math.log(len(np.unique(column))) for column in sample.T)
+        return log_possible_rows <= math.log(4 * distinct)
 
 
 def _starts_of_runs(ordered: Array) -> Array:

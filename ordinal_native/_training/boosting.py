@@ -21,6 +21,7 @@ from .._loss.links import Link
 from .._loss.threshold_solver import ThresholdSolver
 from .._models.score import Report, Score
 from .baseline_check import BaselineCheck
+from .diminishing_returns import DiminishingReturns
 from .evaluation import Evaluation
 from .objective import DatasetLabels, Exchange, Objective
 from .plan import Callback, Plan, is_schedule, stops_early
@@ -176,6 +177,9 @@ class Boosting:
             growth = TreeGrowth(plan.settings.initial_leaves, params)
             params["num_leaves"] = growth.most_leaves
             active.append(growth)
+        if plan.stops_creeping and (patience := params["early_stopping_round"]):
+            rate = float(params["learning_rate"])
+            active.append(DiminishingReturns(patience, rate, train_set.num_data()))
         return {
             "params": private_api.without_forced_bins(params),
             "train_set": train_set,

@@ -13,6 +13,7 @@ from .._lightgbm.parameters import Params
 # The last two are the blend's one score and its sequential model.
 Kind: TypeAlias = Literal["one score", "sequential", "regressor", "smooth part", "detailed part"]
 
+LIGHTGBM_LEAVES = 31
 _ROWS = 30, 150, 1_000, 15_000, 50_000, 300_000, 10_000_000
 
 
@@ -27,8 +28,8 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
     params: Params = {
         # With more rows a tree is less noisy, so less of it needs to be averaged away.
         "learning_rate": by_rows(0.05, 0.05, 0.05, 0.08, 0.2, 0.32, 0.45),
-        # Trees grow from the first size toward the second: see tree_growth.py. At the highest rates,
-        # large first trees would leave steps in a smooth trend that later ones cannot mend.
+        # Trees grow from the first size toward the second: see tree_growth.py. At the highest
+        # rates, large first trees leave steps in a smooth trend that later ones cannot mend.
         "initial_leaves": by_rows(4, 4, 6, 6, 16, 5, 5),
         "num_leaves": by_rows(8, 12, 31, 63, 127, 127, 255),
         # Small leaves find small segments. The penalty keeps a fast rate from chasing their noise.
@@ -102,8 +103,16 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
     if problem.unordered_columns:
         params["bin_construct_sample_cnt"] = 200_000
     # LightGBM keeps a histogram of every feature for each leaf.
-    params["num_leaves"] = min(params["num_leaves"], max(20_000 // problem.features.count, 31))
+    params["num_leaves"] = min(
+        params["num_leaves"], max(20_000 // problem.features.count, LIGHTGBM_LEAVES)
+    )
     params["initial_leaves"] = min(params["initial_leaves"], params["num_leaves"])
+    if given.get("forcedsplits_filename"):  # LightGBM crashes if a tree has no room for them
+        params["initial_leaves"] = params["num_leaves"] = max(params["num_leaves"], LIGHTGBM_LEAVES)
+    # Few rounds, which early stopping cannot add to, need LightGBM's own rate to get far enough.
+    if rounds := given.get("num_iterations", 100 * (given.get("early_stopping_round") == 0)):
+        needed = round(by_rows(5, 5, 10, 10, 10, 10, 10) / rounds, 2)
+        params["learning_rate"] = max(params["learning_rate"], min(needed, 0.1))
     for name in "initial_leaves", "num_leaves", "min_data_in_leaf", "n_folds":
         params[name] = round(params[name])
     rate = float((params | given)["learning_rate"])

@@ -74,9 +74,7 @@ def _first_fits(problem: Problem, plan: Plan, steps: TwoSteps) -> dict[str, Fit]
     if not problem.has_ranges:
         trainings |= _further_trainings(steps.problems(problem), plan)
     fits = _run(trainings, problem, plan)
-    if not fits[
-        MAIN
-    ].score.uses_features:  # then no feature moves the outcome, but one may widen it
+    if not fits[MAIN].score.uses_features:  # no feature moves the outcome, but one may widen it
         widening = fits[_SPREAD].model.scores[1:] if _SPREAD in fits else []
         is_widened = any(score.uses_features for score in widening)
         return {name: fits[name] for name in ((MAIN, _SPREAD) if is_widened else (MAIN,))}

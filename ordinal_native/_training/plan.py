@@ -35,6 +35,7 @@ class Plan:
     # Of the score and any spread together. It ends the training without changing the round limit.
     most_trees: float = np.inf
     is_tracked: bool = True  # by tools such as MLflow; a refit, a stage or a part is not
+    stops_creeping: bool = False  # by `DiminishingReturns`, beside early stopping
     least_refit_gain: float = -np.inf  # in log loss, for a refit that the problem allows
     binned: BinnedRows | None = None  # None where the user brings the Datasets
     chosen: Params = field(default_factory=dict)  # an estimator's ``params_``

@@ -23,15 +23,16 @@ class TreeGrowth:
     def __init__(self, initial_leaves: int, params: Params) -> None:
         self._initial_leaves = initial_leaves
         self._leaves_per_round = _LEAVES_PER_FULL_STEP * float(params["learning_rate"])
-        self.most_leaves = int(params["num_leaves"])
-        self.most_leaves = self._leaves = self._leaves_after(int(params["num_iterations"]))
+        reachable = self._leaves_after(int(params["num_iterations"]))
+        self.most_leaves = self._leaves = min(reachable, int(params["num_leaves"]))
 
     def _leaves_after(self, rounds: int) -> int:
-        return int(min(self._initial_leaves + self._leaves_per_round * rounds, self.most_leaves))
+        return int(self._initial_leaves + self._leaves_per_round * rounds)
 
     def __call__(self, env: lgb.callback.CallbackEnv) -> None:
         """Set the size of the next tree, unless a callback of the user's has taken that over."""
-        leaves, booster = self._leaves_after(env.iteration - env.begin_iteration), env.model
+        leaves = min(self._leaves_after(env.iteration - env.begin_iteration), self.most_leaves)
+        booster = env.model
         assert isinstance(booster, lgb.Booster)
         if leaves != self._leaves and booster.params["num_leaves"] == self._leaves:
             booster.reset_parameter({"num_leaves": leaves})

@@ -1,7 +1,10 @@
 """The default settings follow the table, yield to the user's, and learn what small tables hold."""
 
 import itertools
+import json
 import pickle
+import re
+from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
@@ -116,9 +119,10 @@ def test_a_large_table_is_binned_once_and_held_out_once(monkeypatch):
     assert not on.LGBMOrdinalClassifier().fit(x, y).params_["refit"]
 
 
-def test_given_folds_leave_out_every_row():
-    blend = on.BlendedOrdinalClassifier(n_folds=3).fit(X, Y)
-    assert len(blend.parts_["sequential"]) == 3
+@pytest.mark.parametrize(("folds", "rows"), [(3, 600), (10, 150)])
+def test_given_folds_leave_out_every_row(folds, rows):
+    blend = on.BlendedOrdinalClassifier(n_folds=folds).fit(X[:rows], Y[:rows])
+    assert len(blend.parts_["sequential"]) == folds
     assert np.isfinite(blend.oof_proba_).all()
 
 
@@ -175,3 +179,49 @@ def test_a_clone_chooses_again():
     small = on.LGBMOrdinalClassifier().fit(X, Y)
     large = clone(small).fit(*draw(60_000, 0))
     assert large.params_["learning_rate"] > 3 * small.params_["learning_rate"]
+
+
+def test_the_table_in_the_docs_is_the_code_s():
+    page = (Path(__file__).parents[2] / "docs" / "defaults.md").read_text("utf-8")
+    sizes, *lines = re.findall(r"^\| (Setting|`\w+`) \| (.*) \| .* \|$", page, re.MULTILINE)
+    problem = read_problem(GivenRows(np.tile(X, 3), Y))
+    by_size = [
+        default_params("one score", problem, Frequencies(np.ones(5), int(rows)), {})
+        for rows in sizes[1].replace(",", "").split("|")
+    ]
+    assert lines
+    for name, shown in lines:
+        values = [params[name.strip("`")] for params in by_size]
+        assert_allclose(
+            np.array(shown.split("|"), float), values, 0.3 * ("e-" in shown), err_msg=name
+        )
+
+
+def test_a_loss_that_only_creeps_down_ends_the_training():
+    model = on.LGBMOrdinalClassifier().fit(X, Y, eval_set=[(X.copy(), Y)])
+    curve = model.evals_result_["valid_0"]["ordinal_log_loss"]
+    assert model.best_iteration_ == np.argmin(curve) + 1 < 3000
+    assert model.params_["validation_fraction"] is None
+
+
+@pytest.mark.parametrize("params", [{}, {"linear_tree": True}, {"use_quantized_grad": True}])
+def test_a_schedule_of_tree_sizes_wins(params):
+    sizes = [31] * 3 + [9, 20]
+    model = on.LGBMOrdinalClassifier(n_estimators=5, early_stopping=False, **params)
+    model.fit(*draw(3000, 0), callbacks=[lgb.reset_parameter(max_leaves=sizes)])
+    assert leaves(model) == sizes
+
+
+def test_the_first_trees_have_room_for_forced_splits(tmp_path):
+    def splits(depth):
+        below = dict.fromkeys(["left", "right"], splits(depth + 1)) if depth < 2 else {}
+        return {"feature": depth, "threshold": 0} | below
+
+    (path := tmp_path / "splits.json").write_text(json.dumps(splits(0)), "utf-8")
+    model = on.LGBMOrdinalClassifier(forcedsplits_filename=str(path)).fit(*draw(1500, 0))
+    assert min(leaves(model)) >= 8
+
+
+def test_nothing_is_printed(capfd):
+    on.LGBMOrdinalClassifier(max_depth=8, boosting="goss").fit(X, Y)
+    assert capfd.readouterr() == ("", "")
