@@ -91,7 +91,7 @@ def _patience(early_stopping: object) -> int | None:
     patience = early_stopping or 0
     if not isinstance(patience, numbers.Integral):
         raise ValueError(f"early_stopping={patience!r} is not valid: give a bool or a patience.")
-    return int(patience)
+    return max(int(patience), 0)
 
 
 def _check_own(estimator: StopsEarly) -> None:

@@ -48,6 +48,8 @@ def plan_training(
     given, metrics = given_params(estimator), keywords.metrics
     as_given = {name: given.pop(name) for name in given.keys() & {"categorical_feature"}}
     problem = problem.with_categorical_feature(as_given.get("categorical_feature"))
+    if {*map(stops_early, callbacks)} - {None} == {False}:  # a patience of 0 turns stopping off
+        given["early_stopping_round"] = 0
     if any(map(_may_set_tree_size, callbacks)):
         given.setdefault("num_leaves", LIGHTGBM_LEAVES)
     defaults = defaults_for(kind, problem, given)

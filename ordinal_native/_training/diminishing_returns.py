@@ -13,9 +13,8 @@ _FREE_STEPS, _LEAST_GAIN = 30, 1e-3
 class DiminishingReturns:
     """A callback that stops at the best round, once the gains are too small for their cost."""
 
-    order = 31  # after LightGBM's early stopping
-
     def __init__(self, patience: int, learning_rate: float, rows: int) -> None:
+        self.order = 31  # after LightGBM's early stopping
         self._learning_rate, self._rows = learning_rate, rows
         self._best_losses = collections.deque([math.inf], maxlen=patience + 1)
         self._stop_at_best = lgb.callback.EarlyStopException(0, [])

@@ -29,7 +29,7 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot im
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 WORDS = ["low", "medium", "high", "top"]
-EXACT = {"n_estimators": 20, "bagging_fraction": 1, "num_leaves": 7}
+EXACT = {"n_estimators": 20, "bagging_fraction": 1, "feature_fraction_bynode": 1, "num_leaves": 7}
 PRIVATE = {
     "host": "127.0.0.1",
     "dashboard_address": None,

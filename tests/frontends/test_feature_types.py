@@ -26,7 +26,7 @@ def test_nothing_to_split_gives_the_frequencies(model, small, kind):
     )
     with pytest.warns(UserWarning, match="thresholds-only"):
         model.fit(x, y)
-    assert_allclose(distribution(model, x[:2]), [np.bincount(y) / len(y)] * 2, atol=1e-9)
+    assert_allclose(distribution(model, x[:2]), [np.bincount(y) / len(y)] * 2, atol=1e-7)  # float32
 
 
 def test_sparse_and_frames_equal_the_array(model, small):

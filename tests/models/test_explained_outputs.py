@@ -60,7 +60,8 @@ def test_shares_add_up_and_lie_near_the_shapley_values(name, output):
 
 def test_late_stages_do_not_bias_the_shares_of_many_levels(tmp_path):
     rank = np.searchsorted(np.quantile(LATENT, np.arange(1, 12) / 12), LATENT)
-    model = on.SequentialOrdinalClassifier(num_leaves=7, learning_rate=0.2, n_jobs=1).fit(X, rank)
+    params = {"num_leaves": 7, "learning_rate": 0.2, "min_data_in_leaf": 20, "lambda_l2": 3}
+    model = on.SequentialOrdinalClassifier(**params, n_jobs=1).fit(X, rank)
     shares = model.predict_contrib(X[:200], output="mean")
     truth = shapley.of_output(lambda x: model.predict_proba(x) @ range(12), X[:200], X[-200:])
     clear = np.abs(truth[:, 0]) > 0.7

@@ -200,7 +200,8 @@ def test_the_table_in_the_docs_is_the_code_s():
 def test_a_loss_that_only_creeps_down_ends_the_training():
     model = on.LGBMOrdinalClassifier().fit(X, Y, eval_set=[(X.copy(), Y)])
     curve = model.evals_result_["valid_0"]["ordinal_log_loss"]
-    assert model.best_iteration_ == np.argmin(curve) + 1 < 3000
+    assert len(curve) < 3000
+    assert model.best_score_["valid_0"]["ordinal_log_loss"] == min(curve)
     assert model.params_["validation_fraction"] is None
 
 
