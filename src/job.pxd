@@ -33,13 +33,14 @@ cdef inline double cover_scores(const Job *job, Table *table, double per_unit) n
     """Place a table's cells over the job's scores. Return how many that takes, or infinity."""
     cdef double score, low = 1e6, high = -1e6, margin
     cdef int64_t i
-    for i in range(SAMPLED_SCORES):
+    cdef bint sees_all = job.rows <= 4 * SAMPLED_SCORES
+    for i in range(job.rows if sees_all else <int64_t>SAMPLED_SCORES):
         # The stride is a prime, so that periodic scores do not bias the sample.
-        score = job.whole.score[i * <int64_t>2654435761 % job.rows]
+        score = job.whole.score[i if sees_all else i * <int64_t>2654435761 % job.rows]
         if not -1e6 < score < 1e6:  # beyond, the nodes' positions would be rounded
             return INFINITY
         low, high = min(low, score), max(high, score)
-    margin = 2 + floor((high - low) * per_unit / 4)
+    margin = 2 if sees_all else 2 + floor((high - low) * per_unit / 4)
     table.per_unit, table.first = per_unit, floor(low * per_unit) - margin
     return floor(high * per_unit) + margin + 2 - table.first
 

@@ -15,6 +15,8 @@ from .._common.array_types import Array
 from .._native.runtime import is_forked
 
 _FORCED_BINS = "forcedbins_filename"
+_LIB = basic._LIB  # type: ignore[attr-defined]
+_memory_of: Callable[[Any], object] = (ctypes.c_char * 0).from_buffer
 
 
 @functools.cache
@@ -30,7 +32,7 @@ def parameter_error(params: Mapping[str, object]) -> str | None:
         text = basic._param_dict_to_str(dict(params))
         count = ctypes.byref(ctypes.c_int())
         # This cheap call is made only because it parses the parameters.
-        basic._safe_call(basic._LIB.LGBM_GetSampleCount(1, basic._c_str(text), count))  # type: ignore[attr-defined]
+        basic._safe_call(_LIB.LGBM_GetSampleCount(1, basic._c_str(text), count))
     except (basic.LightGBMError, TypeError) as error:
         return re.sub(r" at \S+, line \d+ \.", "", str(error)).strip()
     return None
@@ -66,6 +68,48 @@ def subset(dataset: lgb.Dataset, positions: Array, num_threads: int) -> lgb.Data
     return part
 
 
+class QuickBooster(lgb.Booster):
+    """A Booster that hands scores and gradients across without NumPy's ``ctypes`` helpers.
+
+    On a thousand rows, those take a tenth of a round. Any unusual call goes the usual way.
+    """
+
+    _Booster__inner_predict_buffer: list[Array | None]
+    _Booster__is_predicted_cur_iter: list[bool]
+
+    def _Booster__inner_predict(self, data_idx: int) -> Any:
+        score = self._Booster__inner_predict_buffer[data_idx]
+        if score is None:
+            return super()._Booster__inner_predict(data_idx=data_idx)  # type: ignore[misc]
+        if not self._Booster__is_predicted_cur_iter[data_idx]:
+            length = ctypes.byref(ctypes.c_int64())
+            basic._safe_call(
+                _LIB.LGBM_BoosterGetPredict(self._handle, data_idx, length, _memory_of(score))
+            )
+            self._Booster__is_predicted_cur_iter[data_idx] = True
+        return score
+
+    def _Booster__boost(self, grad: Any, hess: Any) -> Any:
+        score = self._Booster__inner_predict_buffer[0]
+        if score is None or not (_fits(grad, score) and _fits(hess, score)):
+            return super()._Booster__boost(grad=grad, hess=hess)  # type: ignore[misc]
+        is_empty, pair = ctypes.c_int(), (_memory_of(grad), _memory_of(hess))
+        basic._safe_call(
+            _LIB.LGBM_BoosterUpdateOneIterCustom(self._handle, *pair, ctypes.byref(is_empty))
+        )
+        self._Booster__is_predicted_cur_iter = [False] * len(self._Booster__inner_predict_buffer)
+        return bool(is_empty)
+
+
+def _fits(values: object, score: Array) -> bool:
+    """Return whether LightGBM can read the values as they are, as one float32 for each score."""
+    return (
+        isinstance(values, np.ndarray)
+        and (values.dtype.char, values.shape) == ("f", score.shape)
+        and values.flags.carray
+    )
+
+
 def without_forced_bins(params: Mapping[str, object]) -> dict[str, Any]:
     """Drop the one parameter that a built Dataset refuses even if it is unchanged."""
     return {name: value for name, value in params.items() if name != _FORCED_BINS}
@@ -78,13 +122,13 @@ def train_on_cluster(**arguments: object) -> Any:
 
 def leave_network() -> None:
     """Free LightGBM's network, which the next training in this thread would otherwise inherit."""
-    basic._LIB.LGBM_NetworkFree()  # type: ignore[attr-defined]
+    _LIB.LGBM_NetworkFree()
 
 
 @functools.cache
 def openmp_function(name: str) -> Callable[..., int] | None:
     """Find a function in the OpenMP runtime that LightGBM is linked to. Windows finds none."""
-    return getattr(basic._LIB, name, None)  # type: ignore[attr-defined]
+    return getattr(_LIB, name, None)
 
 
 def limit_threads_after_fork() -> None:
@@ -93,7 +137,7 @@ def limit_threads_after_fork() -> None:
     The parameter ``num_threads`` is not enough, since much of LightGBM ignores it.
     """
     if is_forked():
-        basic._LIB.LGBM_SetMaxThreads(1)  # type: ignore[attr-defined]
+        _LIB.LGBM_SetMaxThreads(1)
 
 
 def booster_from(text: str) -> lgb.Booster:

@@ -162,6 +162,7 @@ class Boosting:
             for booster in model.boosters if isinstance(model, lgb.CVBooster) else [model]:
                 objective, tree_count = objectives[booster.train_set], booster.current_iteration()
                 objective.end_round(tree_count)
+                booster.__class__ = private_api.QuickBooster  # LightGBM makes the Booster itself
             plan.on_round()
             stop_if_abandoned()
             spread_trees = 0 if objective.spread is None else objective.spread.tree_count
