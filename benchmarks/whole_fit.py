@@ -1,7 +1,7 @@
 """Time whole default fits beside the multiclass models of LightGBM, XGBoost and CatBoost.
 
 usage: python benchmarks/whole_fit.py [growth] [peers] [real]
-It takes about half an hour on an idle machine, and needs Linux and 4 GB.
+It takes about a quarter of an hour on an idle machine, and needs Linux and 4 GB.
 """
 
 import multiprocessing
