@@ -32,6 +32,7 @@ from .tree_growth import TreeGrowth
 # With fixed thresholds the score starts at 0, as for any custom objective, if its best constant is
 # this near. From further off, the first trees overshoot or find no split.
 _NEAR_ENOUGH = 3
+_IDLE_ROUNDS = 50
 _BEFORE_ALL_CALLBACKS = -1e9  # LightGBM sorts them by their `order`
 
 
@@ -166,7 +167,9 @@ class Boosting:
             plan.on_round()
             stop_if_abandoned()
             spread_trees = 0 if objective.spread is None else objective.spread.tree_count
-            if tree_count + spread_trees >= plan.most_trees:
+            # Rounds without a split add no tree, and may never end once the gains are used up.
+            idle_rounds = env.iteration + 1 - tree_count
+            if max(tree_count + spread_trees, idle_rounds - _IDLE_ROUNDS) >= plan.most_trees:
                 raise lgb.callback.EarlyStopException(env.iteration, [])
 
         vars(end_round)["order"] = _BEFORE_ALL_CALLBACKS  # another one may stop the training

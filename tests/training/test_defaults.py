@@ -226,3 +226,22 @@ def test_the_first_trees_have_room_for_forced_splits(tmp_path):
 def test_nothing_is_printed(capfd):
     on.LGBMOrdinalClassifier(max_depth=8, boosting="goss").fit(X, Y)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.filterwarnings("ignore:The held-out log loss")
+def test_a_refit_that_finds_fewer_splits_ends():
+    """The held-out rows contradict the others, so all rows together give no split."""
+    x = (np.arange(1000) % 2)[:, None]
+    flipped = np.arange(1000) >= 550
+    model = on.LGBMOrdinalClassifier(
+        min_gain_to_split=30, validation="last", validation_fraction=0.45
+    )
+    rounds = []
+    count = lgb.reset_parameter(lambda_l2=lambda i: rounds.append(i) or 1)
+    own = lgb.early_stopping(20, verbose=False)
+    rising = lambda y, proba: ("rounds", min(len(rounds), 5), True)  # noqa: E731
+    model.set_params(metric="None").fit(
+        x, x[:, 0] ^ flipped, eval_metric=rising, callbacks=[count, own]
+    )
+    assert model.params_["refit"]
+    assert len(rounds) < 200
