@@ -228,7 +228,7 @@ def test_nothing_is_printed(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.filterwarnings("ignore:The held-out log loss")
+@pytest.mark.filterwarnings("ignore:The held-out log loss", "ignore:No tree could be split")
 def test_a_refit_that_finds_fewer_splits_ends():
     """The held-out rows contradict the others, so all rows together give no split."""
     x = (np.arange(1000) % 2)[:, None]
