@@ -17,7 +17,7 @@ from ._frontends.estimator import RandomState, VersionedEstimator
 from ._frontends.fit_keywords import ignoring_unset
 from ._frontends.mixins import TakesLightGBMParams, lightgbm_params
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
-from ._frontends.planning import ROUNDS_WITHOUT_STOPPING, chosen_params, with_checked_columns
+from ._frontends.planning import chosen_params, with_checked_columns
 from ._inputs.class_weights import ClassWeight
 from ._lightgbm.parameters import Params
 from ._lightgbm.private_api import main_names
@@ -26,7 +26,7 @@ from ._loss.structures import Structure, ThresholdSpec
 from ._models.model import warn_if_unsplit
 from ._probabilities.decisions import Rule
 from ._training.constraints import warn_of_broken_constraints
-from ._training.defaults import default_params
+from ._training.defaults import ROUNDS_WITHOUT_STOPPING, default_params
 
 try:
     import dask.array as da

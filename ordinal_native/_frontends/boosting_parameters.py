@@ -41,9 +41,8 @@ def given_params(estimator: StopsEarly) -> Params:
     given = own | with_main_names(spelled)
     given["early_stopping_round"] = _patience(given["early_stopping_round"])
     given = {name: value for name, value in given.items() if value is not None}
-    Settings.of(
-        {"verbosity": -1} | given, [*_MAIN_NAME_OF_OWN, *spelled]
-    )  # its errors use the user's spelling
+    # This only checks them, with errors in the user's spelling, before the defaults rely on them.
+    Settings.of({"verbosity": -1} | given, [*_MAIN_NAME_OF_OWN, *spelled])
     if estimator.initial_leaves is not None:
         given["initial_leaves"] = int(estimator.initial_leaves)
     return given

@@ -19,7 +19,7 @@ from .._loss.links import get_link
 from .._loss.structures import Structure, ThresholdSpec
 from .._training.binned_rows import BinnedRows
 from .._training.constraints import warn_of_broken_constraints
-from .._training.defaults import LIGHTGBM_LEAVES, Kind, default_params
+from .._training.defaults import LIGHTGBM_LEAVES, ROUNDS_WITHOUT_STOPPING, Kind, default_params
 from .._training.plan import Callback, Feval, MetricResult, Plan, is_schedule, stops_early
 from .boosting_parameters import given_params, settings_of
 from .classifier import in_sorted_order
@@ -27,7 +27,6 @@ from .fit_keywords import FitKeywords, MetricFunction, is_log_loss
 from .init_model import check_continues
 from .mixins import StopsEarly
 
-ROUNDS_WITHOUT_STOPPING = 100
 # Our own rule always stops by itself. A user's may follow ever smaller gains on separable labels.
 _ROUNDS_WITH_OWN_RULE, _ROUNDS_WITH_OTHER_RULES = 1_000_000, 10_000
 _NOT_SHOWN = "seed", "metric", "verbosity"
@@ -113,7 +112,7 @@ def chosen_params(settings: Settings) -> Params:
     params = {name: value for name, value in settings.params.items() if name not in _NOT_SHOWN}
     params["n_estimators"] = params.pop("num_iterations")
     params["early_stopping"] = params.pop("early_stopping_round") or False
-    return params | {"initial_leaves": settings.initial_leaves or params["num_leaves"]}
+    return params | {"initial_leaves": settings.initial_leaves}
 
 
 def _patience(settings: Settings, callbacks: Sequence[Callback]) -> int:

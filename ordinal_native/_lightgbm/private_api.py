@@ -71,7 +71,7 @@ def subset(dataset: lgb.Dataset, positions: Array, num_threads: int) -> lgb.Data
 class QuickBooster(lgb.Booster):
     """A Booster that hands scores and gradients across without NumPy's ``ctypes`` helpers.
 
-    On a thousand rows, those take a tenth of a round. Any unusual call goes the usual way.
+    On a thousand rows, those take 6% of a round. Any unusual call goes the usual way.
     """
 
     _Booster__inner_predict_buffer: list[Array | None]

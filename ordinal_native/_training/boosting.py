@@ -32,7 +32,7 @@ from .tree_growth import TreeGrowth
 # With fixed thresholds the score starts at 0, as for any custom objective, if its best constant is
 # this near. From further off, the first trees overshoot or find no split.
 _NEAR_ENOUGH = 3
-_IDLE_ROUNDS = 50
+_IDLE_ROUNDS = 50  # that a refit may spend without a split, beyond one for each tree it wants
 _BEFORE_ALL_CALLBACKS = -1e9  # LightGBM sorts them by their `order`
 
 

@@ -13,7 +13,7 @@ from .._lightgbm.parameters import Params
 # The last two are the blend's one score and its sequential model.
 Kind: TypeAlias = Literal["one score", "sequential", "regressor", "smooth part", "detailed part"]
 
-LIGHTGBM_LEAVES = 31
+LIGHTGBM_LEAVES, ROUNDS_WITHOUT_STOPPING = 31, 100
 
 # A tuple below holds a setting's values at these row counts. Between them, it is interpolated.
 _ROWS = 30, 150, 1_000, 15_000, 50_000, 300_000, 10_000_000
@@ -110,7 +110,8 @@ def default_params(kind: Kind, problem: Problem, frequencies: Frequencies, given
     if given.get("forcedsplits_filename"):  # LightGBM crashes if a tree has no room for them
         params["initial_leaves"] = params["num_leaves"] = max(params["num_leaves"], LIGHTGBM_LEAVES)
     # Few rounds, which early stopping cannot add to, need up to LightGBM's own rate to get far.
-    if rounds := given.get("num_iterations", 100 * (given.get("early_stopping_round") == 0)):
+    never_stops = given.get("early_stopping_round") == 0
+    if rounds := given.get("num_iterations", ROUNDS_WITHOUT_STOPPING if never_stops else None):
         needed = round(_at(rows, _FEWEST_STEPS) / rounds, 2)
         params["learning_rate"] = max(params["learning_rate"], min(needed, 0.1))
     for name in "initial_leaves", "num_leaves", "min_data_in_leaf", "n_folds":

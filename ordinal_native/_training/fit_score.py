@@ -133,11 +133,15 @@ def _build_and_train(
 ) -> Boosted:
     """Build the problem's Datasets, with any linear start as their offsets, and boost."""
 
+    # Held-out rows share the training rows' table, which is scored once for both.
+    tables = {id(rows.source): rows.source for rows in (problem.train, *problem.valid)}
+    starts = {} if linear is None else {key: linear.score(table) for key, table in tables.items()}
+
     def build(rows: Rows) -> tuple[lgb.Dataset, Target]:
         assert plan.binned is not None
         dataset, target = plan.binned.dataset(rows, boosting.params["num_threads"]), rows.target
         weight = None if target.weight is None else target.weight.astype(np.float32)
-        offset = target.offset if linear is None else rows.select(linear.score(rows.source))
+        offset = target.offset if linear is None else rows.select(starts[id(rows.source)])
         dataset.set_init_score(offset)
         if plan.earlier is not None:  # LightGBM runs that model on the features
             dataset.data = rows.matrix()
