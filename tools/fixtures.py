@@ -1,15 +1,13 @@
-"""Write the fixtures of a release: its pickles, model files, signatures and predictions.
+"""Write the fixtures of a release: its pickles, model files and predictions.
 
 usage: python tools/fixtures.py FOLDER
 
 It uses public names only, so it runs with any release. Files that exist are left as they are.
 """
 
-import inspect
 import json
 import pickle
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,6 @@ import numpy as np
 import pandas as pd
 
 import ordinal_native as on
-from ordinal_native import reference
 
 LEVELS = ["low", "mid", "high"]
 SMALL = {"n_estimators": 3, "num_leaves": 3, "n_jobs": 1}
@@ -45,12 +42,14 @@ def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
     ]
     fitted = [model.fit(X, y) for model in estimators]
     fitted.append(on.BlendedOrdinalClassifier(**shared).fit(X, y, eval_set=[(X[:60], y[60:120])]))
-    fitted = [model.conformalize(X, y) for model in fitted]
+    fitted = [model.conformalize(X.assign(x=X.x + 0.01), y) for model in fitted]
     if hasattr(on, "LGBMOrdinalRegressor"):  # enough rows beside the spike for a second score
         twice = pd.concat([X, X], ignore_index=True)
         amount = np.tile(rank, 2) * np.random.default_rng(0).lognormal(size=len(twice))
         regressor = on.LGBMOrdinalRegressor(n_levels=8, early_stopping=False, **SMALL)
-        fitted.append(regressor.fit(twice, amount).conformalize(twice, amount))
+        fitted.append(
+            regressor.fit(twice, amount).conformalize(X.assign(x=X.x + 0.01), amount[:200])
+        )
     fitted.append(on.train(PARAMS, lgb.Dataset(X, y), 3, link="cloglog", levels=LEVELS))
     named = {type(model).__name__: model for model in fitted}
     if hasattr(on, "Ranges"):
@@ -59,12 +58,29 @@ def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
     if hasattr(on, "LGBMOrdinalRegressor") and "relative_to" in regressor.get_params():
         relative = on.LGBMOrdinalRegressor(n_levels=8, relative_to="size", **SMALL)
         named["relative"] = relative.fit(with_size(X), rank + 1)
+        untidy = on.LGBMOrdinalClassifier(n_estimators=30, early_stopping=False, n_jobs=1)
+        named["untidy"] = untidy.fit(as_typed(X), rank, categorical_feature=["shop"])
     return named
 
 
 def with_size(X: pd.DataFrame) -> pd.DataFrame:
     """The rows with a column of sizes."""
     return X.assign(size=1 + np.arange(len(X)) % 5)
+
+
+def as_typed(X: pd.DataFrame) -> pd.DataFrame:
+    """The rows with dates and numbers as text, large codes, addresses and an empty column."""
+    step = (3 * X.x.fillna(0)).round().astype(int)
+    return pd.DataFrame(
+        {
+            "day": [f"2020-01-{15 + days:02}" for days in step],
+            "dose": [f"{0.5 * ord(kind)}" for kind in X.kind],
+            "shop": 2000 + X.index % 3,
+            "mail": [f"person{row}@example.org" for row in X.index],
+            "remark": np.nan,
+            "x": X.x.fillna(2),
+        }
+    )
 
 
 def others(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
@@ -97,27 +113,6 @@ def on_a_cluster(X: pd.DataFrame, rank: np.ndarray) -> Any:
         return on.dask.DaskLGBMOrdinalClassifier(**SMALL).fit(parts[list(X)], parts.y)
 
 
-def public_callables() -> Iterator[tuple[str, Any]]:
-    """Each public function, class and method, with its dotted name."""
-    for module in (on, on.diagnostics, on.metrics, on.plot, on.dask, reference):
-        for name in module.__all__:
-            value, path = getattr(module, name), f"{module.__name__}.{name}"
-            if callable(value) and value is not getattr(on, "DataWarning", None):
-                yield path, value
-            for member, method in inspect.getmembers(value) if inspect.isclass(value) else []:
-                ours = str(getattr(method, "__module__", "")).startswith("ordinal_native")
-                if callable(method) and ours and (member == "__call__" or member[0] != "_"):
-                    yield f"{path}.{member}", method
-
-
-def signature(function: Any) -> list[list[str | None]]:
-    """Name, kind and default of each parameter."""
-    return [
-        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
-        for p in inspect.signature(function).parameters.values()
-    ]
-
-
 def main(folder: Path) -> None:
     """Write whatever the folder lacks."""
     X, rank = sample()
@@ -126,6 +121,13 @@ def main(folder: Path) -> None:
     pickled = fitted | others(X, rank) | {type(clustered).__name__: clustered}
     expected: dict[str, Any] = {"X": new.to_dict("list")}
     for name, model in (fitted | {type(clustered).__name__: clustered.to_local()}).items():
+        if name == "untidy":  # with values that training lacked
+            rows = as_typed(new).assign(x=new.x.mask(new.index % 2 == 0))
+            expected[name] = {
+                "X": rows.to_dict("list"),
+                "proba": model.predict_proba(rows).tolist(),
+            }
+            continue
         if hasattr(model, "predict_proba"):
             expected[name] = {"proba": model.predict_proba(new).tolist()}
         elif name == "relative":
@@ -139,9 +141,6 @@ def main(folder: Path) -> None:
         if hasattr(model, "predict_interval"):
             expected[name]["interval"] = model.predict_interval(new, 0.8).tolist()
     expected["folds"] = [p.tolist() for p in pickled["folds"]["cvbooster"].predict_proba(new)]
-    signatures = ",\n".join(
-        f"{json.dumps(name)}: {json.dumps(signature(value))}" for name, value in public_callables()
-    )
 
     (folder / "pickles").mkdir(parents=True, exist_ok=True)
     files = {
@@ -149,7 +148,6 @@ def main(folder: Path) -> None:
     }
     files["pickles/expected.json"] = json.dumps(expected).encode() + b"\n"
     files["expected.json"] = files["pickles/expected.json"]
-    files["signatures.json"] = f"{{\n{signatures}\n}}\n".encode()
     for name, content in files.items():
         if not (folder / name).exists():
             (folder / name).write_bytes(content)
