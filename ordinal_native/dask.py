@@ -14,18 +14,17 @@ from ._common.progress import bar_of_rounds
 from ._frontends.boosting_parameters import given_params, settings_of
 from ._frontends.classifier import check_rule
 from ._frontends.estimator import RandomState, VersionedEstimator
-from ._frontends.fit_keywords import ignoring_unset
 from ._frontends.mixins import TakesLightGBMParams, lightgbm_params
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
 from ._frontends.planning import chosen_params, with_checked_columns
 from ._inputs.class_weights import ClassWeight
-from ._lightgbm.parameters import Params
+from ._lightgbm.parameters import Params, column_options
 from ._lightgbm.private_api import main_names
 from ._loss.links import LinkName, get_link
 from ._loss.structures import Structure, ThresholdSpec
 from ._models.model import warn_if_unsplit
 from ._probabilities.decisions import Rule
-from ._training.constraints import warn_of_broken_constraints
+from ._training.constraints import check_constraints_hold, check_direction
 from ._training.defaults import ROUNDS_WITHOUT_STOPPING, default_params
 
 try:
@@ -139,7 +138,6 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         kept = {k: v for k, v in arguments.items() if main.get(k) not in cluster.NETWORK}
         return LGBMOrdinalClassifier(**kept), {"num_iterations": ROUNDS_WITHOUT_STOPPING} | params
 
-    @ignoring_unset
     def fit(self, X: Collection, y: Collection, sample_weight: Collection | None = None) -> Self:
         """Fit on Dask collections with matching partitions. All of them are checked first.
 
@@ -160,13 +158,15 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         """
         local, given = self._local_and_params()
         client = self.client or distributed.default_client()
-        data = prepare(client, aligned(X, y, sample_weight), self.levels, self.class_weight)
-        structure = Structure(self.thresholds, len(data.problem.levels))
-        problem = data.problem.with_categorical_feature(given.pop("categorical_feature", None))
+        blocks, options = aligned(X, y, sample_weight), column_options(given, None, None)
+        given.pop("categorical_feature", None)
+        data = prepare(client, blocks, self.levels, self.class_weight, options)
+        problem, structure = data.problem, Structure(self.thresholds, len(data.problem.levels))
         defaults = default_params("one score", problem, data.frequencies, given)
         settings = with_checked_columns(problem, settings_of(given, defaults))
-        job = cluster.Job(problem, settings, self.link, structure, data.frequencies)
-        warn_of_broken_constraints(settings.params, problem.features, None)
+        job = cluster.Job(problem, settings, self.link, structure, data.frequencies, options)
+        check_direction(problem.levels, settings.params, structure, has_offset=False)
+        check_constraints_hold(settings.params, problem.features, None)
         title = "Score, training on all rows" if self.progress else None
         with bar_of_rounds(title, settings.params["num_iterations"]) as bar:
             model = cluster.train(client, job, data, bar)

@@ -19,8 +19,11 @@ from ._common.pickling import unversioned, versioned
 from ._frontends.estimator import batches_for
 from ._inputs.arrays import as_weight, check_finite, check_length
 from ._inputs.bins import Bins
+from ._inputs.cells import read_cell
+from ._inputs.given_rows import GivenRows
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
 from ._inputs.levels import Levels
+from ._inputs.mistakes import check_aligned
 from ._inputs.tables import TableLike
 from ._inputs.target import Target
 from ._loss.likelihood import METRIC_NAME
@@ -69,6 +72,7 @@ def _in_rank_order(
     y_true: ArrayLike, y_proba: ArrayLike, levels: _Labels, classes: _Labels
 ) -> tuple[Levels, Floats]:
     """Return the levels, and the checked probabilities with a column for each, lowest first."""
+    check_aligned(y_true, y_proba, "y_proba", "y_true")
     columns = None if classes is None else Levels(classes).values
     order = stated_levels(y_true, levels)
     if order is None:
@@ -109,9 +113,18 @@ def _as_ranks(
     y_true: ArrayLike, y_pred: ArrayLike, levels: _Labels, weight: ArrayLike | None
 ) -> tuple[Ranks, Array, Array | None]:
     """Return the true and the predicted ranks, and the weights."""
-    order = stated_levels(y_true, levels) or order_labels(
-        list({*distinct_labels(y_true, "y_true"), *distinct_labels(y_pred, "y_pred")}), "y_true"
-    )
+    check_aligned(y_true, y_pred, "y_pred", "y_true")
+    check_aligned(y_true, weight, "sample_weight", "y_true")
+    order = stated_levels(y_true, levels)
+    if order is None:
+        found = {*distinct_labels(y_true, "y_true"), *distinct_labels(y_pred, "y_pred")}
+        order = order_labels(list(found), "y_true")
+        kinds, numbers = zip(*map(read_cell, order.values), strict=True) if found else ((), ())
+        if {*kinds} == {"number"} and len({*np.diff(numbers).round(9)}) > 1:
+            raise ValueError(
+                f"The labels {order} have uneven gaps, so a level may be absent, and steps would "
+                "be miscounted: list every level, lowest first, in levels=."
+            )
     return _checked_together(
         order.ranks(y_true, "y_true"), order.ranks(y_pred, "y_pred"), "y_pred", weight
     )
@@ -263,6 +276,7 @@ def crps(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     >>> on.metrics.crps([1], [[0, 2]])
     0.5
     """
+    check_aligned(y_true, y_pred, "y_pred", "y_true")
     outcomes = Outcomes(y_true, sample_weight)
     given = np.asarray(y_pred, dtype=np.float64)
     given = given[:, None] if given.ndim == 1 else given
@@ -333,6 +347,7 @@ class _Scorer(_VersionedPickle):
     def __call__(
         self, estimator: Any, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
+        _, y, sample_weight, *_ = GivenRows(X, y, sample_weight).paired()
         if self.name == "crps":
             return -_crps_of(estimator, X, y, sample_weight)
         function, higher_is_better = _metrics.METRICS[self.name]

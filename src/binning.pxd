@@ -106,15 +106,6 @@ cdef inline void find_codes(
         codes[i] = <int32_t>first + 1 + (cuts[first] < values[i]) + (cuts[first + 1] < values[i])
 
 
-cdef inline bint any_nan(const int32_t *codes, int rows) noexcept nogil:
-    """Tell whether any code is 0, which stands for NaN."""
-    cdef int32_t signs = 0
-    cdef int i
-    for i in range(rows):
-        signs |= codes[i] - 1
-    return signs < 0
-
-
 # fill_clamped and fill_block write to local arrays first. The compiler knows that those overlap
 # nothing, so it vectorises the loops.
 cdef inline void fill_clamped(

@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuff
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from binning cimport (
-    BLOCK_COLUMNS, Clamp, Coding, Grid, Source, any_nan, fill_block, fill_clamped, find_codes,
+    BLOCK_COLUMNS, Clamp, Coding, Grid, Source, fill_block, fill_clamped, find_codes,
     read_values,
 )
 from tile cimport TREE_TILE, Split, Tree
@@ -46,12 +46,8 @@ cdef inline void fill_columns(
     int rows,
     int8_t *column,
     int64_t stride,
-    char *has_nan,
 ) noexcept nogil:
-    """Write every column of bytes for up to TREE_TILE rows, of which the first is `start`.
-
-    `has_nan` is null, or has a flag for each feature. Threads only ever set those.
-    """
+    """Write every column of bytes for up to TREE_TILE rows, of which the first is `start`."""
     cdef double values[TREE_TILE]
     cdef int32_t codes[TREE_TILE]
     cdef const double *cuts = forest.cuts
@@ -64,8 +60,6 @@ cdef inline void fill_columns(
         read_values(sources[coding.feature], start, rows, values)
         find_codes(forest.grids[i], cuts, values, rows, codes)
         cuts += coding.cuts
-        if has_nan != NULL and any_nan(codes, rows):
-            has_nan[coding.feature] = True
         for _ in range(coding.clamps):
             fill_clamped(clamp[0], codes, rows, column)
             clamp, column = clamp + 1, column + stride

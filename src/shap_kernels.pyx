@@ -208,7 +208,7 @@ cdef class Explainer:
         tile.slots = tile.sums + SHAP_TILE * forest.coding_count
         tile.directions = <uint8_t *>(tile.slots + SHAP_PASS * self.most_slot_points)
         cdef int8_t *columns = <int8_t *>(tile.directions + SHAP_TILE * self.most_splits)
-        fill_columns(forest, request.sources, start, tile.rows, columns, SHAP_TILE, NULL)
+        fill_columns(forest, request.sources, start, tile.rows, columns, SHAP_TILE)
 
         cdef int64_t span, row, t, i
         for span in range(request.span_count):

@@ -38,7 +38,6 @@ cdef struct Request:  # one call of `predict`
     const int32_t *spans  # pairs: the first tree, and one past the last
     int span_count
     double *out
-    char *has_nan  # null, or a flag for each feature. Threads only ever set them
     int64_t rows, stride
     const TreeKernels *kernels  # null to walk
     char *scratch  # for each thread: a tile's sets, and then its bytes
@@ -174,7 +173,7 @@ cdef class Predictor:
             self.set_splits[split] = self.on_sets(given[split, 0], given[split, 1], given[split, 2])
             self.set_splits[split].node = <uint8_t>child_leaf[0]
             self.set_splits[split].right = <uint8_t>child_leaf[1]
-        return require(tree.splits == 0 or leftmost[tree.first_split] == 0, "leaf 0 is not first")
+        return 0
 
     cdef SetSplit on_sets(self, int32_t column, uint8_t mask, uint8_t threshold) noexcept:
         """Express the test of a column's byte by the tile's sets."""
@@ -189,7 +188,7 @@ cdef class Predictor:
         """Return a pointer to the Forest for another extension, which must keep this alive."""
         return PyCapsule_New(&self.forest, "Forest", NULL)
 
-    def predict(self, data, spans, out, int level, int threads, has_nan=None):
+    def predict(self, data, spans, out, int level, int threads):
         """Fill `out`, of shape (spans, rows), with the sum of each span of trees.
 
         `data` is a matrix or a list of vectors, of float32 or float64 in any layout. `level` is an
@@ -200,7 +199,6 @@ cdef class Predictor:
         request.span_count, request.rows = out.shape
         request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
         request.out = <double *>writable(out, 8 * request.span_count * request.rows)
-        request.has_nan = NULL if has_nan is None else writable(has_nan, forest.feature_count)
         check_spans(forest, request.spans, request.span_count)
         request.kernels = tree_kernels(level if request.rows > WALKED_ROWS else 0)
         cdef int64_t work = request.rows * forest.split_count
@@ -247,7 +245,7 @@ cdef class Predictor:
         )
         cdef bint has_large_tree
         cdef int64_t i
-        fill_columns(forest, request.sources, start, rows, columns, request.stride, request.has_nan)
+        fill_columns(forest, request.sources, start, rows, columns, request.stride)
         if request.kernels != NULL:
             request.kernels.make_sets(&tile, self.is_numeric, forest.column_count)
         for i in range(request.span_count):

@@ -79,10 +79,10 @@ def check_contributions(model, table, keywords):
     else:
         mean, at = model.predict_proba(table, **keywords) @ model.classes_, 1
         cdf = model.predict_cumulative(table, **keywords)[:, 1]
-    has_score = hasattr(model, "predict_latent")
-    assert_allclose(
-        total(), model.predict_latent(table, **keywords) if has_score else mean, atol=1e-9
-    )
+    if hasattr(model, "predict_latent"):
+        assert_allclose(total(output="latent"), model.predict_latent(table, **keywords), atol=1e-9)
+    default = "latent" if isinstance(model, on.LGBMOrdinalClassifier) else "mean"
+    assert_array_equal(total(), total(output=default))
     assert_allclose(total(output="mean"), mean, atol=1e-9)
     assert_allclose(total(output="cdf", at=at), cdf, atol=1e-9)
 
@@ -116,13 +116,7 @@ def check_copies(model, table, keywords, path):
 
 
 def check_export(model, table, drawn):
-    if is_regressor(model):
-        exported = model.to_onnx(SHARES)
-    elif drawn.new_keywords:
-        with pytest.warns(on.DataWarning, match="init_score=0"):
-            exported = model.to_onnx()
-    else:
-        exported = model.to_onnx()
+    exported = model.to_onnx(SHARES) if is_regressor(model) else model.to_onnx()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), settings)
@@ -130,15 +124,17 @@ def check_export(model, table, drawn):
         mean, quantiles = session.run(None, {"X": drawn.new_x})
         assert_allclose(np.c_[quantiles, mean], summary(model, table, {}), atol=1e-8)
         return
-    expected = model.predict_proba(table, **dict.fromkeys(drawn.new_keywords, 0))
-    assert_allclose(session.run(None, {"X": drawn.new_x})[0], expected, atol=1e-11)
+    expected = model.predict_proba(table, **drawn.new_keywords)
+    assert_allclose(
+        session.run(None, {"X": drawn.new_x} | drawn.new_keywords)[0], expected, atol=1e-11
+    )
 
 
 @pytest.mark.parametrize("seed", range(DRAWS))
 def test_a_combination(seed, tmp_path):
     drawn = draw(seed)
     if drawn.refusals:
-        with pytest.raises(options.OptionError, match="|".join(drawn.refusals)):
+        with pytest.raises((TypeError, ValueError), match="|".join(drawn.refusals)):
             drawn.fit()
         return
     model, table, keywords = drawn.fit(), drawn.table(drawn.new_x), drawn.new_keywords
@@ -182,7 +178,9 @@ def test_an_option_is_refused_with_the_estimators_that_take_it(option, small):
     takers = options.TAKEN_BY[option]
     others = {*options.TAKEN_BY["levels"], options.REGRESSOR} - {*takers}
     for cls in (getattr(on, name) for name in others):
-        with pytest.raises(options.OptionError, match=f"take {option}.* {' or '.join(takers)}"):
+        # The blend's constructor takes no keywords but its own, so Python refuses the others.
+        message = f"take {option}.* {' or '.join(takers)}|Blended.* keyword argument '{option}'"
+        with pytest.raises((TypeError, ValueError), match=message):
             if option == "Ranges":
                 cls().fit(small[0], on.Ranges(small[1], small[1].clip(1)))
             elif (

@@ -36,7 +36,12 @@ def test_the_column_order_is_never_guessed():
 
 def test_label_metrics_count_levels_not_values():
     assert metrics.rank_mae(Y, ["high", "medium"], levels=LEVELS) == 1.5
-    assert metrics.rank_mae([1, 10, 100], [100, 10, 10]) == 1
+    assert metrics.rank_mae([1, 10, 100], [100, 10, 10], levels=[1, 10, 100]) == 1
+    assert metrics.rank_mae([10, 20, 30], [30, 20, 20]) == 1
+    for metric in metrics.rank_mae, metrics.quadratic_kappa:
+        for labels in [1, 2, 5], ["1", "2", "5"], LEVELS:
+            with pytest.raises(ValueError, match="levels="):
+                metric(labels, labels[::-1])
     # Squared distances: 1 observed, and (0 + 4 + 9 + 1) / 2 expected by chance.
     assert_allclose(metrics.quadratic_kappa([0, 3], [0, 2], levels=range(4)), 1 - 1 / 7)
 

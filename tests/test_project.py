@@ -76,6 +76,30 @@ def test_the_reference_names_everything_public():
     assert sorted(names - set(re.findall(r"\w+", code))) == []
 
 
+def documented_signatures():
+    """Each signature that the reference sets off as code, with the function that it describes."""
+    blocks = "\n".join(re.findall(r"^ {4}.*", PAGES["api.md"], re.MULTILINE))
+    for name, listed in re.findall(r"(?<![.\w])(\w+)\(((?:[^()<]|\([^()]*\))*)\)", blocks):
+        yield name, listed, [vars(module)[name] for module in MODULES if name in module.__all__]
+
+
+@pytest.mark.parametrize(("name", "listed", "functions"), documented_signatures())
+def test_the_signatures_in_the_reference_are_the_code_s(name, listed, functions):
+    shown = inspect.signature(
+        eval(f"lambda {' '.join(listed.replace('...,', '').split())}: None")
+    ).parameters
+
+    def agrees(function):
+        actual = inspect.signature(function).parameters
+        in_order = [key for key, one in shown.items() if one.kind == one.POSITIONAL_OR_KEYWORD]
+        return [*actual][: len(in_order)] == in_order and all(
+            key in actual and (one.kind, one.default) == (actual[key].kind, actual[key].default)
+            for key, one in shown.items()
+        )
+
+    assert any(map(agrees, functions)), name
+
+
 def sections(text):
     """A numpydoc docstring's summary, and its sections by title."""
     summary, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", text, flags=re.MULTILINE)

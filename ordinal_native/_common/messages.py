@@ -11,7 +11,7 @@ _SKIPPED_PACKAGES = {_PACKAGE, "contextlib", "joblib", "lightgbm", "sklearn"}
 
 
 class DataWarning(UserWarning):
-    """The input runs, but is probably not what was meant.
+    """The result is what was asked for, but the data limit its worth.
 
     Attributes
     ----------
@@ -22,7 +22,7 @@ class DataWarning(UserWarning):
     --------
     >>> import warnings
     >>> with warnings.catch_warnings(action="ignore", category=on.DataWarning):
-    ...     model = on.LGBMOrdinalClassifier().fit(X, np.where(y == 2, 99, y))
+    ...     model = on.LGBMOrdinalClassifier().fit(X, y, sample_weight=np.exp(9 * X[:, 1]))
     """
 
     __module__ = _PACKAGE

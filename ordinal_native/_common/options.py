@@ -39,31 +39,21 @@ EXCLUSIONS = {
 }
 
 
-class OptionError(ValueError, TypeError):
-    """An option that cannot be honoured. Programs may catch it as either kind."""
-
-
 def our_class_name(estimator: object) -> str:
     """Return the name of our class that an estimator belongs to, even if users subclassed it."""
     classes = type(estimator).__mro__
     return next(cls for cls in classes if cls.__module__.startswith(_PACKAGE)).__name__
 
 
-def not_taken(estimator: object, option: str) -> OptionError:
-    """Build the error for an option of `TAKEN_BY` that this estimator does not take."""
-    takers = TAKEN_BY[option]
-    why = " because it has no meaning for a model with several scores" * (takers == (ONE_SCORE,))
-    return OptionError(
-        f"{type(estimator).__name__} cannot take {option}{why}: remove it, or use "
-        f"{' or '.join(takers)}."
-    )
-
-
 def check_taken(estimator: object, options: Iterable[str]) -> None:
     """Refuse any of these options that the estimator does not take."""
     for option in options:
-        if our_class_name(estimator) not in TAKEN_BY[option]:
-            raise not_taken(estimator, option)
+        if our_class_name(estimator) not in (takers := TAKEN_BY[option]):
+            why = " because it has no meaning for a model with several scores"
+            raise ValueError(
+                f"{type(estimator).__name__} cannot take {option}{why * (takers == (ONE_SCORE,))}: "
+                f"remove it, or use {' or '.join(takers)}."
+            )
 
 
 def check_pairs(options: Iterable[str]) -> None:
@@ -71,7 +61,7 @@ def check_pairs(options: Iterable[str]) -> None:
     given = set(options)
     for (first, second), reason in EXCLUSIONS.items():
         if {first, second} <= given:
-            raise OptionError(
+            raise ValueError(
                 f"{first} cannot be combined with {second}, because {reason}: remove one of them."
             )
 

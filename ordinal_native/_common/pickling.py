@@ -5,7 +5,7 @@ from typing import TypeVar
 from .array_types import Record
 
 # Model files and pickles hold the same records, so they share a version. See docs/model-format.md.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _VERSION_KEY = "ordinal_native_version"
 
 T = TypeVar("T")

@@ -18,6 +18,7 @@ from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.tables import Matrix
 from .._inputs.target import Frequencies, Target
+from .._inputs.training_columns import ColumnOptions, TrainingColumns
 from .._lightgbm import private_api
 from .._lightgbm.parameters import Params, Settings
 from .._loss.links import LinkName, get_link
@@ -80,6 +81,7 @@ class Job(NamedTuple):
     link: LinkName
     structure: Structure
     frequencies: Frequencies
+    options: ColumnOptions
 
 
 class _Briefing:
@@ -112,19 +114,24 @@ class _WorkerModel:
             return total.copy()  # what comes off the network may be unaligned
 
         target = Target.exact(len(job.problem.levels), rank, sample_weight)
-        problem = dataclasses.replace(job.problem, train=Rows(matrix, target))
         # These are from all machines. LightGBM would bin by one machine's, which may be sorted.
         sampled = hub.sample().result(seconds)
         unlabelled = Target.exact(target.level_count, np.zeros(sampled.shape[0], np.int32))
-        sample, cluster = Rows(sampled, unlabelled), Cluster(job.frequencies, exchange)
+        columns = TrainingColumns(job.problem.features, job.problem.unordered_columns)
+        columns = columns.with_values(sampled, np.arange(sampled.shape[0]), job.options)
+        rows, sample = (
+            Rows(columns.filled(matrix), target),
+            Rows(columns.filled(sampled), unlabelled),
+        )
+        problem = dataclasses.replace(job.problem, train=rows, missing=columns.missing)
         threads = job.settings.threads or network["num_threads"]
         own = {name: value for name, value in network.items() if name != "num_threads"}
         params = own | job.settings.params
         settings = dataclasses.replace(job.settings, params=params, threads=threads)
         binned = BinnedRows(problem, settings, sample)
-        plan = Plan(settings, get_link(job.link), job.structure, is_tracked=False, binned=binned)
+        plan = Plan(settings, get_link(job.link), job.structure, binned=binned)
         try:
-            trained = fit_score(problem, plan, cluster)
+            trained = fit_score(problem, plan, Cluster(job.frequencies, exchange))
         finally:
             private_api.leave_network()
         model = with_kappa_rule(trained.model, sample, job.frequencies, threads)

@@ -1,6 +1,6 @@
 """Check and encode the partitions on their workers, before training.
 
-Only counts, labels and category names go to the client.
+Only counts, labels and the distinct values of text columns go to the client.
 """
 
 import contextlib
@@ -13,10 +13,10 @@ import distributed
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._common.array_types import FLOAT_TYPES, Floats
+from .._common.array_types import FLOAT_TYPES, Array, Floats
 from .._inputs.arrays import as_numbers, check_length, check_weight
 from .._inputs.class_weights import ClassWeight, level_weights, with_level_weights
-from .._inputs.features import Features, Key, TrainingColumns, sorted_keys
+from .._inputs.features import Features
 from .._inputs.frames import declared_order
 from .._inputs.labels import (
     MAX_LEVELS,
@@ -30,6 +30,7 @@ from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.tables import Matrix, TableLike, as_table
 from .._inputs.target import Frequencies, Target
+from .._inputs.training_columns import ColumnOptions, Survey, TrainingColumns
 
 
 class PreparedData(NamedTuple):
@@ -46,6 +47,7 @@ def prepare(
     columns: list[list[Any]],
     levels: Iterable[object] | None,
     class_weight: ClassWeight,
+    options: ColumnOptions,
 ) -> PreparedData:
     """Check and encode the delayed blocks of X, y and any weights, where they are."""
     count = len(columns[0])
@@ -57,8 +59,11 @@ def prepare(
         """Run a function of (partition number, *blocks) on the workers."""
         return client.map(functools.partial(function, **shared), range(count), *blocks, pure=False)
 
-    outlines = [part for part in client.gather(each(_outline, tables, labels)) if part]
-    found, features, unordered = _join_outlines(outlines, levels)
+    outlined = client.gather(each(_outline, tables, labels, weights, options=options))
+    outlines = [part for part in outlined if part]
+    found = _joined_levels(outlines, levels)
+    survey = Survey.joined([part.survey for part in outlines])
+    features, unordered, _ = TrainingColumns.of(survey, options)
     counts = np.array(client.gather(each(_count_levels, labels, weights, levels=found)))
     totals, rows = counts.sum(axis=0)
     given = level_weights(class_weight, found, Frequencies(totals, int(rows.sum())).check(found))
@@ -85,8 +90,7 @@ def prepare(
 class Outline(NamedTuple):
     """A partition's columns and labels."""
 
-    columns: TrainingColumns
-    rows: int
+    survey: Survey
     labels: list[object]
     declared: list[object] | None
 
@@ -99,66 +103,45 @@ def _in_partition(index: int) -> Iterator[None]:
         raise type(error)(f"In partition {index}: {error}") from None
 
 
-def _outline(index: int, X: TableLike, y: ArrayLike) -> Outline | None:
+def _outline(
+    index: int, X: TableLike, y: ArrayLike, weight: ArrayLike | None, options: ColumnOptions
+) -> Outline | None:
     """Describe a partition's columns and labels; None if it has no rows."""
     with _in_partition(index):
         table = as_table(X)
         check_length(np.asarray(y), "y", table.shape[0], "X")
         if table.shape[0] == 0:
             return None
-        columns, labels = TrainingColumns.of(table), distinct_labels(y)
+        survey = Survey.of(table, _read_weight(weight, table.shape[0]), options)
+        labels = distinct_labels(y)
         if len(labels) > MAX_LEVELS:
             order_labels(labels)  # refuses them here, so that they do not travel
-        return Outline(columns, table.shape[0], labels, declared_order(y))
+        return Outline(survey, labels, declared_order(y))
 
 
-def _join_outlines(
-    outlines: Sequence[Outline], levels: Iterable[object] | None
-) -> tuple[Levels, Features, list[int]]:
-    """Return the levels, the columns and the unordered category columns of all partitions."""
+def _joined_levels(outlines: Sequence[Outline], levels: Iterable[object] | None) -> Levels:
+    """Return the levels of all partitions."""
     if not outlines:
         raise ValueError("X has no rows: training needs weight on at least two levels.")
     if levels is None and any(other.declared != outlines[0].declared for other in outlines):
         raise ValueError("The partitions of y declare different orders: state one in levels=.")
     found = stated_levels(None, outlines[0].declared if levels is None else levels)
-    found = training_levels(found, lambda: list({x for part in outlines for x in part.labels}), "y")
+    return training_levels(found, lambda: list({x for part in outlines for x in part.labels}), "y")
 
-    lists: dict[int, list[list[Key]]] = {}
-    for part in outlines:
-        for column, keys in zip(
-            part.columns.features.category_columns or [],
-            part.columns.features.categories,
-            strict=True,
-        ):
-            lists.setdefault(column, []).append(keys)
-    unordered = sorted({column for part in outlines for column in part.columns.unordered})
-    categories = []
-    for column, each in sorted(lists.items()):
-        if all(keys == each[0] for keys in each):
-            categories.append(each[0])
-        elif column in unordered:
-            categories.append(sorted_keys({key for keys in each for key in keys}))
-        else:
-            raise ValueError(
-                f"The partitions of X order the categories of column {column} differently: "
-                "give it one CategoricalDtype."
-            )
-    features = dataclasses.replace(
-        outlines[0].columns.features, categories=categories, category_columns=sorted(lists)
-    )
-    text = [column for part in outlines for column in part.columns.text]
-    TrainingColumns(features, unordered, text).check_text(sum(part.rows for part in outlines))
-    return found, features, unordered
+
+def _read_weight(weight: ArrayLike | None, rows: int) -> Array | None:
+    if weight is None:
+        return None
+    checked = as_numbers(weight, "sample_weight", FLOAT_TYPES)
+    check_length(checked, "sample_weight", rows, "y")
+    check_weight(checked, "sample_weight")
+    return checked
 
 
 def _read_target(index: int, y: ArrayLike, weight: ArrayLike | None, levels: Levels) -> Target:
     with _in_partition(index):
         rank = levels.ranks(y)
-        if weight is not None:
-            weight = as_numbers(weight, "sample_weight", FLOAT_TYPES)
-            check_length(weight, "sample_weight", len(rank), "y")
-            check_weight(weight, "sample_weight")
-        return Target.exact(len(levels), rank, weight)
+        return Target.exact(len(levels), rank, _read_weight(weight, len(rank)))
 
 
 def _count_levels(index: int, y: ArrayLike, weight: ArrayLike | None, levels: Levels) -> Floats:

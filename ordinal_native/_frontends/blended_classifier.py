@@ -29,7 +29,7 @@ from .._training.side_by_side import share_threads, side_by_side
 from .boosting_parameters import settings_of
 from .classifier import Classifier, Fitted
 from .estimator import RandomState, requested_threads, seed_from
-from .fit_keywords import FitKeywords, ignoring_unset
+from .fit_keywords import FitKeywords
 from .one_score_classifier import LGBMOrdinalClassifier, fit_one_score
 from .planning import defaults_for
 from .sequential_classifier import SequentialOrdinalClassifier, fit_sequential
@@ -86,7 +86,6 @@ class BlendedOrdinalClassifier(Classifier):
     parts_: dict[str, list[Classifier]]
     oof_proba_: Floats
 
-    @ignoring_unset
     def __init__(
         self,
         levels: Iterable[object] | None = None,
@@ -113,11 +112,7 @@ class BlendedOrdinalClassifier(Classifier):
     @property
     def weights_(self) -> dict[str, float]:
         """The weight of each kind of part."""
-        return cast(Mixture, self.__ordinal_model__).weights
-
-    @weights_.setter
-    def weights_(self, weights: dict[str, float]) -> None:
-        self._model = self._model.changed(weights=dict(weights))
+        return dict(cast(Mixture, self.__ordinal_model__).weights)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -230,7 +225,7 @@ def _fit_member(
     name: str, kind: Kind, params: Params, fold: Problem, threads: int, binned: BinnedRows
 ) -> tuple[Fitted, list[Floats]]:
     """Fit one part on one fold. Return it, and its probabilities for each held-out set."""
-    keywords = FitKeywords(is_tracked=False, binned=binned)
+    keywords = FitKeywords(binned=binned)
     if name == "one_score":
         one_score = LGBMOrdinalClassifier(**params, n_jobs=threads)
         fitted = fit_one_score(one_score, fold, keywords, kind)

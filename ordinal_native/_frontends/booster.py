@@ -113,12 +113,7 @@ class OrdinalBooster:
         self, X: TableLike, num_iteration: int | None, init_score: ArrayLike | None
     ) -> Batches:
         batches = Batches(self._model, as_table(X), self._threads).with_first_trees(num_iteration)
-        if init_score is None and self._model.needs_offset:
-            raise ValueError(
-                "This model was trained with init_score, which its trees leave out: pass the "
-                "offsets of these rows as init_score=, or init_score=0 for none."
-            )
-        return batches.with_offset(init_score)
+        return batches.with_offset(init_score, X)
 
     def predict_latent(
         self, X: TableLike, num_iteration: int | None = None, *, init_score: ArrayLike | None = None
@@ -189,7 +184,7 @@ class OrdinalBooster:
         return contributions(Batches(self._model, as_table(X), self._threads), sparse)
 
     def save_model(self, path: StrPath) -> Self:
-        """Write one text file, atomically. A stock ``lightgbm.Booster`` can read its trees.
+        """Write one text file, atomically.
 
         Parameters
         ----------

@@ -1,29 +1,24 @@
 """From an estimator's parameters to LightGBM's, and their checks."""
 
-import difflib
 import inspect
 import numbers
 from dataclasses import replace
-from typing import NoReturn
 
 import numpy as np
 
 from .._common.array_types import Record
-from .._common.messages import warn
-from .._common.options import TAKEN_BY, not_taken, our_class_name
-from .._lightgbm.parameters import Params, Settings, is_set, warn_if_different, with_main_names
+from .._common.options import TAKEN_BY, check_taken
+from .._lightgbm.parameters import (
+    Params,
+    Settings,
+    check_aliases_agree,
+    check_names,
+    is_set,
+    with_main_names,
+)
 from .._lightgbm.private_api import main_names
-from .estimator import seed_from, threads_from_n_jobs
+from .estimator import MAIN_NAME_OF_OWN, seed_from, threads_from_n_jobs
 from .mixins import StopsEarly, lightgbm_params
-
-# Our parameters that are also LightGBM's, with its main names for them.
-_MAIN_NAME_OF_OWN = {
-    "learning_rate": "learning_rate",
-    "n_estimators": "num_iterations",
-    "early_stopping": "early_stopping_round",
-    "random_state": "seed",
-    "n_jobs": "num_threads",
-}
 
 
 def given_params(estimator: StopsEarly) -> Params:
@@ -42,7 +37,7 @@ def given_params(estimator: StopsEarly) -> Params:
     given["early_stopping_round"] = _patience(given["early_stopping_round"])
     given = {name: value for name, value in given.items() if value is not None}
     # This only checks them, with errors in the user's spelling, before the defaults rely on them.
-    Settings.of({"verbosity": -1} | given, [*_MAIN_NAME_OF_OWN, *spelled])
+    Settings.of({"verbosity": -1} | given, [*MAIN_NAME_OF_OWN, *spelled])
     if estimator.initial_leaves is not None:
         given["initial_leaves"] = int(estimator.initial_leaves)
     return given
@@ -105,27 +100,21 @@ def _check_own(estimator: StopsEarly) -> None:
         )
     for name in ("refit", "progress"):
         if (value := getattr(estimator, name)) not in (True, False, None):
-            warn(f"{name}={value!r} is taken as {bool(value)}: give True or False.")
+            raise ValueError(f"{name}={value!r} is not valid: give True or False.")
     if estimator.importance_type not in ("split", "gain"):
-        warn(f"importance_type={estimator.importance_type!r} is unknown: use 'split' or 'gain'.")
+        raise ValueError(
+            f"importance_type={estimator.importance_type!r} is unknown: use 'split' or 'gain'."
+        )
 
 
 def _check_keywords(estimator: StopsEarly, keywords: Params) -> None:
-    """Refuse a keyword that LightGBM lacks, and warn of one that overrides a parameter of ours."""
+    """Refuse a keyword that LightGBM lacks, or that contradicts a parameter of ours."""
+    check_taken(estimator, keywords.keys() & TAKEN_BY.keys() - main_names().keys())
+    check_names(keywords, type(estimator).__name__, estimator.get_params())
     declared = inspect.signature(type(estimator)).parameters
     for keyword, value in keywords.items():
-        if keyword not in main_names():
-            _refuse_unknown(estimator, keyword)
-        for name in _MAIN_NAME_OF_OWN.keys() & declared.keys():
+        for name in MAIN_NAME_OF_OWN.keys() & declared.keys():
             own = getattr(estimator, name)
-            overrides = _MAIN_NAME_OF_OWN[name] == main_names()[keyword] and value is not None
-            if overrides and own != declared[name].default:
-                warn_if_different(keyword, value, name, own)
-
-
-def _refuse_unknown(estimator: StopsEarly, name: str) -> NoReturn:
-    if name in TAKEN_BY and our_class_name(estimator) not in TAKEN_BY[name]:
-        raise not_taken(estimator, name)
-    known = [*(estimator.get_params().keys() - {name}), *main_names()]
-    guess = "".join(f" Did you mean {x}?" for x in difflib.get_close_matches(name, known, 1))
-    raise ValueError(f"{name} is not a parameter of {type(estimator).__name__} or LightGBM.{guess}")
+            is_alias = MAIN_NAME_OF_OWN[name] == main_names()[keyword] and value is not None
+            if is_alias and own != declared[name].default:
+                check_aliases_agree(keyword, value, name, own)

@@ -14,11 +14,12 @@ from .._common.options import check_taken, those_given
 from .._inputs.arrays import check_length
 from .._inputs.class_weights import ClassWeight
 from .._inputs.column_arguments import ColumnList
-from .._inputs.doubtful_input import warn_if_misaligned
 from .._inputs.fingerprint import Fingerprint
-from .._inputs.fit_arguments import EvalSet, GivenRows, read_problem, validation_sets
+from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
+from .._inputs.given_rows import GivenRows
 from .._inputs.holdout import check_validation
 from .._inputs.levels import Levels
+from .._inputs.mistakes import check_aligned
 from .._inputs.problem import Problem
 from .._inputs.ranges import Ranges
 from .._inputs.tables import Matrix, TableLike
@@ -32,9 +33,9 @@ from .._training.baseline_check import BaselineCheck
 from .._training.fit_kappa import with_kappa_rule
 from .._training.fit_score import Trained
 from .._training.plan import Callback, Plan
-from .estimator import Estimator, batches_for, batches_with_offset, requested_threads
+from .estimator import Estimator, batches_for, requested_threads
 from .explained_output import OutputName, read_output
-from .fit_keywords import EvalMetric, FitKeywords, ignoring_unset
+from .fit_keywords import EvalMetric, FitKeywords
 from .init_model import earlier_model
 from .predict_keywords import PredictKeywords
 
@@ -70,12 +71,19 @@ def labels_for(proba: Floats, model: Model, rule: Rule) -> Array:
         rank = levels.sorting[decide(in_sorted_order(proba, levels), rule)]
     else:
         rank = decide(proba, rule, model.kappa)
+        _check_costs(rule, levels)
     return np.asarray(levels.values[rank])
 
 
 def check_rule(rule: Rule, levels: Levels) -> None:
     """Refuse a rule that `labels_for` would refuse later."""
     decide(np.zeros((0, len(levels))), rule, KappaRule(0, 1))
+    _check_costs(rule, levels)
+
+
+def _check_costs(rule: Rule, levels: Levels) -> None:
+    if not (isinstance(rule, str) or np.array_equal(costs := np.asarray(rule), np.flip(costs))):
+        levels.require_direction(["The cost matrix in rule"])
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -106,7 +114,6 @@ class Classifier(ClassifierMixin, Estimator):
         """Apply a function of probabilities in rank order to X, one batch of rows at a time."""
         return PredictKeywords(init_score=init_score).predict(self, X, function)
 
-    @ignoring_unset
     def fit(
         self,
         X: TableLike,
@@ -133,7 +140,7 @@ class Classifier(ClassifierMixin, Estimator):
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
-            A frame's text and category columns are categories.
+            A frame may hold categories, dates and durations, and numbers or dates as text.
         y : array-like of shape (n,)
             Or `Ranges`, for `LGBMOrdinalClassifier`.
         sample_weight : array-like of shape (n,), optional
@@ -178,11 +185,10 @@ class Classifier(ClassifierMixin, Estimator):
             validation_sets(
                 eval_set, eval_X, eval_y, eval_sample_weight, eval_init_score, eval_class_weight
             ),
-            levels=earlier.levels.values if earlier and self.levels is None else self.levels,
-            categorical_feature=categorical_feature,
-            feature_name=feature_name,
-            eval_names=eval_names,
-            earlier_features=None if earlier is None else earlier.features,
+            earlier.levels.values if earlier and self.levels is None else self.levels,
+            self._column_options(categorical_feature, feature_name),
+            eval_names,
+            None if earlier is None else earlier.features,
         )
         keywords = FitKeywords(eval_names, eval_metric, callbacks, earlier)
         in_data = those_given(Ranges=problem.has_ranges, init_score=init_score is not None)
@@ -327,10 +333,10 @@ class Classifier(ClassifierMixin, Estimator):
         X : array, sparse matrix or frame of shape (n, features)
         sparse : bool, default=False
             Give a CSR matrix, and make no dense one of the same size.
-        output : {None, "mean", "cdf"}, default=None
-            "mean" explains the expected rank, from 0 to K-1, and "cdf" ``P(label <= at)``. None
-            explains the score of `LGBMOrdinalClassifier`, and for the others the expected rank,
-            though further from its Shapley values than "mean" does.
+        output : {"latent", "mean", "cdf"}, optional
+            "latent" explains the score of `LGBMOrdinalClassifier`, and is its default. "mean"
+            explains the expected rank, from 0 to K-1, and is the default of the other classifiers.
+            "cdf" explains ``P(label <= at)``.
         at : label, optional
             The level for "cdf".
         init_score : array-like of shape (n,) or float, optional
@@ -348,10 +354,8 @@ class Classifier(ClassifierMixin, Estimator):
         >>> np.allclose(shares.sum(axis=1), model.predict_cumulative(X)[:, 1])
         True
         """
-        explained = read_output(output, at, self.__ordinal_model__.levels)
-        # An offset changes no share in the score, so there it may be left out.
-        read = batches_for if explained is None else batches_with_offset
-        return contributions(read(self, X, init_score), sparse, explained)
+        explained = read_output(output, at, self.__ordinal_model__)
+        return contributions(batches_for(self, X, init_score), sparse, explained)
 
     def score(
         self,
@@ -380,6 +384,9 @@ class Classifier(ClassifierMixin, Estimator):
         >>> on.LGBMOrdinalClassifier().fit(X, y).score(X, y) > 0.5
         True
         """
+        _, y, sample_weight, _, init_score, _ = GivenRows(
+            X, y, sample_weight, offset=init_score
+        ).paired()
         # A subclass's own `predict` need not take offsets.
         predicted = (
             self.predict(X) if init_score is None else self.predict(X, init_score=init_score)
@@ -424,14 +431,14 @@ class Classifier(ClassifierMixin, Estimator):
         """
         if by not in (None, "level"):
             raise ValueError(f"by={by!r} is unknown: use None or 'level'.")
-        batches = batches_with_offset(self, X_cal, init_score)
+        batches = batches_for(self, X_cal, init_score)
         by_level = batches.collect(lambda batch: nonconformities(batch.proba()))
         rank = self._model.levels.ranks(y_cal, "y_cal")
         check_length(rank, "y_cal", len(by_level), "X_cal")
-        warn_if_misaligned(X_cal, y_cal, "y_cal")
+        check_aligned(X_cal, y_cal, "y_cal", "X_cal")
         own = by_level[np.arange(len(rank)), rank]
         sets = [own] if by is None else [own[rank == k] for k in range(len(self.levels_))]
-        self._warn_if_trained_on(batches)
+        self._refuse_training_rows(batches)
         self._calibration = [np.sort(one) for one in sets]
         return self
 
@@ -479,7 +486,8 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         onnx.ModelProto
             Its input "X" is float64 of shape (n, features), with categories as their codes. Its
-            output "probabilities" is that of `predict_proba`. The metadata list the codes.
+            output "probabilities" is that of `predict_proba`. The metadata list the codes. After
+            a fit with offsets, it has a second input, "init_score", of shape (n,).
 
         Examples
         --------
@@ -490,9 +498,4 @@ class Classifier(ClassifierMixin, Estimator):
         from .._onnx.export import export_classifier  # its dependency is optional
 
         model = self.__ordinal_model__
-        if model.needs_offset:
-            warn(
-                "This model was fitted with init_score, but the export takes none and predicts as "
-                "for init_score=0. To serve it, fit it with the offset as a feature."
-            )
-        return export_classifier(model.proba_in_onnx, model.levels, model.features)
+        return export_classifier(model.proba_in_onnx, model.levels, model.stored_features)

@@ -2,6 +2,7 @@
 
 import inspect
 import numbers
+from collections.abc import Sequence
 from typing import ClassVar, Self, TypeAlias
 
 import joblib
@@ -12,15 +13,17 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._common.array_types import Array, Floats, Record, frozen
-from .._common.messages import warn
 from .._common.options import check_taken, our_class_name
 from .._common.pickling import unversioned, versioned
+from .._inputs.column_arguments import ColumnList
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.frames import Frame
 from .._inputs.holdout import Validation
 from .._inputs.tables import TableLike, as_table
+from .._inputs.training_columns import ColumnOptions
 from .._inputs.twins import row_hashes
 from .._lightgbm import model_text
+from .._lightgbm.parameters import column_options, with_main_names
 from .._models.batches import Batches
 from .._models.model import Model
 from .._saving import format_1, model_file
@@ -33,6 +36,14 @@ RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | Non
 
 _PACKAGE = __name__.partition(".")[0]
 _THREAD_NAMES = "num_threads", "num_thread", "nthread", "nthreads"
+# Our parameters that are also LightGBM's, with its main names for them.
+MAIN_NAME_OF_OWN = {
+    "learning_rate": "learning_rate",
+    "n_estimators": "num_iterations",
+    "early_stopping": "early_stopping_round",
+    "random_state": "seed",
+    "n_jobs": "num_threads",
+}
 
 
 class VersionedEstimator(BaseEstimator):
@@ -67,7 +78,7 @@ class Estimator(VersionedEstimator):
     _model: Model
     # The calibration rows' sorted nonconformities: one array for all levels, or one for each.
     _calibration: list[Floats] | None = None
-    _fingerprint: Fingerprint | None = None  # of the training rows
+    _fingerprint: Fingerprint | None = None  # of the training rows, until the model is stored
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -106,11 +117,18 @@ class Estimator(VersionedEstimator):
             shown["evals_result_"] = main.report.curves
         return shown
 
-    def _warn_if_trained_on(self, calibration_rows: Batches) -> None:
-        """Warn if the rows for ``conformalize`` are training rows."""
+    def _column_options(
+        self, categorical_feature: ColumnList, feature_name: Sequence[str] | str
+    ) -> ColumnOptions:
+        """Gather the arguments of ``fit``, and the parameters, that bear on reading X."""
+        params = with_main_names({k: v for k, v in vars(self).items() if k not in MAIN_NAME_OF_OWN})
+        return column_options(params, categorical_feature, feature_name)
+
+    def _refuse_training_rows(self, calibration_rows: Batches) -> None:
+        """Refuse rows for ``conformalize`` that are training rows."""
         if self._fingerprint is not None:
             hashes = calibration_rows.collect(lambda batch: row_hashes(batch.data))
-            self._fingerprint.warn_if_seen(hashes, "X_cal")
+            self._fingerprint.refuse_if_seen(hashes, "X_cal")
 
     def __getstate__(self) -> Record:
         state = super().__getstate__()
@@ -118,15 +136,12 @@ class Estimator(VersionedEstimator):
             return state
         derived = self._fitted_attributes(self._model)
         own = {name: value for name, value in state.items() if name not in derived}
-        fingerprint = self._fingerprint and self._fingerprint.record()
-        return own | {"_model": to_record(self._model), "_fingerprint": fingerprint}
+        return own | {"_model": to_record(self._model), "_fingerprint": None}
 
     def __setstate__(self, state: Record) -> None:
         super().__setstate__(state)
         if "_model" in state:
-            self._model = from_record(state["_model"])
-            if state.get("_fingerprint"):
-                self._fingerprint = Fingerprint(**state["_fingerprint"])
+            self._model, self._fingerprint = from_record(state["_model"]), None  # format 3 had one
         elif "_levels" in state:
             self._model = format_1.take_model_from_estimator(vars(self))
         else:  # it was not fitted
@@ -160,7 +175,6 @@ class Estimator(VersionedEstimator):
             "params": params_to_json(self.get_params(deep=False)),  # type: ignore[no-untyped-call]
             "chosen_params": params_to_json(vars(self).get("params_", {})),
             "calibration": None if calibration is None else [one.tolist() for one in calibration],
-            "fingerprint": self._fingerprint and self._fingerprint.record(),
         }
         model_file.write(path, model, record)
         return self
@@ -194,22 +208,7 @@ class Estimator(VersionedEstimator):
             estimator.params_ = params_from_json(saved["chosen_params"])
         if saved["calibration"] is not None:
             vars(estimator)["_calibration"] = [np.array(one) for one in saved["calibration"]]
-        if saved.get("fingerprint"):
-            vars(estimator)["_fingerprint"] = Fingerprint(**saved["fingerprint"])
         return estimator
-
-
-def batches_with_offset(
-    estimator: Estimator, X: TableLike, init_score: ArrayLike | None
-) -> Batches:
-    """Call `batches_for`, and warn if the model needs offsets that are left out."""
-    batches = batches_for(estimator, X, init_score)
-    if init_score is None and batches.model.needs_offset:
-        warn(
-            "This model was fitted with init_score, which these predictions leave out. Give the "
-            "rows' offsets as init_score=, or 0 for none."
-        )
-    return batches
 
 
 def batches_for(estimator: Estimator, X: TableLike, init_score: ArrayLike | None = None) -> Batches:
@@ -217,12 +216,12 @@ def batches_for(estimator: Estimator, X: TableLike, init_score: ArrayLike | None
     if init_score is not None:
         check_taken(estimator, ["init_score"])
     model, table = estimator.__ordinal_model__, as_table(X)
-    names = table.names if isinstance(table, Frame) else None
-    if names != model.features.names or table.shape[1] != model.features.count:
+    is_frame, features = isinstance(table, Frame), model.features
+    if is_frame == (features.names is None) or not (is_frame or table.shape[1] == features.count):
         given = table.original if isinstance(table, Frame) else table
         # This raises or warns in scikit-learn's own words.
         validate_data(estimator, given, reset=False, skip_check_array=True)
-    return Batches(model, table, requested_threads(estimator)).with_offset(init_score)
+    return Batches(model, table, requested_threads(estimator)).with_offset(init_score, X)
 
 
 def requested_threads(estimator: Estimator) -> int | None:
@@ -238,7 +237,7 @@ def threads_from_n_jobs(n_jobs: int | None) -> int | None:
     """Convert `n_jobs` to a count of threads, or to None for the default."""
     if not n_jobs or n_jobs == -1:
         return None
-    if not isinstance(n_jobs, int | numbers.Real):
+    if not isinstance(n_jobs, int | numbers.Integral):
         raise ValueError(f"n_jobs={n_jobs!r} is not valid: give a whole number, or None.")
     return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
 

@@ -9,19 +9,26 @@ from .._inputs.bins import Bins
 from .._inputs.cells import is_missing
 from .._inputs.levels import Levels
 from .._models.batches import Batch
+from .._models.model import Model
+from .._models.score import Score
 from .._models.secant_slopes import Output
 
-OutputName: TypeAlias = Literal["mean", "cdf"] | None
+OutputName: TypeAlias = Literal["latent", "mean", "cdf"] | None
 
 
-def read_output(output: OutputName, at: Any, levels: Levels) -> Output | None:
-    """Check the arguments, and return the function of a batch that they name, if any."""
-    if not (output is None or (isinstance(output, str) and output in ("mean", "cdf"))):
-        raise ValueError(f"output={output!r} is unknown: use 'mean', 'cdf' with at=, or None.")
+def read_output(output: OutputName, at: Any, model: Model) -> Output | None:
+    """Check the arguments. Return the function of a batch that they name; None for the score."""
+    if output is None:
+        output = "latent" if isinstance(model, Score) else "mean"
+    if not (isinstance(output, str) and output in ("latent", "mean", "cdf")):
+        raise ValueError(f"output={output!r} is unknown: use 'latent', 'mean', or 'cdf' with at=.")
+    if output == "latent" and model.main is None:
+        raise ValueError("output='latent' needs a main score, which this model lacks: use 'mean'.")
     if output != "cdf":
         if at is not None:
             raise ValueError(f"at={at!r} has no meaning here: add output='cdf', or remove it.")
-        return None if output is None else Batch.means
+        return None if output == "latent" else Batch.means
+    levels = model.levels
     is_numeric = isinstance(levels, Bins)
     try:
         if np.ndim(at) == 0 and not is_missing(at):

@@ -1,11 +1,9 @@
 """The keywords of ``LGBMClassifier.fit`` that not every model can honour."""
 
-import functools
-import inspect
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
-from .._common.options import TAKEN_BY, not_taken, our_class_name, those_given
+from .._common.options import those_given
 from .._loss.likelihood import METRIC_NAME
 from .._models.score import Score
 from .._probabilities.rank_metrics import metric_name
@@ -14,26 +12,6 @@ from .._training.plan import Callback, MetricResult
 
 MetricFunction: TypeAlias = Callable[..., MetricResult | list[MetricResult]]
 EvalMetric: TypeAlias = str | MetricFunction | Sequence[str | MetricFunction] | None
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def ignoring_unset(method: Callable[P, T]) -> Callable[P, T]:
-    """Let a method be called with any keyword whose value is None, as generic wrappers do."""
-    known = inspect.signature(method).parameters
-
-    @functools.wraps(method)
-    def call(*args: P.args, **keywords: P.kwargs) -> T:
-        for name in sorted(keywords.keys() - known.keys()):
-            if keywords.pop(name) is None:
-                continue
-            if name in TAKEN_BY and our_class_name(args[0]) not in TAKEN_BY[name]:
-                raise not_taken(args[0], name)
-            called = f"{type(args[0]).__name__}.{method.__name__}".removesuffix(".__init__")
-            raise TypeError(f"{called} does not take {name}: remove it.")
-        return method(*args, **keywords)
-
-    return call
 
 
 def is_log_loss(metric: str | MetricFunction) -> bool:
@@ -48,7 +26,6 @@ class FitKeywords(NamedTuple):
     eval_metric: EvalMetric = None
     callbacks: Sequence[Callback] | None = None
     init_model: Score | None = None
-    is_tracked: bool = True  # as in `Plan`; False for a part of a blend
     binned: BinnedRows | None = None  # which the parts of a blend share
 
     @property

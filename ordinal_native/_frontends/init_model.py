@@ -44,7 +44,8 @@ def check_continues(
         )
     )
     theirs = earlier.features
-    same_columns = (features.count, features.categories) == (theirs.count, theirs.categories)
+    known, own = ([keys for keys in one.categories if keys] for one in (theirs, features))
+    same_columns = features.count == theirs.count and all(keys in own for keys in known)
     both_named = features.names is not None and theirs.names is not None
     if not same_columns or (both_named and features.stored_names != theirs.stored_names):
         raise ValueError(

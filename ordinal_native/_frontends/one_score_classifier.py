@@ -20,7 +20,7 @@ from .._probabilities.decisions import Rule
 from .._training.defaults import Kind
 from .._training.fit_score import fit_score
 from .classifier import Classifier, Fitted, in_sorted_order, labels_for
-from .estimator import RandomState, batches_with_offset
+from .estimator import RandomState, batches_for
 from .fit_keywords import FitKeywords
 from .mixins import ImportanceType, ShowsMainScore, StopsEarly
 from .planning import plan_training
@@ -175,7 +175,7 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         >>> len(list(model.staged_predict_proba(X)))
         4
         """
-        batches = batches_with_offset(self, X, init_score)
+        batches = batches_for(self, X, init_score)
         return (in_sorted_order(proba, batches.model.levels) for proba in batches.after_each_tree())
 
     def staged_predict(
@@ -197,10 +197,7 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         >>> next(on.LGBMOrdinalClassifier().fit(X, y).staged_predict(X[:4])).shape
         (4,)
         """
-        batches, chosen = (
-            batches_with_offset(self, X, init_score),
-            self.rule if rule is None else rule,
-        )
+        batches, chosen = batches_for(self, X, init_score), self.rule if rule is None else rule
         return (labels_for(proba, batches.model, chosen) for proba in batches.after_each_tree())
 
 

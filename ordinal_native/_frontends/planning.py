@@ -18,7 +18,7 @@ from .._lightgbm.private_api import main_names
 from .._loss.links import get_link
 from .._loss.structures import Structure, ThresholdSpec
 from .._training.binned_rows import BinnedRows
-from .._training.constraints import warn_of_broken_constraints
+from .._training.constraints import check_constraints_hold, check_direction
 from .._training.defaults import LIGHTGBM_LEAVES, ROUNDS_WITHOUT_STOPPING, Kind, default_params
 from .._training.plan import Callback, Feval, MetricResult, Plan, is_schedule, stops_early
 from .boosting_parameters import given_params, settings_of
@@ -46,7 +46,6 @@ def plan_training(
     callbacks, earlier = list(keywords.callbacks or ()), keywords.init_model
     given, metrics = given_params(estimator), keywords.metrics
     as_given = {name: given.pop(name) for name in given.keys() & {"categorical_feature"}}
-    problem = problem.with_categorical_feature(as_given.get("categorical_feature"))
     if {*map(stops_early, callbacks)} - {None} == {False}:  # a patience of 0 turns stopping off
         given["early_stopping_round"] = 0
     if any(map(_may_set_tree_size, callbacks)):
@@ -74,19 +73,20 @@ def plan_training(
         needs_exact_labels = not all(map(is_log_loss, [*settings.metrics, *metrics]))
         check_pairs(those_given(Ranges=True, eval_metric=needs_exact_labels))
     check_pairs(those_given(init=init, init_score=has_offset, init_model=earlier))
-    warn_of_broken_constraints(settings.params, problem.features, earlier, problem.group_column)
+    structure = Structure(thresholds, len(problem.levels))
+    check_direction(problem.levels, settings.params, structure, has_offset)
+    check_constraints_hold(settings.params, problem.features, earlier, problem.group_column)
     if earlier is not None:
         check_continues(earlier, estimator.link, problem.levels, problem.features, has_offset)
     return problem, Plan(
         settings,
         get_link(estimator.link),
-        Structure(thresholds, len(problem.levels)),
+        structure,
         linear_start=init == "linear",
         earlier=earlier,
         callbacks=callbacks,
         feval=[_as_feval(metric, problem.levels) for metric in metrics if callable(metric)],
         title="Score" if estimator.progress else None,
-        is_tracked=keywords.is_tracked,
         stops_creeping=is_own_rule and "early_stopping_min_delta" not in given,
         least_refit_gain=defaults["least_refit_gain"] if refits_if_it_pays else -np.inf,
         binned=binned,

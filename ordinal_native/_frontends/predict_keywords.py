@@ -12,7 +12,7 @@ from .._inputs.tables import TableLike, dense, to_matrix
 from .._models.batches import Batch, Batches
 from .._models.contributions import contributions
 from .._models.score import Score
-from .estimator import Estimator, batches_for, batches_with_offset
+from .estimator import Estimator, batches_for
 
 
 class PredictKeywords(NamedTuple):
@@ -41,15 +41,14 @@ class PredictKeywords(NamedTuple):
                 pred_leaf=self.pred_leaf,
             )
             check_taken(estimator, given)
+        batches = batches_for(estimator, X, self.init_score)
         if not (asks_for_trees or self.pred_contrib):
-            batches = batches_with_offset(estimator, X, self.init_score)
             if is_cut:
                 batches = batches.with_first_trees(count)
             return batches.collect(lambda batch: from_proba(batch.proba()))
-        batches = batches_for(estimator, X, self.init_score)
         main = batches.model.main
         if main is None:
-            return dense(contributions(batches))
+            return dense(contributions(batches, output=Batch.means))
         if self.start_iteration or self.pred_leaf or self.pred_contrib:
             return self._from_range_of_trees(batches, main)
         return batches.with_first_trees(self.num_iteration).collect(Batch.main_score)

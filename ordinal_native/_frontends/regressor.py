@@ -14,10 +14,12 @@ from .._common.pickling import exported
 from .._inputs.arrays import as_numbers, as_weight, check_length
 from .._inputs.bins import Binning, Bins, read_bounds, read_numbers
 from .._inputs.column_arguments import ColumnList
-from .._inputs.doubtful_input import warn_if_misaligned, warn_if_past_range
+from .._inputs.doubtful_input import warn_if_past_range
 from .._inputs.fingerprint import Fingerprint
-from .._inputs.fit_arguments import EvalSet, GivenRows, read_problem, validation_sets
+from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
+from .._inputs.given_rows import GivenRows
 from .._inputs.holdout import Validation, check_validation
+from .._inputs.mistakes import check_aligned
 from .._inputs.queries import Clip, Queries, read_clip, read_queries
 from .._inputs.ranges import Ranges
 from .._inputs.tables import Matrix, TableLike
@@ -35,7 +37,7 @@ from .._training.fit_numeric import fit_constant, fit_numeric
 from .._training.plan import Callback
 from .estimator import Estimator, RandomState, batches_for, requested_threads, seed_from
 from .explained_output import OutputName, read_output
-from .fit_keywords import FitKeywords, ignoring_unset
+from .fit_keywords import FitKeywords
 from .mixins import ImportanceType, ShowsMainScore, StopsEarly
 from .planning import plan_training
 
@@ -121,7 +123,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
-    @ignoring_unset
     def fit(
         self,
         X: TableLike,
@@ -164,10 +165,9 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         problem = read_problem(
             GivenRows(X, y, sample_weight, groups),
             validation_sets(eval_set, eval_X, eval_y, eval_sample_weight),
-            levels=Binning(self.n_levels, self.relative_to),
-            categorical_feature=categorical_feature,
-            feature_name=feature_name,
-            eval_names=eval_names,
+            Binning(self.n_levels, self.relative_to),
+            self._column_options(categorical_feature, feature_name),
+            eval_names,
         )
         keywords, fingerprint = FitKeywords(callbacks=callbacks), Fingerprint.of(problem.train)
         target = problem.train.target
@@ -300,6 +300,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         >>> on.LGBMOrdinalRegressor().fit(X, y).score(X, y) > 0.3
         True
         """
+        _, y, sample_weight, *_ = GivenRows(X, y, sample_weight).paired()
         if not isinstance(y, Ranges):
             values = read_numbers(y, "y")
             return float(r2_score(values, self.predict(X), sample_weight=sample_weight))
@@ -354,11 +355,11 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         """
         batches, values = batches_for(self, X_cal), read_numbers(y_cal, "y_cal")
         check_length(values, "y_cal", batches.table.shape[0], "X_cal")
-        warn_if_misaligned(X_cal, y_cal, "y_cal")
+        check_aligned(X_cal, y_cal, "y_cal", "X_cal")
         needed = batches.collect(
             lambda batch: batch.distributions().coverage_to_hold(values[batch.rows])
         )
-        self._warn_if_trained_on(batches)
+        self._refuse_training_rows(batches)
         self._calibration = [np.sort(needed)]
         return self
 
@@ -406,17 +407,17 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         output: OutputName = None,
         at: float | None = None,
     ) -> Matrix:
-        """Each feature's share in a prediction. To explain `predict`, give ``output="mean"``.
+        """Each feature's share in a prediction.
 
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         sparse : bool, default=False
             Give a CSR matrix.
-        output : {None, "mean", "cdf"}, default=None
+        output : {"mean", "cdf", "latent"}, default="mean"
             "mean" explains `predict`, and "cdf" ``P(y <= at)``: all scores' SHAP values are
-            rescaled to add up to that. None gives the exact SHAP values of `predict_latent`, which
-            is only the main score.
+            rescaled to add up to that. "latent" gives the exact SHAP values of `predict_latent`,
+            which is only the main score.
         at : float, optional
             The value for "cdf".
 
@@ -428,10 +429,10 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Examples
         --------
         >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y)
-        >>> np.allclose(model.predict_contrib(X, output="mean").sum(axis=1), model.predict(X))
+        >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict(X))
         True
         """
-        explained = read_output(output, at, self.__ordinal_model__.levels)
+        explained = read_output(output, at, self.__ordinal_model__)
         return contributions(batches_for(self, X), sparse, explained)
 
     def to_onnx(self, quantiles: ArrayLike | None = None) -> "onnx.ModelProto":
@@ -469,7 +470,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         return export_regressor(
             lambda x: summaries(x, model.proba_in_onnx(x), bins, model.summariser, shares),
             shares,
-            model.features,
+            model.stored_features,
         )
 
 

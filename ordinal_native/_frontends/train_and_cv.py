@@ -12,11 +12,19 @@ from .._common.array_types import Array, Record
 from .._common.pickling import exported, unversioned, versioned
 from .._inputs.column_arguments import check_column_params
 from .._inputs.doubtful_input import warn_of_uneven_weights
-from .._inputs.features import Features, TrainingColumns
+from .._inputs.features import Features
 from .._inputs.target import Target
+from .._inputs.training_columns import TrainingColumns
 from .._lightgbm import dataset_labels, private_api
 from .._lightgbm.dataset_features import as_matrices, describe
-from .._lightgbm.parameters import Params, Settings, check_rounds, with_main_names
+from .._lightgbm.parameters import (
+    Params,
+    Settings,
+    check_aliases_agree,
+    check_names,
+    check_rounds,
+    with_main_names,
+)
 from .._lightgbm.threads import lightgbm_threads
 from .._loss.links import LinkName, get_link
 from .._loss.structures import Structure, ThresholdSpec
@@ -24,10 +32,12 @@ from .._models.model import warn_if_unsplit
 from .._saving.model_file import StrPath
 from .._training.baseline_check import BaselineCheck
 from .._training.boosting import Boosted, Boosting
-from .._training.constraints import warn_of_broken_constraints
+from .._training.constraints import check_constraints_hold, check_direction
 from .._training.plan import Callback, Feval, Plan
 from .booster import OrdinalBooster
 from .init_model import check_continues, earlier_model
+
+_DEFAULT_ROUNDS = 100
 
 Preprocess = Callable[[lgb.Dataset, lgb.Dataset, Params], tuple[lgb.Dataset, lgb.Dataset, Params]]
 
@@ -64,7 +74,10 @@ class _Call:
     ) -> None:
         self._train_set, known_link = train_set, get_link(link)
         settings = Settings.of(with_main_names(params), params)
-        check_rounds(settings.params.get("num_iterations", rounds), "num_boost_round")
+        rounds_in_params = settings.params.get("num_iterations", rounds)
+        check_rounds(rounds_in_params, "num_boost_round")
+        if rounds != _DEFAULT_ROUNDS:
+            check_aliases_agree("num_boost_round", rounds, "num_iterations", rounds_in_params)
         self._threads = settings.threads
         self._earlier = earlier = earlier_model(init_model)
         if earlier is not None and levels is None:
@@ -77,16 +90,18 @@ class _Call:
 
         earlier_features = None if earlier is None else earlier.features
         self._columns = _columns_of(train_set, settings, earlier_features)
-        self._features = earlier_features or self._columns.features
+        self._features = self._columns.continuing(earlier_features).features
         if earlier is not None:
             check_continues(earlier, link, self.levels, self._columns.features, self._has_offset)
         settings = _with_checked_columns(settings, train_set, self._columns)
         all_params = with_main_names(train_set.get_params()) | settings.params
-        warn_of_broken_constraints(all_params, self._features, earlier)
+        structure = Structure(thresholds, len(self.levels))
+        check_direction(self.levels, all_params, structure, self._has_offset)
+        check_constraints_hold(all_params, self._features, earlier)
         plan = Plan(
             settings,
             known_link,
-            Structure(thresholds, len(self.levels)),
+            structure,
             earlier=earlier,
             callbacks=list(callbacks or []),
             feval=[feval] if callable(feval) else list(feval or []),
@@ -95,22 +110,23 @@ class _Call:
         self.boosting = Boosting(plan, dataset_labels.stored_levels(self.levels), cells)
 
     def add_model(
-        self, train_set: lgb.Dataset, target: Target, valid_sets: Sequence[lgb.Dataset]
+        self, train_set: lgb.Dataset, target: Target, valid_sets: Mapping[lgb.Dataset, Target]
     ) -> None:
         """Set up one model: that of `train`, or that of one fold."""
         if not self._has_offset:
             target = dataclasses.replace(target, offset=None)
         frequencies = target.frequencies().check(self.levels)
-        self.boosting.add_model(train_set, target, dict.fromkeys(valid_sets), frequencies)
+        self.boosting.add_model(train_set, target, valid_sets, frequencies)
 
     @contextlib.contextmanager
-    def built(self, valid_sets: Sequence[lgb.Dataset] = ()) -> Iterator[None]:
-        """Check the validation sets, and have LightGBM bin all sets, for training in the block."""
+    def built(self, valid_sets: Sequence[lgb.Dataset] = ()) -> Iterator[dict[lgb.Dataset, Target]]:
+        """Have LightGBM bin all sets within a block, and yield the validation sets' targets."""
         train_set, params = self._train_set, self.boosting.params
         others = {i: one for i, one in enumerate(valid_sets) if one is not train_set}
+        targets = {}
         for i, other in others.items():
-            _, target = dataset_labels.read(other, f"valid_sets[{i}]", self.levels.values)
-            if self._has_offset and target.offset is None:
+            _, targets[other] = dataset_labels.read(other, f"valid_sets[{i}]", self.levels.values)
+            if self._has_offset and targets[other].offset is None:
                 raise ValueError(
                     f"train_set has init_score but valid_sets[{i}] has none: give it offsets too."
                 )
@@ -120,7 +136,7 @@ class _Call:
             for other in others.values():
                 with as_matrices(other, self._columns):
                     private_api.build(other, params, train_set)
-            yield
+            yield targets
             return
         # LightGBM has yet to predict the rows with the earlier model, so they stay matrices.
         with contextlib.ExitStack() as stack:
@@ -129,11 +145,12 @@ class _Call:
             stack.callback(setattr, train_set, "free_raw_data", train_set.free_raw_data)
             train_set.free_raw_data = False
             private_api.build(train_set, params, None)
-            yield
+            yield targets
 
     def boosters(self, results: Sequence[Boosted]) -> list[OrdinalBooster]:
         """Wrap the finished models, and warn if they have learned nothing."""
-        models = [one.to_score(self.levels, self._features, self._has_offset) for one in results]
+        shared = self.levels, self._features, self._columns.missing, self._has_offset
+        models = [one.to_score(*shared) for one in results]
         warn_if_unsplit(*models)
         BaselineCheck.joined(one.check for one in results).warn_if_poor()
         return [OrdinalBooster(model, self._threads) for model in models]
@@ -157,10 +174,9 @@ def _with_checked_columns(
 ) -> Settings:
     """Check the parameters that are about columns, in the settings and in the Dataset."""
     features, unordered = columns.features, columns.unordered
+    check_names(dataset.params or ())
     check_column_params(with_main_names(dataset.get_params()), features, unordered)
-    params = settings.params | check_column_params(
-        settings.params, features, unordered, lenient=True
-    )
+    params = settings.params | check_column_params(settings.params, features, unordered)
     params.pop("categorical_feature", None)  # the Dataset has it
     return dataclasses.replace(settings, params=params)
 
@@ -169,7 +185,7 @@ def _with_checked_columns(
 def train(
     params: Mapping[str, object],
     train_set: lgb.Dataset,
-    num_boost_round: int = 100,
+    num_boost_round: int = _DEFAULT_ROUNDS,
     valid_sets: Sequence[lgb.Dataset] | lgb.Dataset | None = None,
     callbacks: Iterable[Callback] | None = None,
     link: LinkName = "probit",
@@ -216,8 +232,8 @@ def train(
     call = _Call(
         params, train_set, num_boost_round, link, levels, thresholds, init_model, feval, callbacks
     )
-    with call.boosting, call.built(valid):
-        call.add_model(train_set, call.target, valid)
+    with call.boosting, call.built(valid) as targets:
+        call.add_model(train_set, call.target, targets)
         boosted = call.boosting.train(train_set, valid, valid_names, num_boost_round)
         return call.boosters([boosted])[0]
 
@@ -226,7 +242,7 @@ def train(
 def cv(
     params: Mapping[str, object],
     train_set: lgb.Dataset,
-    num_boost_round: int = 100,
+    num_boost_round: int = _DEFAULT_ROUNDS,
     folds: Iterable[tuple[Array, Array]] | BaseCrossValidator | None = None,
     nfold: int = 5,
     stratified: bool = True,
@@ -267,7 +283,7 @@ def cv(
     ['valid rps-mean', 'valid rps-stdv']
     """
     if metrics is not None:
-        params = {**params, "metric": metrics}
+        params = with_main_names(params) | {"metric": metrics}
     call = _Call(
         params, train_set, num_boost_round, link, levels, thresholds, init_model, feval, callbacks
     )
@@ -280,7 +296,8 @@ def cv(
     ) -> tuple[lgb.Dataset, lgb.Dataset, Params]:
         if fpreproc is not None:
             fit, held, fold_params = fpreproc(fit, held, fold_params)
-        call.add_model(fit, dataset_labels.read_fold(fit, call.levels), [held])
+        to_fit, to_judge = (dataset_labels.read_fold(one, call.levels) for one in (fit, held))
+        call.add_model(fit, to_fit, {held: to_judge})
         return fit, held, fold_params
 
     with call.boosting, call.built():

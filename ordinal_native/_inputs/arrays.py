@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import FLOAT_TYPES, Array, Floats, frozen
-from .cells import show_bad_cell
+from .cells import as_python
 from .frames import Column
 
 _MOST_THRESHOLDS = 1_000_000
@@ -42,14 +42,13 @@ def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float
         return array
     if array.dtype.names:
         raise _fields_error(array.dtype, name)
-    if array.dtype.kind in "OSU" and (bad_cell := show_bad_cell(array)):
-        raise TypeError(f"{name} is {bad_cell}: every value must be a number.")
+    for row, value in enumerate(array if array.dtype.kind in "OSU" else ()):
+        if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
+            raise TypeError(
+                f"{name} is {as_python(value)!r:.60} at row {row}: every value must be a number."
+            )
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} has dtype {array.dtype}: convert it to real numbers.")
-    if array.dtype.kind == "O":
-        for row, value in enumerate(array):
-            if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
-                raise TypeError(f"{name} is {value!r} at row {row}: every value must be a number.")
     return np.require(array, array.dtype if array.dtype in types else types[0], ["C", "A", "E"])
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Ranks, Record, frozen
-from .arrays import as_numbers, as_weight, check_finite, check_length
-from .doubtful_input import warn_if_one_row_decides
+from .arrays import as_numbers, as_vector, as_weight, check_finite, check_length
+from .cells import read_cell
 from .labels import MAX_LEVELS
 from .levels import Levels
+from .mistakes import refuse_row_of_totals
 from .ranges import Ranges, estimate_mass, open_ends, refuse_reversed
 from .resolution import Resolution, epsilon_of
 from .sizes import RelativeTo
@@ -22,7 +23,11 @@ _LEVELS_ALWAYS_ALLOWED = 16  # however few the rows
 
 def read_numbers(y: ArrayLike, name: str) -> Floats:
     """Convert a numeric outcome to a float64 vector, and refuse NaN and infinity."""
-    values: Floats = as_numbers(y, name)
+    cells = as_vector(y, name)
+    if cells.dtype.kind in "OU":  # any cell that is no number stays, for the error to show
+        read = ((cell, *read_cell(cell)) for cell in cells.tolist())
+        cells = np.fromiter((x if kind == "number" else cell for cell, kind, x in read), object)
+    values: Floats = as_numbers(cells, name)
     check_finite(values, name)
     return values
 
@@ -143,8 +148,8 @@ class Binning(NamedTuple):
         if len(low) == 0:
             raise ValueError("y has no rows: training needs at least one.")
         weight = as_weight(sample_weight, "sample_weight", len(low))
-        finite_end = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0))
-        warn_if_one_row_decides(finite_end if sizes is None else finite_end * sizes, weight, "y")
+        if not isinstance(y, Ranges):
+            refuse_row_of_totals(low if sizes is None else low * sizes, weight, "y")
         if weight is not None:
             kept = weight > 0
             low, high, weight = low[kept], high[kept], weight[kept] / np.float64(weight.max())

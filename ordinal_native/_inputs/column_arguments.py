@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
-from .._common.messages import warn
 from .features import Features
 
 ColumnList: TypeAlias = str | Iterable[str | int] | None
@@ -27,17 +26,8 @@ def _as_list(given: object) -> list[object]:
     return list(given) if isinstance(given, Iterable) else [given]
 
 
-def _raise_or_warn(message: str, lenient: bool) -> None:
-    if not lenient:
-        raise ValueError(message)
-    warn(message)
-
-
-def positions(given: object, features: Features, name: str, lenient: bool = False) -> list[int]:
-    """Return the positions of the columns that the argument `name` lists by name or position.
-
-    An unknown column is an error, or with `lenient` is skipped with a warning.
-    """
+def positions(given: object, features: Features, name: str) -> list[int]:
+    """Return the positions of the columns that the argument `name` lists by name or position."""
     if given is None or (isinstance(given, str) and given == "auto"):
         return []
     items = _as_list(given.removeprefix("name:") if isinstance(given, str) else given)
@@ -45,30 +35,29 @@ def positions(given: object, features: Features, name: str, lenient: bool = Fals
         items = [int(str(item)) if str(item).isdigit() else item for item in items]
     found = [features.position(item) for item in items]
     if None in found:
-        item = items[found.index(None)]
-        _raise_or_warn(
-            f"{name} holds {item!r}, which is none of X's {features.count} columns: "
-            "give their names or positions.",
-            lenient,
+        raise ValueError(
+            f"{name} holds {items[found.index(None)]!r}, which is none of X's {features.count} "
+            "columns: give their names or positions."
         )
     return [position for position in found if position is not None]
 
 
-def _monotone_signs(given: object, count: int, unordered: list[int], lenient: bool) -> list[int]:
-    """Check ``monotone_constraints``, and return -1, 0 or 1 for each of `count` features."""
-    message = (
+def read_monotone_signs(given: object, count: int, unordered: Iterable[int] = ()) -> list[int]:
+    """Check ``monotone_constraints``. Return -1, 0 or 1 for each of `count` features, or []."""
+    error = ValueError(
         f"monotone_constraints={given!r} is not valid: list -1, 0 or 1 for each of the {count} "
         "features, and 0 for unordered categories."
     )
     try:
-        values = [float(str(item)) for item in _as_list(given)]
+        values = [] if given is None else [float(str(item)) for item in _as_list(given)]
     except ValueError:
-        raise ValueError(message) from None
-    if isinstance(given, Mapping) or len(values) != count or any(values[i] for i in unordered):
-        raise ValueError(message)
-    if not {*values} <= {-1, 0, 1}:
-        _raise_or_warn(message, lenient)
-    return [1 if value > 0 else -1 if value < 0 else 0 for value in values]
+        raise error from None
+    is_list_of_signs = not isinstance(given, Mapping) and {*values} <= {-1, 0, 1}
+    if values and not (is_list_of_signs and len(values) == count):
+        raise error
+    if values and any(values[i] for i in unordered):
+        raise error
+    return list(map(int, values))
 
 
 def _features_in(node: object) -> Iterator[object]:
@@ -83,17 +72,16 @@ def _features_in(node: object) -> Iterator[object]:
 
 
 def _check_file(path: Path, features: Features, name: str) -> None:
-    """Refuse a file of forced splits or bins with an unknown feature. Warn if it is unreadable."""
+    """Refuse a file of forced splits or bins that is unreadable, or has an unknown feature."""
     try:
         named = list(_features_in(json.loads(path.read_bytes())))
     except (OSError, ValueError) as error:
-        warn(f"{name}={str(path)!r} cannot be read, so it has no effect ({error}): mend the file.")
-    else:
-        positions(named, features, name)
+        raise ValueError(f"{name}={str(path)!r} cannot be read ({error}): mend the file.") from None
+    positions(named, features, name)
 
 
 def check_column_params(
-    params: Mapping[str, object], features: Features, unordered: list[int], lenient: bool = False
+    params: Mapping[str, object], features: Features, unordered: list[int]
 ) -> dict[str, object]:
     """Check the LightGBM parameters that refer to columns.
 
@@ -102,10 +90,7 @@ def check_column_params(
     checked: dict[str, object] = {}
     for name, value in params.items():
         if name == "monotone_constraints":
-            is_empty = not _as_list(value)
-            checked[name] = (
-                [] if is_empty else _monotone_signs(value, features.count, unordered, lenient)
-            )
+            checked[name] = read_monotone_signs(value, features.count, unordered)
         elif name == "interaction_constraints":
             # As text, the sets of columns are written "[0,1],[2,3]".
             column_sets = (

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._common.array_types import Array
 from .arrays import as_vector, check_length
-from .labels import missing_row
+from .labels import missing_rows
 from .rows import Rows
 from .twins import Twins
 
@@ -23,7 +23,7 @@ def read_subjects(groups: ArrayLike, rows: int) -> Array:
     """Check the ``groups`` of ``fit``, and return a number for each row's subject."""
     values = as_vector(groups, "groups")
     check_length(values, "groups", rows, "X")
-    if (row := missing_row(values)) is not None:
+    for row in missing_rows(values):
         raise ValueError(f"groups is {values[row]} at row {row}: give every row a group.")
     if values.dtype != object:
         return np.unique(values, return_inverse=True)[1]

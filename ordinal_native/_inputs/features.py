@@ -1,23 +1,34 @@
 """The names and categories of a model's columns, and the encoding of a table as numbers."""
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from .._common.array_types import Array, Ranks, Record
-from .cells import as_python, is_missing
-from .doubtful_input import check_codes, check_text, check_unseen, spelling
-from .frames import Column, Frame
-from .tables import Encoded, NumericColumns, Table, column_of
+from .._common.messages import first_few
+from .cells import PLAIN_TYPES, Lookup, as_python, is_missing, read_cell
+from .frames import ArrayColumn, Frame
+from .tables import (
+    Encoded,
+    NumericColumns,
+    Table,
+    column_of,
+    columns_to_read,
+    is_real,
+    with_columns,
+)
 
 Key: TypeAlias = str | float  # a category, as JSON can hold it
+# A "code" column has categories that may come in an array. An "empty" one had no value in training.
+ColumnKind: TypeAlias = Literal["number", "date", "duration", "code", "empty"]
 
 _FEW_ROWS = 16  # up to here, fetching a frame's cells is faster than fetching its columns
-_PLAIN_TYPES = {float, int, bool, type(None)}
 
 
 def category_key(value: object) -> Key:
@@ -26,23 +37,9 @@ def category_key(value: object) -> Key:
     return value if isinstance(value, str | int | float) else str(value)
 
 
-def sorted_keys(keys: Iterable[Key]) -> list[Key]:
-    """Sort category keys: numbers first, then text."""
-    return sorted(keys, key=lambda key: (isinstance(key, str), key))
-
-
-def _categories(column: Column) -> list[Key]:
-    """List a column's categories: those that its type declares, or else its sorted values."""
-    declared = column.declared()
-    if declared is not None:
-        return [category_key(value) for value in declared if not is_missing(value)]
-    keys = {category_key(value) for value in column.factorize()[1] if not is_missing(value)}
-    return sorted_keys(keys)
-
-
 def _name_for_lightgbm(name: str) -> str:
     """Replace the characters that LightGBM's file format does not allow in a feature name."""
-    return re.sub(r'[\s\x00-\x1f",:\[\]{}]', "_", name) or "_"
+    return re.sub(r'[\s\x00-\x1f\ud800-\udfff",:\[\]{}]', "_", name) or "_"
 
 
 @dataclass(frozen=True)
@@ -54,15 +51,12 @@ class Features:
     categories: list[list[Key]]  # one list for each category column, from left to right
     # The positions of the category columns. None if a Dataset had already freed its frame.
     category_columns: list[int] | None
+    column_kinds: Sequence[tuple[int, ColumnKind]] = ()  # by position, unless that is "number"
+    is_read_alike_by_lightgbm: bool = True
 
     def record(self) -> Record:
         """Return the fields as a record for a model file. ``Features(**record)`` is the inverse."""
-        return {
-            "count": self.count,
-            "names": self.names,
-            "categories": self.categories,
-            "category_columns": self.category_columns,
-        }
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def numbered(self) -> bool:
@@ -79,14 +73,25 @@ class Features:
         return names if distinct else [f"{name}_{i}" for i, name in enumerate(names)]
 
     @cached_property
-    def _code_books(self) -> list[dict[Key, int]]:
-        """For each category column, the code of each category."""
-        return [{key: code for code, key in enumerate(keys)} for keys in self.categories]
+    def kinds(self) -> dict[int, ColumnKind]:
+        """`column_kinds` as a mapping."""
+        return dict(self.column_kinds)
 
     @cached_property
-    def _by_spelling(self) -> list[dict[object, object]]:
-        """For each category column, its categories keyed by their normalised `spelling`."""
-        return [{spelling(key): key for key in keys} for keys in self.categories]
+    def takes_arrays(self) -> bool:
+        """Whether an array can hold every column, which it cannot do for a frame's categories."""
+        return len(self.categories) == [*self.kinds.values()].count("code")
+
+    @cached_property
+    def _lookups(self) -> list[Lookup]:
+        return [Lookup(keys) for keys in self.categories]
+
+    def keeping_categories_of(self, used: Iterable[int]) -> "Features":
+        """Return these features with no categories in the columns that are not `used`."""
+        if self.category_columns is None:
+            return self
+        kept, listed = set(used), zip(self.category_columns, self.categories, strict=True)
+        return replace(self, categories=[keys if i in kept else [] for i, keys in listed])
 
     def renamed(self, feature_name: Sequence[str] | str | None) -> "Features":
         """Return these features with the names in ``fit``'s `feature_name`, if it gives any."""
@@ -114,62 +119,51 @@ class Features:
         """Return the categories of the category column at this position."""
         return self.categories[(self.category_columns or []).index(position)]
 
+    def matched(self, table: Table) -> Table:
+        """Return the training columns of a table: a frame's by name, and otherwise by position."""
+        if isinstance(table, Frame) and self.names is not None and table.names != self.names:
+            return table.select(_positions_of(self.names, table.names))
+        if table.shape[1] != self.count:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but the model was fitted on {self.count}: "
+                "give the same columns."
+            )
+        return table
+
     def encode(self, table: Table) -> Encoded:
         """Convert a table to numbers: a category becomes its code, or NaN if it is unseen."""
-        self.check_columns(table)
+        table = self.matched(table)
         if not isinstance(table, Frame):
-            if self.categories:
+            if not self.takes_arrays:
                 raise TypeError("X is an array, but the model has category columns: give a frame.")
-            return table
-        if 0 < table.shape[0] <= _FEW_ROWS:
-            cells = self._encode_cells(table)
-            if cells is not None:
-                return cells
-        columns = table.columns()
-        positions = self.category_columns
+            if not self.column_kinds and is_real(table):
+                return table
+            return with_columns(table, self._encode_columns(table, 0))
+        if 0 < table.shape[0] <= _FEW_ROWS and (cells := self._encode_cells(table)) is not None:
+            return cells
+        return NumericColumns([*self._encode_columns(table, table.first_row).values()])
+
+    def _encode_columns(self, table: Table, first_row: int) -> dict[int, Array]:
+        columns, positions = columns_to_read(table, self.kinds), self.category_columns
         if positions is None:
-            positions = [i for i, column in enumerate(columns) if column.holds_categories]
+            positions = [i for i, column in columns.items() if column.type != "number"]
         if len(positions) != len(self.categories):
             raise ValueError(
                 f"X has {len(positions)} category columns, but training had "
                 f"{len(self.categories)}: give each column the dtype that it had then."
             )
-        book_index = {position: index for index, position in enumerate(positions)}
-        return NumericColumns(
-            [
-                self._codes(column, book_index[i]) if i in book_index else column.numbers()
-                for i, column in enumerate(columns)
-            ]
-        )
-
-    def _codes(self, column: Column, book_index: int) -> Array:
-        """Return each row's training code in a category column, or NaN if missing or unseen.
-
-        `book_index` counts the category columns from the left.
-        """
-        book = self._code_books[book_index]
-        value_index, values = column.factorize()
-        if len(values) > len(value_index):  # a long list of categories, most of them unused
-            used, value_index = np.unique(value_index, return_inverse=True)
-            values = [None if index < 0 else values[index] for index in used]
-        keys = [None if is_missing(value) else category_key(value) for value in values]
-        codes = [np.nan if key is None else book.get(key, np.nan) for key in keys]
-        # A missing row has the index -1, which reads the NaN at the end.
-        lookup = np.array([*codes, np.nan], np.float32 if len(book) < 2**24 else np.float64)
-        new = [i for i in np.flatnonzero(np.isnan(lookup[:-1])) if keys[i] is not None]
-        if new:
-            counts = np.bincount(value_index[value_index >= 0], minlength=len(keys))
-            unseen = [keys[i] for i in new if counts[i]]
-            if unseen:
-                none_known = np.isnan(lookup).all()
-                if book and none_known and _text_flags(unseen).isdisjoint(_text_flags(book)):
-                    raise TypeError(
-                        f"Column {column.name!r} of X holds {unseen[0]!r}, but its categories were "
-                        f"like {next(iter(book))!r}: give it the type that it had in training."
-                    )
-                share = counts[new].sum() / len(value_index)
-                check_unseen(column.name, unseen, share, self._by_spelling[book_index])
-        return np.asarray(lookup[value_index])
+        lookups, encoded = dict(zip(positions, self._lookups, strict=True)), {}
+        for i, column in columns.items():
+            kind = self.kinds.get(i, "number")
+            if kind == "empty" or (i in lookups and not lookups[i].exact):
+                encoded[i] = np.full(table.shape[0], np.nan, np.float32)
+            elif i in lookups:
+                encoded[i] = _codes(column, lookups[i])
+            elif column.type == kind:
+                encoded[i] = column.numbers()
+            else:
+                encoded[i] = _parsed(column, kind, first_row)
+        return encoded
 
     def _encode_cells(self, frame: Frame) -> Array | None:
         """Encode a few rows cell by cell, which is faster than column by column.
@@ -178,77 +172,77 @@ class Features:
         """
         if self.category_columns is None or self.count == 1:  # pandas would round a lone column
             return None
-        if not frame.category_typed().issubset(self.category_columns):
+        if not {"date", "duration"}.isdisjoint(self.kinds.values()):
             return None
         rows = [list(row) for row in frame.cells()]
         for row in rows:
-            for i, book in zip(self.category_columns, self._code_books, strict=True):
-                if not is_missing(row[i]):
-                    # An unseen category becomes text, and so fails the test of types below.
-                    row[i] = book.get(category_key(row[i]), "unknown")
-            if not _PLAIN_TYPES.issuperset(map(type, row)):
+            for i, lookup in zip(self.category_columns, self._lookups, strict=True):
+                if is_missing(row[i]) or not lookup.exact:
+                    row[i] = None
+                else:  # an unseen category becomes text, and so fails the test of types below
+                    row[i] = lookup.exact.get(category_key(row[i]), "unseen")
+            if not PLAIN_TYPES.issuperset(map(type, row)):
                 return None
         return np.array(rows, np.float64).reshape(frame.shape)
 
-    def check_columns(self, table: Table) -> None:
-        """Refuse a table whose columns differ from training's in number, name or order."""
-        if isinstance(table, Frame) and self.names is not None:
-            names = table.names
-            if names != self.names and [name.replace(" ", "_") for name in names] != self.names:
-                raise ValueError(
-                    f"X has the columns {names}, but the model was fitted on {self.names}: "
-                    "select those, in that order."
-                )
-        if table.shape[1] != self.count:
+
+def _positions_of(wanted: list[str], given: list[str]) -> list[int]:
+    """Find each wanted column among the given ones, also under the name that LightGBM stores."""
+    lookup = Lookup([*given, *map(_name_for_lightgbm, given)])
+    places = [lookup.find(name) for name in wanted]
+    positions = [place % len(given) for place in places]
+    takers, namesakes = Counter(positions), Counter(given)
+    for name, place, position in zip(wanted, places, positions, strict=True):
+        if place < 0 or takers[position] > 1 or namesakes[given[position]] > 1:
             raise ValueError(
-                f"X has {table.shape[1]} features, but the model was fitted on {self.count}: "
-                "give the same columns."
+                f"X has no single column {name!r} among its columns {first_few(given)}: give each "
+                f"of the {len(wanted)} columns that the model was fitted on, once."
             )
+    return positions
 
 
-class TrainingColumns(NamedTuple):
-    """A training table's features, and which of its category columns are unordered or text."""
+def _codes(column: ArrayColumn, lookup: Lookup) -> Array:
+    """Return each row's training code in a category column, or NaN if missing or unseen."""
+    value_index, values = column.factorize()
+    if len(values) > len(value_index):  # a long list of categories, most of them unused
+        used, value_index = np.unique(value_index, return_inverse=True)
+        values = [None if index < 0 else values[index] for index in used]
+    # A missing row has the index -1, which reads the last code.
+    codes = np.array([*map(lookup.find, values), -1])
+    if codes.max() < 0:
+        unseen = [value for value in values if read_cell(value)[0] != "missing"]
+        if unseen and _types_of(unseen).isdisjoint(_types_of(lookup.exact)):
+            raise TypeError(
+                f"Column {column.name!r} of X holds {as_python(unseen[0])!r}, but its categories "
+                f"were like {next(iter(lookup.exact))!r}: give it the type that it had in training."
+            )
+    floats = np.float32 if len(lookup.exact) < 2**24 else np.float64
+    return np.asarray(np.where(codes < 0, np.nan, codes).astype(floats)[value_index])
 
-    features: Features
-    unordered: list[int]  # positions of the columns to split by category, and not by order
-    text: list[int]  # positions of the category columns that have no category type
 
-    @classmethod
-    def of(cls, table: Table) -> "TrainingColumns":
-        """Read the column names and the categories from a training table."""
-        if not isinstance(table, Frame):
-            return cls(Features(table.shape[1], None, [], []), [], [])
-        found = {i: column for i, column in enumerate(table.columns()) if column.holds_categories}
-        categories = [_categories(column) for column in found.values()]
-        return cls(
-            Features(len(table.names), table.names, categories, list(found)),
-            [i for i, column in found.items() if not column.ordered],
-            [i for i, column in found.items() if not column.has_category_type],
+def _types_of(categories: Iterable[object]) -> set[str]:
+    """Tell whether some categories include text, and whether they include or spell numbers."""
+    keys = [category_key(value) for value in itertools.islice(categories, 100)]
+    found = {"text" for key in keys if isinstance(key, str)}
+    return found | {"number" for key in keys if read_cell(key)[0] == "number"}
+
+
+def _parsed(column: ArrayColumn, kind: ColumnKind, first_row: int) -> Array:
+    """Read a column of numbers, dates or durations whose data type does not say so."""
+    value_index, values = column.factorize()
+    kinds, numbers = zip(*map(read_cell, [*values, None]), strict=True)  # -1 reads the None
+    is_wrong = np.array([one not in (kind, "missing") for one in kinds])[value_index]
+    if is_wrong.any():
+        row, what = int(is_wrong.argmax()), {"date": "an ISO date"}.get(kind, f"a {kind}")
+        raise TypeError(
+            f"Column {column.name!r} of X is {as_python(values[value_index[row]])!r:.60} at row "
+            f"{first_row + row}, which is not {what}. Convert the column to numbers or dates, of "
+            "one kind in fit and in prediction; or, if it holds categories, give a frame in which "
+            "it has a category type."
         )
-
-    def check_text(self, rows: int, table: "Table | None" = None) -> None:
-        """Warn of text columns that are unlikely to be meant as categories."""
-        features = self.features
-
-        def cells(position: int) -> Iterable[object]:
-            return table.columns()[position].values() if isinstance(table, Frame) else ()
-
-        for i, keys in zip(features.category_columns or [], features.categories, strict=False):
-            if i in self.text:
-                check_text(features.name_of(i), keys, rows, partial(cells, i))
+    return np.asarray(np.array(numbers)[value_index])
 
 
 def group_numbers(data: Encoded, position: int) -> Ranks:
     """Return each row's group: its category code plus 1, or 0 if it is missing or unseen."""
     return np.asarray(np.nan_to_num(column_of(data, position) + 1), np.int32)
-
-
-def check_category_codes(features: Features, chosen: Iterable[int], data: Encoded) -> None:
-    """Warn of numeric columns among `chosen` whose values are not valid category codes."""
-    for i in sorted({*chosen} - {*(features.category_columns or [])}):
-        check_codes(features.name_of(i), column_of(data, i).astype(np.float64))
-
-
-def _text_flags(keys: Iterable[object]) -> set[bool]:
-    """Return a set with True if any key is text, and with False if any key is a number."""
-    return {isinstance(key, str) for key in keys}

@@ -1,37 +1,92 @@
-"""pandas, polars and Arrow columns, read through narwhals. No other file knows these libraries."""
+"""The columns of arrays and frames. No other file knows pandas, polars or Arrow."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
-from numpy.typing import NDArray
 
-from .cells import show_bad_cell
+from .._common.array_types import Array
+from .cells import PLAIN_TYPES, in_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# "text" stands for any values whose type does not say what they are. "enum" is polars' type.
+ColumnType: TypeAlias = Literal[
+    "number", "date", "duration", "text", "unordered", "ordered", "enum"
+]
+
 _EXACT_IN_FLOAT32 = (nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16, nw.Float32)
+_WIDER_THAN_NUMPY = nw.Int128, nw.UInt128
+_TYPE_OF_NUMPY_KIND: dict[str, ColumnType] = dict.fromkeys("biuf", "number")
+_TYPE_OF_NUMPY_KIND |= {"M": "date", "m": "duration"}
 
 # To ask narwhals about these would take longer than to predict a row.
 _NEVER_COLUMNS = np.ndarray, list, tuple, float, int, np.generic
 
 
-class Column:
+class ArrayColumn:
+    """One column of a NumPy array."""
+
+    def __init__(self, values: Any, name: object) -> None:
+        self._native, self.name = values, name
+
+    @cached_property
+    def type(self) -> ColumnType:
+        """What the column's data type says that it holds."""
+        values = self.values()
+        if values.dtype == object and PLAIN_TYPES.issuperset(map(type, values)):
+            return "number"
+        return _TYPE_OF_NUMPY_KIND.get(values.dtype.kind, "text")
+
+    def values(self) -> Array:
+        """Return the column's values, with None or NaN where they are missing."""
+        return np.asarray(self._native)
+
+    def numbers(self) -> Array:
+        """Return numbers, or times in seconds, with NaN where missing, and uncopied if possible."""
+        values = self.values()
+        if values.dtype.kind in "mM":
+            return in_seconds(values)
+        return values.astype(np.float64) if values.dtype == object else values
+
+    def factorize(self) -> tuple[Array, list[object]]:
+        """Return each row's index into the distinct values (-1 if missing), and those values."""
+        try:
+            return self._factorize()
+        except TypeError as error:
+            raise TypeError(
+                f"Column {self.name!r} of X holds containers ({error}), but each cell of that "
+                "argument must be a single string, number or date: convert the column, or drop it."
+            ) from None
+
+    def _factorize(self) -> tuple[Array, list[object]]:
+        values = self.values()
+        if values.dtype != object:
+            distinct, index = np.unique(values, return_inverse=True)
+            return index, list(distinct)
+        places: dict[object, int] = {}
+        index = np.array([places.setdefault(value, len(places)) for value in values], np.intp)
+        return index, list(places)
+
+
+class Column(ArrayColumn):
     """One column of a frame, or a series of labels."""
 
-    def __init__(self, series: nw.Series[Any], name: object, first_row: int = 0) -> None:
-        self.name, self._first_row = name, first_row
-        self._native = series.to_native()
-        # Dates in an Arrow table count as categories, like the objects that pandas makes of them.
-        self._in_arrow_table = series.implementation.is_pyarrow()
-        if series.implementation.is_pandas() and hasattr(self._native.dtype, "pyarrow_dtype"):
-            self._native = dependencies.get_pyarrow().chunked_array(series.to_arrow())
-            series = nw.from_native(self._native, series_only=True)
+    def __init__(self, series: nw.Series[Any], name: object) -> None:
+        native, library = series.to_native(), series.implementation
+        if library.is_pyarrow() or (library.is_pandas() and hasattr(native.dtype, "pyarrow_dtype")):
+            native = _with_plain_strings(series.to_arrow() if library.is_pandas() else native)
+            series = nw.from_native(native, series_only=True)
+        elif library.is_pandas() and isinstance(
+            native.dtype, dependencies.get_pandas().PeriodDtype
+        ):
+            native = native.dt.to_timestamp()
+        super().__init__(native, name)
         self._series, self._dtype, self._library = series, series.dtype, series.implementation
 
     @classmethod
@@ -50,99 +105,100 @@ class Column:
         return cls(series, series.name) if isinstance(series, nw.Series) else None
 
     @property
-    def ordered(self) -> bool:
-        """Whether the type gives the categories an order."""
-        return self._has_dictionary and nw.is_ordered_categorical(self._series)
-
-    @property
-    def has_category_type(self) -> bool:
-        """Whether the column's type is Categorical or Enum, rather than plain text."""
-        return self._dtype in (nw.Categorical, nw.Enum)
-
-    @property
-    def _has_dictionary(self) -> bool:
-        """Whether the column's type has its own list of categories.
-
-        polars' Categorical shares its list with other columns, so it is read like text.
-        """
-        if self._library.is_polars():
+    def is_ordered(self) -> bool:
+        """Whether the data type lists categories in an order."""
+        if self._library.is_polars():  # its Categorical shares one list with other columns
             return self._dtype == nw.Enum
-        return self.has_category_type
+        is_listed = self._dtype in (nw.Categorical, nw.Enum)
+        return is_listed and nw.is_ordered_categorical(self._series)
 
-    @property
-    def holds_categories(self) -> bool:
-        """Whether the column is text, or has a category type."""
-        if self._library.is_pandas() and self._native.dtype == object:
-            present = self._native.dropna()
-            return not all(isinstance(value, numbers.Number | np.bool_) for value in present)
-        if self._in_arrow_table and self._dtype in (nw.Date, nw.Time, nw.Binary):
-            return True
-        return self.has_category_type or self._dtype == nw.String
+    @cached_property
+    def type(self) -> ColumnType:
+        """What the column's data type says that it holds."""
+        dtype = self._dtype
+        if self.is_ordered:
+            return "enum" if self._library.is_polars() else "ordered"
+        if dtype == nw.Categorical:
+            return "unordered"
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            return "number"
+        if dtype.is_nested() or (dtype == nw.Object and self._library.is_polars()):
+            raise TypeError(
+                f"Column {self.name!r} of X has dtype {dtype}: convert it to numbers, or drop it."
+            )
+        return "text" if dtype == nw.String else super().type
 
-    def declared(self) -> list[object] | None:
-        """Return the categories that the type lists, in its order, or None if it lists none."""
-        return self.factorize()[1] if self._has_dictionary else None
+    def values(self) -> Array:
+        """Return the column's values, with None or NaN where they are missing."""
+        native, dtype = self._native, self._dtype
+        if self._library.is_pyarrow() and dtype == nw.Categorical:
+            return np.asarray(native.cast(native.type.value_type))
+        if dtype in _WIDER_THAN_NUMPY:
+            return np.array(native.to_list())
+        if self._library.is_pandas() and dtype == nw.Datetime:
+            return np.asarray(native.values)  # in UTC
+        return np.asarray(native)
 
-    def factorize(self) -> tuple[NDArray[np.integer], list[object]]:
-        """Return each row's index into the distinct values (-1 if missing), and those values."""
-        native, series = self._native, self._series
+    def numbers(self) -> Array:
+        """Return numbers, or times in seconds, with NaN where missing, and uncopied if possible."""
+        series, dtype = self._series, self._dtype
+        floats = np.float32 if dtype in _EXACT_IN_FLOAT32 else np.float64
+        if not (dtype.is_numeric() or dtype == nw.Boolean):
+            return super().numbers()
         if self._library.is_pandas():
-            if self._has_dictionary:
+            if isinstance(self._native.dtype, np.dtype):
+                return self._native.to_numpy()  # type: ignore[no-any-return]
+            return np.asarray(self._native.to_numpy(floats, na_value=np.nan))
+        if dtype == nw.Decimal:  # only a cast through text is sure to give the nearest float
+            return series.cast(nw.String).cast(nw.Float64).to_numpy()
+        if dtype == nw.Boolean or dtype in _WIDER_THAN_NUMPY:
+            series = series.cast(nw.Float32 if dtype == nw.Boolean else nw.Float64)
+        return series.to_numpy()
+
+    def take(self, rows: Array) -> Any:
+        """Return some rows as a series of the same type."""
+        return self._series[rows].to_native()
+
+    def _factorize(self) -> tuple[Array, list[object]]:
+        native, series, dtype = self._native, self._series, self._dtype
+        if self._library.is_pandas():
+            if dtype in (nw.Categorical, nw.Enum):
                 return native.array.codes, native.dtype.categories.tolist()
             codes, found = native.factorize()
             return codes, found.tolist()
+        if dtype not in (nw.String, nw.Categorical, nw.Enum):
+            return ArrayColumn(np.array(series.to_list(), object), self.name).factorize()
         if self._library.is_pyarrow():
             encoded = native.dictionary_encode().combine_chunks()
             codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
             return codes, encoded.dictionary.to_pylist()
-        listed: list[object] = (
-            list(self._dtype.categories)
-            if isinstance(self._dtype, nw.Enum)
-            else series.unique().drop_nulls().to_list()
+        listed: list[Any] = (
+            list(dtype.categories)
+            if isinstance(dtype, nw.Enum)
+            else sorted(series.unique().drop_nulls().to_list())
         )
         if not listed:
             return np.full(len(series), -1), []
         indices = series.replace_strict(listed, [*range(len(listed))], return_dtype=nw.Int32)
         return indices.fill_null(-1).to_numpy(), listed
 
-    def values(self) -> NDArray[Any]:
-        """Return the column's values as an array, with None or NaN where they are missing."""
-        if self._library.is_pyarrow() and self._has_dictionary:
-            return np.asarray(self._native.cast(self._native.type.value_type))
-        return np.asarray(self._native)
 
-    def numbers(self) -> NDArray[Any]:
-        """Return the column as real numbers, with NaN where missing, and uncopied if possible."""
-        series, dtype = self._series, self._dtype
-        if self._library.is_pandas() and not self.holds_categories:
-            stored = self._native.dtype
-            if isinstance(stored, np.dtype) and stored.kind in "biuf":
-                return self._native.to_numpy()  # type: ignore[no-any-return]
-            if dtype.is_numeric() or dtype == nw.Boolean or _is_sparse_or_object(stored):
-                floats = np.float32 if dtype in _EXACT_IN_FLOAT32 else np.float64
-                return np.asarray(self._native.to_numpy(floats, na_value=np.nan))
-        elif dtype == nw.Decimal:  # only a cast through text is sure to give the nearest float
-            return series.cast(nw.String).cast(nw.Float64).to_numpy()
-        elif dtype == nw.Boolean or dtype == nw.Int128:
-            return series.cast(nw.Float32 if dtype == nw.Boolean else nw.Float64).to_numpy()
-        elif dtype.is_numeric():
-            return series.to_numpy()
-        if series.null_count() == len(series):  # an all-null column is accepted in any type
-            return np.full(len(series), np.nan, np.float32)
-        if self.holds_categories and (bad_cell := show_bad_cell(self.values(), self._first_row)):
-            raise TypeError(
-                f"Column {self.name!r} of X is {bad_cell}: convert it to numbers, as in training."
-            )
-        shown = getattr(self._native, "dtype", dtype)
-        raise TypeError(
-            f"Column {self.name!r} of X has dtype {shown}: convert it to numbers, or drop it."
-        )
+def _with_plain_strings(values: Any) -> Any:
+    """Return Arrow values as a chunked array without string views, which few kernels take."""
+    arrow = dependencies.get_pyarrow()
+    values = arrow.chunked_array([values]) if isinstance(values, arrow.Array) else values
+    stored, plain = values.type, arrow.large_string()
+    if not arrow.types.is_dictionary(stored):
+        return values.cast(plain) if str(stored) == "string_view" else values
+    if str(stored.value_type) != "string_view":
+        return values
+    return values.cast(arrow.dictionary(arrow.int32(), plain, stored.ordered))
 
 
 def declared_order(labels: object) -> list[object] | None:
     """Return the categories of an ordered Categorical, Enum or Arrow dictionary, or else None."""
     column = Column.of(labels)
-    return column.declared() if column is not None and column.ordered else None
+    return column.factorize()[1] if column is not None and column.is_ordered else None
 
 
 def pandas_index(values: object) -> "pd.Index[Any] | None":
@@ -150,10 +206,6 @@ def pandas_index(values: object) -> "pd.Index[Any] | None":
     if dependencies.is_pandas_dataframe(values) or dependencies.is_pandas_series(values):
         return values.index
     return None
-
-
-def _is_sparse_or_object(dtype: object) -> bool:
-    return dtype == np.dtype(object) or isinstance(dtype, dependencies.get_pandas().SparseDtype)
 
 
 @dataclass(frozen=True)
@@ -196,14 +248,10 @@ class Frame:
         by_position = self.native if isinstance(self.native, nw.DataFrame) else self.native.iloc
         return Frame(by_position[rows], self.names, self.first_row + (rows.start or 0))
 
-    def category_typed(self) -> set[int]:
-        """Return the positions of the columns with a category type or, in pandas, any objects."""
-        if isinstance(self.native, nw.DataFrame):
-            dtypes = self.native.schema.dtypes()
-            return {
-                i for i, dtype in enumerate(dtypes) if isinstance(dtype, nw.Categorical | nw.Enum)
-            }
-        return {i for i, dtype in enumerate(self.native.dtypes.tolist()) if dtype.kind == "O"}
+    def select(self, positions: list[int]) -> "Frame":
+        """Return some of the columns, in the given order."""
+        by_position = self.native if isinstance(self.native, nw.DataFrame) else self.native.iloc
+        return Frame(by_position[:, positions], [self.names[i] for i in positions], self.first_row)
 
     def cells(self) -> list[Sequence[object]]:
         """Return each row's values as Python objects."""
@@ -220,6 +268,6 @@ class Frame:
     def columns(self) -> list[Column]:
         """Return each column as a `Column`, from left to right."""
         return [
-            Column(nw.from_native(native, series_only=True), name, self.first_row)
+            Column(nw.from_native(native, series_only=True), name)
             for native, name in zip(self.natives(), self.names, strict=True)
         ]

@@ -1,6 +1,7 @@
 """Find the levels of training labels: from the user, their type, or their values."""
 
 import numbers
+from collections import Counter
 from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
@@ -8,23 +9,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array
-from .._common.messages import warn
 from .arrays import as_vector
-from .cells import are_spoilt_numbers, as_numeral, as_python, is_missing, show_bad_cell
-from .doubtful_input import check_far_levels, check_intervals
+from .cells import as_python, is_missing, merge_spellings, read_cell, spelling
 from .frames import declared_order
 from .levels import Levels, missing_label_error
+from .mistakes import refuse_overlapping_intervals, refuse_survey_codes
 from .ranges import Ranges, open_ends
 
 MAX_LEVELS = 1000
 
 
-def missing_row(values: Array) -> int | None:
-    """Return the index of the first missing value, or None if there is none."""
-    if values.dtype == object:
-        return next((row for row, value in enumerate(values) if is_missing(value)), None)
-    missing = values != values
-    return int(missing.argmax()) if missing.any() else None
+def missing_rows(values: Array) -> Array:
+    """Return the positions of the missing values."""
+    if values.dtype.kind not in "OU":
+        return np.flatnonzero(values != values)
+    cells = values.tolist()
+    has_any = any(map(is_missing, set(cells)))
+    return np.flatnonzero(list(map(is_missing, cells if has_any else ())))
 
 
 def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
@@ -41,7 +42,7 @@ def distinct_labels(y: ArrayLike, name: str = "y") -> list[Any]:
                 return list(present.astype(labels.dtype).tolist())
     found = list(set(labels.tolist()) if labels.dtype.kind == "O" else np.unique(labels))
     if any(map(is_missing, found)):
-        row = missing_row(labels) or 0
+        row = missing_rows(labels)[0]
         raise missing_label_error(name, row, labels[row])
     return [as_python(label) for label in found]
 
@@ -60,9 +61,9 @@ def _distinct_ends(y: Ranges, name: str) -> list[Any]:
 
 
 def order_labels(found: list[Any], name: str = "y", cells: Iterable[object] = ()) -> Levels:
-    """Sort distinct labels into levels. Refuse fractions, and labels with no common order.
+    """Sort distinct labels into levels. Refuse fractions, and labels with no order of their own.
 
-    If a few labels spoil a column of numbers, messages show the first of them among its `cells`.
+    Of several spellings of a label, the commonest among the `cells` becomes the level.
     """
     if all(isinstance(label, numbers.Real) for label in found):
         fraction = next((label for label in found if not float(label).is_integer()), None)
@@ -72,12 +73,9 @@ def order_labels(found: list[Any], name: str = "y", cells: Iterable[object] = ()
                 "has a few ordered values, list them in levels=; otherwise use regression with "
                 "LGBMOrdinalRegressor."
             )
-    bad_cell = show_bad_cell(cells) if are_spoilt_numbers(found) else None
-    if bad_cell:
-        name = f"{name}, which holds numbers but is {bad_cell},"
+    if any(isinstance(label, str | bytes) for label in found):
+        return _order_text(found, name, cells)
     _check_level_count(len(found), name, str(len(found)))
-    if all(isinstance(label, str) for label in found):
-        return _order_text(found, name)
     try:
         return Levels(sorted(found))
     except TypeError:
@@ -87,16 +85,33 @@ def order_labels(found: list[Any], name: str = "y", cells: Iterable[object] = ()
         ) from None
 
 
-def _order_text(found: list[str], name: str) -> Levels:
-    """Sort text labels by value if they spell distinct numbers, or else as text with a warning."""
-    distinct_numbers = set(map(as_numeral, found)) - {None}
-    if len(distinct_numbers) == len(found):
-        return Levels(sorted(found, key=float))
-    levels = Levels(sorted(found))
-    warn(
-        f"{name} is text with no stated order, so the levels are taken in sorted order, {levels}. "
-        "To set the order, list them, lowest first, in levels=."
-    )
+def _order_text(found: list[Any], name: str, cells: Iterable[object]) -> Levels:
+    """Sort labels by the numbers or times that they spell. Two words may have either order."""
+    if len(set(map(spelling, found))) < len(found):
+        counts = Counter(map(as_python, cells))
+        found = list(merge_spellings({label: counts[label] for label in found}))
+    found = sorted(found, key=str)
+    readings = {label: read_cell(label) for label in found}
+    odd = [label for label in found if readings[label][0] in ("missing", "word")]
+    if 0 < 2 * len(odd) < len(found):
+        row = next((f" at row {i}" for i, cell in enumerate(cells) if cell == odd[0]), "")
+        raise ValueError(
+            f"{name} holds numbers, but is {odd[0]!r}{row}: correct or drop such rows, or list "
+            "every label, lowest first, in levels=."
+        )
+    _check_level_count(len(found), name, str(len(found)))
+    if not odd and len({kind for kind, _ in readings.values()}) == 1:
+        by_value = {
+            readings[label]: label for label in reversed(found)
+        }  # "1" also stands for "1.0"
+        return Levels(by_value[reading] for reading in sorted(by_value))
+    if len(found) > 2:
+        raise ValueError(
+            f"{name} holds words with no stated order. List them, lowest first, in levels=, or "
+            f"give them an ordered category type. In alphabetical order, levels={found[:100]}."
+        )
+    levels = Levels(found)
+    levels.has_direction = False
     return levels
 
 
@@ -129,13 +144,10 @@ def find_levels(y: ArrayLike, levels: Iterable[object] | None) -> Levels:
 def training_levels(
     stated: Levels | None, distinct: Callable[[], list[Any]], name: str, y: ArrayLike = ()
 ) -> Levels:
-    """Return the `stated` levels, or else sort the `distinct` labels of y, if that is at hand.
-
-    Warn of levels that are probably not meant.
-    """
+    """Return the `stated` levels, or else sort the `distinct` labels of y, if that is at hand."""
     if stated is None:
         cells = y.lowest if isinstance(y, Ranges) else as_vector(y, name)
         stated = order_labels(distinct(), name, cells)
-        check_far_levels(stated, name)
-    check_intervals(stated, name)
+        refuse_survey_codes(stated, name)
+    refuse_overlapping_intervals(stated, name)
     return stated

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Ranks, frozen
-from .._common.messages import warn
 from .arrays import as_vector
-from .cells import as_numeral, as_python, is_missing
+from .cells import Lookup, as_python, is_missing
 from .ranges import Ranges, open_ends, refuse_reversed
 
 _KERNEL_INTEGERS = 2**22  # the vector kernels turn labels below this into ranks themselves
@@ -29,17 +28,19 @@ def _as_array(values: list[Any]) -> Array:
 class Levels:
     """Distinct labels, lowest first."""
 
+    has_direction = True  # False for two words that nothing but the alphabet has put in order
+
     def __init__(self, levels: Iterable[object], most: int | None = None) -> None:
         """Check and store the levels. Read at most ``most + 1``: enough to detect too many."""
         if isinstance(levels, str | bytes | Set) or not isinstance(levels, Iterable):
             raise TypeError(f"levels={levels!r} has no order: give a list, lowest level first.")
         given = levels if most is None else itertools.islice(levels, most + 1)
         values: list[Any] = [as_python(value) for value in given]
-        self._rank_of: dict[object, int] = {}
+        rank_of: dict[object, int] = {}
         for rank, value in enumerate(values):
             if isinstance(value, Iterable) and not isinstance(value, str | bytes):
                 raise TypeError(f"levels holds {value!r}: give a flat list of labels.")
-            if is_missing(value) or self._rank_of.setdefault(value, rank) != rank:
+            if is_missing(value) or rank_of.setdefault(value, rank) != rank:
                 raise ValueError(
                     f"levels holds {value!r}, which is missing or repeated: list each level once."
                 )
@@ -60,6 +61,18 @@ class Levels:
         if len(shown) > 12:
             shown[9:-2] = ["..."]
         return f"[{', '.join(shown)}]"
+
+    def require_direction(self, needed_by: Iterable[str]) -> None:
+        """Refuse the first of these options, if it is not known which level is the higher."""
+        for option in () if self.has_direction else needed_by:
+            raise ValueError(
+                f"{option} depends on which of the labels {self} is the higher, and nothing states "
+                "that: list them, lowest first, in levels=."
+            )
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.values.tolist())
 
     @cached_property
     def sorting(self) -> Array:
@@ -115,9 +128,9 @@ class Levels:
         """Return each label's rank, and a mask of the labels that are levels."""
         if self.numeric and labels.dtype.kind in "biuf":
             return self._numeric_ranks(labels)
-        items = labels if labels.dtype.kind in "mM" else labels.tolist()
-        found = map(self._rank_of.get, items, itertools.repeat(-1))
-        rank = np.fromiter(found, np.int32, len(labels))
+        items = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
+        rank_of = {label: self._lookup.find(label) for label in set(items)}
+        rank = np.fromiter(map(rank_of.get, items, itertools.repeat(-1)), np.int32, len(labels))
         return rank, rank >= 0
 
     def spans(self, y: ArrayLike, name: str = "y") -> tuple[Ranks, Ranks | None]:
@@ -147,22 +160,14 @@ class Levels:
         If every label is a number that a level spells, such as 1 for "1", the labels are read as
         those levels. Otherwise they are read as ranks.
         """
-        rank_of_number = {
-            as_numeral(level): rank for rank, level in enumerate(self.values.tolist())
-        }
         found, label_index = np.unique(labels, return_inverse=True)
-        if not all(label in rank_of_number for label in found.tolist()):
-            try:
-                return Levels(range(len(self))).ranks(labels, name)
-            except ValueError as error:
-                raise ValueError(f"{error} Here, ranks stand for the levels {self}.") from None
-        ranks = np.array([rank_of_number[label] for label in found.tolist()], np.int32)
-        if (ranks != found).any() and np.isin(found, range(len(self))).all():
-            warn(
-                f"{name} holds numbers that could be the levels {self} or their ranks. They are "
-                "read as the levels that they spell: give levels= as numbers, to leave no doubt."
-            )
-        return ranks[label_index]
+        ranks, are_spelt = self._look_up(found)
+        if are_spelt.all():
+            return np.asarray(ranks[label_index])
+        try:
+            return Levels(range(len(self))).ranks(labels, name)
+        except ValueError as error:
+            raise ValueError(f"{error} Here, ranks stand for the levels {self}.") from None
 
     def _numeric_ranks(self, labels: Array) -> tuple[Ranks, Array]:
         """Return each numeric label's rank, and a mask of the labels that are levels."""
@@ -180,12 +185,19 @@ class Levels:
         """Build the error for a label that is not a level."""
         if is_missing(label):
             return missing_label_error(name, row, label)
-        return ValueError(
+        message = (
             f"{name} is {as_python(label)!r} at row {row}, but the levels are {self}. Correct the "
             "label, or list every label, lowest first, in levels=."
         )
+        if isinstance(as_python(label), int) and label in range(len(self)):
+            message += (
+                " scikit-learn's voting, stacking, bagging and cross_val_predict renumber labels "
+                "in sorted order before fit: give those tools the ranks 0..K-1, and no levels=."
+            )
+        return ValueError(message)
 
 
 def missing_label_error(name: str, row: int, label: object) -> ValueError:
     """Build the error for a row without a label."""
-    return ValueError(f"{name} is {label} at row {row}: drop the rows that have no label.")
+    shown = str(label).strip() or "blank"
+    return ValueError(f"{name} is {shown} at row {row}: drop the rows that have no label.")

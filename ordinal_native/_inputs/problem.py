@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .._common.array_types import Array
-from .column_arguments import positions
-from .features import Features, check_category_codes, group_numbers
+from .features import Features, group_numbers
 from .levels import Levels
+from .missing_values import MissingValues
 from .rows import Rows
 
 MAX_GROUP_THRESHOLDS = 100_000  # training keeps those of every round
@@ -28,6 +28,7 @@ class Problem:
     subjects: Array | None = None  # fit's ``groups``: a number for each row of `train.source`
     column_names: list[str] | None = None  # for LightGBM
     group_column: int | None = None  # whose categories have thresholds of their own
+    missing: MissingValues | None = None  # None leaves missing values to LightGBM
 
     @property
     def held_out(self) -> list[Rows]:
@@ -82,13 +83,6 @@ class Problem:
         """Return the problem of training once: on all rows if it `refits`."""
         train = self.all_rows if self.refits else self.train
         return replace(self, train=train, valid=(), before_hold_out=None, refits=False)
-
-    def with_categorical_feature(self, columns: object) -> Self:
-        """Add the columns that a ``categorical_feature`` lists to the unordered ones."""
-        added = {*positions(columns, self.features, "categorical_feature")}
-        added -= {*self.unordered_columns}
-        check_category_codes(self.features, added, self.train.source)
-        return replace(self, unordered_columns=sorted({*self.unordered_columns, *added}))
 
     def with_thresholds_by(self, column: object) -> Self:
         """Put each row in the group of its category in that column."""

@@ -6,14 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
-from .._common.messages import warn
 from .arrays import as_numbers, check_length
-from .doubtful_input import warn_if_misaligned
+from .mistakes import check_aligned
 from .tables import TableLike
 
 Clip: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
-
-_FEWEST_TO_SUSPECT = 20  # so many unsorted numbers, one for each row, are hardly meant for all rows
 
 
 class Queries(NamedTuple):
@@ -47,34 +44,21 @@ def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows:
     """Read numbers for all of the `rows` of X, or for each of them."""
     shape = np.shape(given)
     if not per_row:
-        return Queries(_shared(given, name, shape, rows), is_single=not shape)
+        if len(shape) > 1 and shape[1:] != (1,):
+            raise ValueError(
+                f"{name} has shape {shape}: give one list for all rows, or add per_row=True if "
+                "each row has its own."
+            )
+        return Queries(as_numbers(given, name), is_single=not shape)
     if len(shape) not in (1, 2) or shape[0] != rows:
         raise ValueError(
             f"{name} has shape {shape}, but X has {rows} rows: with per_row=True, give shape "
             f"({rows},) or ({rows}, m)."
         )
-    warn_if_misaligned(X, given, name)
+    check_aligned(X, given, name)
     columns = [given] if len(shape) == 1 else list(np.asanyarray(given).T)
     numbers = np.array([as_numbers(column, name) for column in columns])
     return Queries(numbers.reshape(len(columns), rows).T, is_single=len(shape) == 1)
-
-
-def _shared(given: ArrayLike, name: str, shape: tuple[int, ...], rows: int) -> Floats:
-    """Read numbers that are for every row, and warn if they look like each row's own."""
-    if len(shape) > 1 and shape[1:] != (1,):
-        raise ValueError(
-            f"{name} has shape {shape}: give one list for all rows, or add per_row=True if each "
-            "row has its own."
-        )
-    numbers: Floats = as_numbers(given, name)
-    if len(numbers) == rows > 1:
-        is_grid = (numbers[1:] > numbers[:-1]).all() or (numbers[1:] < numbers[:-1]).all()
-        if len(shape) == 2 or (rows >= _FEWEST_TO_SUSPECT and not is_grid):
-            warn(
-                f"{name} has one number for each row of X, but every row is asked about all of "
-                f"them, which gives shape ({rows}, {rows}). Add per_row=True for each row's own."
-            )
-    return numbers
 
 
 def read_clip(clip: Clip, X: TableLike, rows: int) -> Queries:
@@ -90,7 +74,7 @@ def read_clip(clip: Clip, X: TableLike, rows: int) -> Queries:
         numbers = as_numbers(open_end if end is None else end, name)
         if np.ndim(end):  # type: ignore[arg-type]
             check_length(numbers, name, rows, "X")
-            warn_if_misaligned(X, end, name)
+            check_aligned(X, end, name)
         one = Queries(numbers[:, None] if len(numbers) != 1 else numbers)
         is_wrong = np.isnan(one.numbers) | (one.numbers == -open_end)
         one.refuse(is_wrong, name, f"give a number, or {open_end} for no bound")

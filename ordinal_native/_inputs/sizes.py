@@ -55,10 +55,17 @@ def _size_column(relative_to: object, features: Features) -> int:
 
 
 def read_sizes(
-    data: Encoded, column: int, features: Features, name: str, rows: slice | Array = slice(None)
+    data: Encoded,
+    column: int,
+    features: Features,
+    name: str,
+    rows: slice | Array = slice(None),
+    weight: Array | None = None,
 ) -> Floats:
     """Return each row's size. `rows` says where these rows stand in the table called `name`."""
     sizes = column_of(data, column).astype(np.float64)
+    if weight is not None:
+        sizes[weight == 0] = 1  # such rows are left out
     is_valid = (sizes > 0) & (sizes < np.inf)
     if not is_valid.all():
         place = int(is_valid.argmin())

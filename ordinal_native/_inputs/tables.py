@@ -1,7 +1,6 @@
 """The forms in which users give X, and their conversion to matrices of floats."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,8 +10,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._common.array_types import FLOAT_TYPES, Array
-from .cells import show_bad_cell
-from .frames import Column, Frame
+from .cells import PLAIN_TYPES
+from .frames import ArrayColumn, Column, Frame
 
 # An array, a nested list, a SciPy sparse matrix, a pandas or polars frame, or an Arrow table.
 TableLike: TypeAlias = object
@@ -42,36 +41,38 @@ Encoded: TypeAlias = "NumericColumns | Array | Sparse"
 
 
 def as_table(X: TableLike) -> Table:
-    """Convert X to a `Frame`, a real 2D array in its own dtype, or a CSR matrix."""
+    """Convert X to a `Frame`, a 2D array in its own dtype, or a CSR matrix."""
     if isinstance(X, list) or type(X) is np.ndarray:
         array = np.asarray(X)  # the usual case skips check_array, which is slower than predicting
-        if _is_real_array(array) and array.ndim == 2 and array.shape[1] and array.dtype.isnative:
-            return array
+        if array.ndim == 2 and array.shape[1] and array.dtype.isnative:
+            if array.dtype == object and PLAIN_TYPES.issuperset(map(type, array.flat)):
+                return array.astype(np.float64)
+            if array.dtype.kind in "biufmMOU":
+                return array
+        X = array
     frame = None if isinstance(X, np.ndarray) else Frame.of(X)
     if frame is not None:
         if not frame.names:
             raise ValueError("X has no columns: give at least one feature.")
         return frame
     is_mapping = isinstance(X, Mapping) and not sparse.issparse(X)
-    if is_mapping or Column.of(X) is not None or _is_flat_objects(X):
+    is_flat_objects = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "OU"
+    if is_mapping or is_flat_objects or Column.of(X) is not None:
         error = TypeError if is_mapping else ValueError
         raise error(
-            f"X is a {type(X).__name__} without rows and columns. Reshape your data: give a frame "
-            "or a 2D array, such as pd.DataFrame([row]) for one row or to_frame() for one feature."
+            "X has no rows and columns. Reshape your data: give a frame or a 2D array, such as "
+            "pd.DataFrame(records) for dicts or to_frame() for one feature."
         )
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(_float_type(X.dtype)), np.nan)
-    try:
-        matrix = check_array(
-            X,
-            accept_sparse="csr",
-            dtype=None if _is_real_array(X) else [np.float64, np.float32],
-            ensure_all_finite=False,
-            ensure_min_samples=0,
-            input_name="X",
-        )
-    except (ValueError, TypeError) as error:
-        raise _not_numbers_error(X, error) from None
+    matrix = check_array(
+        X,
+        accept_sparse="csr",
+        dtype=None if isinstance(X, np.ndarray) and is_real(X) else [np.float64, np.float32],
+        ensure_all_finite=False,
+        ensure_min_samples=0,
+        input_name="X",
+    )
     if isinstance(matrix, np.ndarray):
         return np.asarray(matrix)
     rows: Sparse = sparse.csr_matrix(matrix)
@@ -81,28 +82,17 @@ def as_table(X: TableLike) -> Table:
     return rows
 
 
-def _not_numbers_error(X: TableLike, error: Exception) -> Exception:
-    """Reword the error of a failed conversion, if a cell that is not a number caused it."""
-    if not re.search("convert string|must be a string or a real number", str(error)):
-        return error
-    cells = np.asarray(X, dtype=object)
-    if any(isinstance(row, Mapping) for row in cells.ravel()[:1]) and cells.ndim == 1:
-        return TypeError("X is a list of dicts: give a frame, such as pd.DataFrame(X).")
-    columns = enumerate(cells.reshape(len(cells), -1).T)
-    places = (f" (column {i} is {bad})" for i, column in columns if (bad := show_bad_cell(column)))
-    return type(error)(
-        f"X holds text or other objects{next(places, '')}, but an array can hold only numbers "
-        f"({error}): give a frame, whose text columns are categories, such as "
-        "pd.DataFrame(rows, columns=names)."
-    )
+def is_real(table: Table) -> bool:
+    """Return whether a table is an array or a sparse matrix of real numbers."""
+    return not isinstance(table, Frame) and table.dtype.kind in "biuf"
 
 
-def _is_real_array(X: object) -> bool:
-    return isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
-
-
-def _is_flat_objects(X: object) -> bool:
-    return isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "OU"
+def columns_to_read(table: Table, positions: Iterable[int]) -> dict[int, ArrayColumn]:
+    """Return a table's columns by position. Of a table that `is_real`, return only these."""
+    if isinstance(table, Frame):
+        return dict(enumerate(table.columns()))
+    chosen = positions if is_real(table) else range(table.shape[1])
+    return {i: ArrayColumn(column_of(table, i), i) for i in chosen}
 
 
 def _float_type(*dtypes: np.dtype[np.generic]) -> type[np.floating]:
@@ -137,6 +127,20 @@ def column_of(data: Encoded, position: int) -> Array:
     if isinstance(data, np.ndarray):
         return data[:, position]
     return data[:, [position]].toarray()[:, 0]
+
+
+def with_columns(data: Encoded, replaced: Mapping[int, Array]) -> Encoded:
+    """Return the table with other values in some columns. A dense one shares the rest."""
+    if not replaced:
+        return data
+    if isinstance(data, np.ndarray | NumericColumns):
+        return NumericColumns([replaced.get(i, column_of(data, i)) for i in range(data.shape[1])])
+    others = data.astype(np.float64)
+    others.data[np.isin(others.indices, [*replaced])] = 0
+    rows = data.shape[0]
+    places = np.tile(np.arange(rows), len(replaced)), np.repeat([*replaced], rows)
+    new: Sparse = sparse.csr_matrix((np.concatenate([*replaced.values()]), places), data.shape)
+    return sparse.csr_matrix(others + new)
 
 
 def select_columns(data: Encoded, positions: Array) -> Encoded:

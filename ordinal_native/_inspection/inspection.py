@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._common.array_types import Array, Floats
-from .._common.messages import warn
 from .._frontends.estimator import Estimator, batches_for
 from .._inputs.arrays import check_length
 from .._inputs.bins import Bins, read_bounds, read_numbers
-from .._inputs.doubtful_input import warn_if_misaligned
-from .._inputs.features import Key
-from .._inputs.tables import Encoded, Matrix, TableLike, column_of, to_matrix
+from .._inputs.features import Features, Key
+from .._inputs.mistakes import check_aligned
+from .._inputs.tables import Encoded, TableLike, column_of, to_matrix, with_columns
 from .._inputs.target import Target
+from .._inputs.training_columns import ColumnOptions, Survey, TrainingColumns
 from .._models.batches import Batch
 from .._models.model import Model
 
@@ -56,18 +56,24 @@ class Inspection:
         self.is_numeric = isinstance(self.model.levels, Bins)  # as a regressor's outcome is
         if len(self) == 0:
             raise ValueError("X has no rows: give at least one.")
-        if self.model.needs_offset:
-            warn(
-                "This model was fitted with init_score, which plots and diagnostics leave out. "
-                "Fit it with the offset as a feature to check it here."
-            )
 
     def __len__(self) -> int:
         return int(self.batches.table.shape[0])
 
     @cached_property
+    def _features(self) -> Features:
+        """The model's features, with X's own categories in the columns where it has none."""
+        known = self.model.features
+        if all(known.categories):
+            return known
+        table, options = known.matched(self.batches.table), ColumnOptions()
+        return (
+            TrainingColumns.of(Survey.of(table, None, options), options).continuing(known).features
+        )
+
+    @cached_property
     def _data(self) -> Encoded:
-        return self.model.features.encode(self.batches.table)
+        return self._features.encode(self.batches.table)
 
     def ranks(self, y: ArrayLike) -> Array:
         """Return the rank of each row's outcome."""
@@ -90,7 +96,7 @@ class Inspection:
 
     def _checked_against_x(self, values: Array, y: ArrayLike) -> Array:
         check_length(values, "y", len(self), "X")
-        warn_if_misaligned(self._given, y, "y")
+        check_aligned(self._given, y, "y")
         return values
 
     def tails(self, y: ArrayLike) -> Floats:
@@ -119,7 +125,7 @@ class Inspection:
 
     def feature_at(self, position: int) -> Feature:
         """Return a column. Its categories are training's or, for numeric codes, the rows' own."""
-        features, values = self.model.features, column_of(self._data, position).astype(np.float64)
+        features, values = self._features, column_of(self._data, position).astype(np.float64)
         known = dict(zip(features.category_columns or [], features.categories, strict=False))
         categories: dict[float, Key] | None = None
         if position in known:
@@ -170,16 +176,6 @@ class Inspection:
             matrix = to_matrix(data, chosen).astype(np.float64)
             for setting in settings:
                 values = np.broadcast_to(setting, len(self))[chosen]
-                varied = _with_column(matrix, feature.position, values)
+                varied = with_columns(matrix, {feature.position: values})
                 answers.append(answer(Batch(self.model, varied, self.batches.threads, rows=chosen)))
             yield np.array(answers)
-
-
-def _with_column(matrix: Matrix, position: int, values: Floats) -> Matrix:
-    """Return the matrix with other values in one column. The given one is overwritten there."""
-    if isinstance(matrix, np.ndarray):
-        matrix[:, position] = values
-        return matrix
-    matrix.data[matrix.indices == position] = 0
-    places = np.arange(len(values)), np.full(len(values), position)
-    return matrix + sparse.csr_matrix((values, places), matrix.shape)

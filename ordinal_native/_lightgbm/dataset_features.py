@@ -7,13 +7,17 @@ import weakref
 from collections.abc import Iterator, Mapping
 
 import lightgbm as lgb
+import numpy as np
 
+from .._common.array_types import Array
 from .._inputs.column_arguments import positions
-from .._inputs.features import Features, TrainingColumns, category_key, check_category_codes
+from .._inputs.features import Features, category_key
 from .._inputs.frames import Frame
-from .._inputs.tables import as_table, to_matrix
+from .._inputs.missing_values import MissingValues
+from .._inputs.tables import as_table, is_real, to_matrix
+from .._inputs.training_columns import ColumnOptions, TrainingColumns
 from . import private_api
-from .parameters import with_main_names
+from .parameters import column_options, with_main_names
 
 # The results of `describe`, kept because a Dataset may free its table once it is constructed.
 _DESCRIBED: weakref.WeakKeyDictionary[lgb.Dataset, TrainingColumns] = weakref.WeakKeyDictionary()
@@ -33,41 +37,52 @@ def describe(
     `earlier` holds the features of a model that is being continued, whose categories keep their
     codes.
     """
-    if private_api.is_built(dataset) and dataset in _DESCRIBED:
+    is_built = private_api.is_built(dataset)
+    if is_built and dataset in _DESCRIBED:
         return _DESCRIBED[dataset]
     if dataset.reference is not None:
         return describe(dataset.reference, params, earlier)
-    categories = [list(map(category_key, values)) for values in dataset.pandas_categorical or []]
-    if holds_table(dataset):
-        table = as_table(dataset.data)
-        described = TrainingColumns.of(table)
-        described.check_text(table.shape[0], table)
-        features, unordered, _ = described
-        categories = categories or ([] if earlier is None else earlier.categories)
-        if len(categories) == len(features.categories):
-            features = dataclasses.replace(features, categories=categories)
-    elif private_api.is_built(dataset):
-        category_columns: list[int] | None = None if categories else []  # None means unknown
-        features = Features(dataset.num_feature(), None, categories, category_columns)
-        unordered = []
-    else:
+    if not (is_built or holds_table(dataset)):
         return None
+    given = dataset.get_feature_name() if is_built else dataset.feature_name
+    is_named = not isinstance(given, str) and [*given] != [f"Column_{i}" for i in range(len(given))]
+    all_params = with_main_names(dataset.params or {}) | dict(params)
+    if not isinstance(dataset.categorical_feature, str):
+        all_params.pop("categorical_feature", None)
+    options = column_options(all_params, dataset.categorical_feature, given if is_named else None)
+    if is_built:
+        columns = _as_built(dataset, options)
+    else:
+        weight: Array | None = None if dataset.weight is None else np.asarray(dataset.weight)
+        columns, data = TrainingColumns.read(as_table(dataset.data), weight, options, earlier)
+        rows = np.arange(data.shape[0]) if weight is None else np.flatnonzero(weight)
+        columns = columns.with_values(data, rows, options)
+    if columns.features.names is None:
+        columns = columns._replace(features=columns.features.renamed(options.feature_name))
+    _DESCRIBED[dataset] = columns
+    return columns
 
-    given = dataset.get_feature_name() if private_api.is_built(dataset) else dataset.feature_name
-    named = features
-    if not isinstance(given, str) and list(given) != [f"Column_{i}" for i in range(len(given))]:
-        named = dataclasses.replace(features, names=list(given))
-    categorical: object = dataset.categorical_feature
-    if isinstance(categorical, str) and not unordered:
-        all_params = with_main_names(dataset.params or {}) | dict(params)
-        categorical = all_params.get("categorical_feature")
-    if categorical is not None and not (isinstance(categorical, str) and categorical == "auto"):
-        unordered = positions(categorical, named, "categorical_feature", lenient=True)
-    if features.names is None and named.names is not None:
-        names = [name.replace(" ", "_") for name in named.names]
-        features = dataclasses.replace(named, names=names)
-    _DESCRIBED[dataset] = TrainingColumns(features, unordered, [])
-    return _DESCRIBED[dataset]
+
+def _as_built(dataset: lgb.Dataset, options: ColumnOptions) -> TrainingColumns:
+    """Describe a Dataset that LightGBM has read by its own rules."""
+    listed = dataset.pandas_categorical or []
+    categories = [list(map(category_key, values)) for values in listed]
+    features = Features(dataset.num_feature(), None, categories, None if categories else [])
+    features = dataclasses.replace(features, is_read_alike_by_lightgbm=categories == listed)
+    unordered: set[int] = set()
+    if holds_table(dataset) and isinstance(table := as_table(dataset.data), Frame):
+        types = dict(enumerate(column.type for column in table.columns()))
+        unordered = {i for i, one in types.items() if one == "unordered"}
+        with_categories = [i for i, one in types.items() if one in ("unordered", "ordered")]
+        features = dataclasses.replace(
+            features, names=table.names, category_columns=with_categories
+        )
+    for given in options.categorical_features:
+        unordered |= {
+            *positions(given, features.renamed(options.feature_name), "categorical_feature")
+        }
+    missing = None if options.reads_missing_as_zero else MissingValues.unknown(features.count)
+    return TrainingColumns(features, sorted(unordered), missing)
 
 
 @contextlib.contextmanager
@@ -88,18 +103,16 @@ def _as_matrix(dataset: lgb.Dataset, described: TrainingColumns) -> Iterator[Non
     """Temporarily replace one Dataset's table by a numeric matrix."""
     original_data, original_categorical = dataset.data, dataset.categorical_feature
     features = described.features
-    table = as_table(original_data)
-    if isinstance(table, Frame):
-        dataset.data = to_matrix(features.encode(table))
-        dataset.pandas_categorical = features.categories or None
-    else:  # any categories are codes already
-        features.check_columns(table)
-        dataset.data = to_matrix(table)
+    table = features.matched(as_table(original_data))
+    if isinstance(table, Frame) or features.takes_arrays or not is_real(table):
+        dataset.data = to_matrix(described.filled(features.encode(table)))
+    else:  # its categories are codes already
+        dataset.data = to_matrix(described.filled(table))
+    dataset.pandas_categorical = features.categories or None
     if isinstance(dataset.feature_name, str):
         dataset.feature_name = features.stored_names or "auto"
     if dataset.reference is None:
         dataset.categorical_feature = described.unordered
-        check_category_codes(features, described.unordered, dataset.data)
     try:
         yield
     finally:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._common.array_types import Array, Floats, Ranks
 from .._inputs.arrays import as_offset, as_vector, as_weight
-from .._inputs.doubtful_input import warn_if_misaligned
+from .._inputs.given_rows import GivenRows
 from .._inputs.labels import distinct_labels, stated_levels, training_levels
 from .._inputs.levels import Levels
 from .._inputs.target import Target
@@ -84,15 +84,18 @@ def _read_labels(
 ) -> tuple[Levels, Ranks]:
     """Return the levels and ranks. Labels that LightGBM would misread are replaced."""
     given, what = _labels(dataset, name), f"The label of {name}"
+    if holds_table(dataset) and not private_api.is_built(dataset):
+        fields = vars(dataset)
+        rows = GivenRows(dataset.data, given, fields["weight"], offset=fields["init_score"])
+        _, given, fields["weight"], _, fields["init_score"], _ = rows.paired(f" of {name}")
     values, stated = as_vector(given, what), stated_levels(given, levels)
-    warn_if_misaligned(dataset.data, given, what)
     is_numeric = values.dtype.kind in "biuf"
     found = training_levels(stated, lambda: distinct_labels(values, what), what, values)
     if is_numeric and all(isinstance(level, str) for level in found.values):
         rank = found.ranks_in_booster(values, what)
     else:
         rank = found.ranks(values, what)
-    can_stay = is_numeric and values is given and stored_levels(found) is found
+    can_stay = is_numeric and values is dataset.label and stored_levels(found) is found
     if not can_stay or dataset in _REPLACED:
         stored = stored_levels(found).values.astype(np.float32)[rank]
         dataset.set_label(stored)

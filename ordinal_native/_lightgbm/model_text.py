@@ -40,6 +40,11 @@ def starts_like_model(text: str) -> bool:
     return "tree\n".startswith(text[:5])
 
 
+def without_tree_sizes(text: str) -> str:
+    """Remove the optional line of the trees' lengths in bytes, which an edit would falsify."""
+    return re.sub(r"\ntree_sizes=.*", "", text, count=1)
+
+
 def with_base(text: str, base: float) -> str:
     """Add a base score to the first tree's values, where LightGBM's own objectives put theirs."""
 
@@ -47,8 +52,7 @@ def with_base(text: str, base: float) -> str:
         key, values = line.groups()
         return key + " ".join(repr(float(value) + base) for value in values.split())
 
-    text = re.sub(r"\ntree_sizes=.*", "", text)  # these lengths in bytes would no longer be right
-    through_first_tree, separator, rest = text.partition("\nshrinkage=")
+    through_first_tree, separator, rest = without_tree_sizes(text).partition("\nshrinkage=")
     value_lines = r"(\n(?:leaf_value|leaf_const|internal_value)=)(.*)"
     return re.sub(value_lines, add_base, through_first_tree) + separator + rest
 
@@ -89,9 +93,12 @@ def read_trees(*texts: str) -> TreeArrays:
     )
 
 
-def ignores_missing(text: str) -> bool:
-    """Return whether the model was trained with ``use_missing=False``, so reads NaN as 0."""
-    return text.startswith("\n[use_missing: 0]", text.rfind("\n[use_missing:"))
+def could_split(text: str) -> bool:
+    """Return whether training had a feature that varies, and enough rows for two leaves."""
+    ranges = text.partition("\nfeature_infos=")[2].partition("\n")[0].split()
+    in_leaf = re.findall(r"\n\[min_data_in_leaf: (\d+)", text)
+    varies = any(not re.fullmatch(r"none|\[(.*):\1\]", one) for one in ranges)
+    return varies and read_covers(text).sum() >= 2 * int(in_leaf[0])
 
 
 def split_features(text: str) -> Array:

@@ -1,16 +1,16 @@
 """LightGBM's parameters: under their main names, and checked once."""
 
 import dataclasses
+import difflib
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from lightgbm.basic import LightGBMError
 
-from .._common.messages import warn
+from .._inputs.training_columns import ColumnOptions
 from .._loss.likelihood import METRIC_NAME
-from .._probabilities.rank_metrics import reported_names
+from .._probabilities.rank_metrics import distinct_metrics
 from . import private_api
 
 Params: TypeAlias = dict[str, Any]
@@ -18,7 +18,7 @@ Params: TypeAlias = dict[str, Any]
 # LightGBM's ways to say that there is no built-in objective or metric.
 _NAMES_FOR_NONE = ("none", "null", "custom", "na")
 # Parameters that only LightGBM's own objectives read, with their defaults.
-_IGNORED_DEFAULTS = {
+_IGNORED_DEFAULTS: Params = {
     "pos_bagging_fraction": 1,
     "neg_bagging_fraction": 1,
     "sigmoid": 1,
@@ -27,37 +27,51 @@ _IGNORED_DEFAULTS = {
     "poisson_max_delta_step": 0.7,
     "tweedie_variance_power": 1.5,
     "reg_sqrt": False,
+    "label_gain": "",
+    "lambdarank_norm": True,
+    "lambdarank_truncation_level": 30,
+    "lambdarank_position_bias_regularization": 0,
 }
 # These may name columns, so `column_arguments.py` checks them, and not LightGBM's parser.
 _COLUMN_PARAMS = {"categorical_feature", "interaction_constraints", "monotone_constraints"}
 
 
-class ParameterError(ValueError, LightGBMError):
-    """A value that LightGBM refuses. Programs may catch it as either kind."""
-
-
 def with_main_names(params: Mapping[str, object]) -> Params:
-    """Copy the parameters under their main names, and drop those that are None.
-
-    A main name overrides its aliases, and an earlier alias a later one.
-    """
+    """Copy the parameters under their main names, and drop those that are None."""
     used_name: dict[str, str] = {}
     for name, value in params.items():
-        if value is None:
-            continue
-        main = private_api.main_names().get(name, name)
-        earlier = used_name.setdefault(main, name)
-        if earlier != name:
-            winner, loser = (name, earlier) if name == main else (earlier, name)
-            used_name[main] = winner
-            warn_if_different(winner, params[winner], loser, params[loser])
+        if value is not None:
+            earlier = used_name.setdefault(private_api.main_names().get(name, name), name)
+            check_aliases_agree(name, value, earlier, params[earlier])
     return {main: params[name] for main, name in used_name.items()}
 
 
-def warn_if_different(name: str, value: object, loser: str, lost: object) -> None:
-    """Warn if `name` overrides `loser`, an alias of the same parameter, with another value."""
-    if not np.array_equal(np.asarray(value, object), np.asarray(lost, object)):
-        warn(f"{name}={value!r} overrides {loser}={lost!r}, the same parameter: give only one.")
+def check_aliases_agree(name: str, value: object, alias: str, other: object) -> None:
+    """Refuse two names of one parameter with different values."""
+    if name != alias and not np.array_equal(np.asarray(value, object), np.asarray(other, object)):
+        raise ValueError(
+            f"{alias}={other!r} and {name}={value!r} set the same parameter: give only one."
+        )
+
+
+def check_names(names: Iterable[str], owner: str = "", own_names: Iterable[str] = ()) -> None:
+    """Refuse a name that LightGBM does not know, and suggest one of its own or of an `owner`."""
+    for name in (name for name in names if name not in private_api.main_names()):
+        known = [*({*own_names} - {name}), *private_api.main_names()]
+        guess = "".join(f" Did you mean {x}?" for x in difflib.get_close_matches(name, known, 1))
+        raise ValueError(f"{name} is not a parameter of {owner and f'{owner} or '}LightGBM.{guess}")
+
+
+def column_options(
+    params: Params, categorical_feature: object, feature_name: Sequence[str] | str | None
+) -> ColumnOptions:
+    """Gather the arguments, and the parameters by main name, that bear on reading the columns."""
+    return ColumnOptions(
+        (categorical_feature, params.get("categorical_feature")),
+        params.get("monotone_constraints"),
+        feature_name,
+        is_set(params.get("zero_as_missing")) or not is_set(params.get("use_missing", True)),
+    )
 
 
 def is_set(value: object) -> bool:
@@ -73,7 +87,7 @@ def metric_list(metric: str | Iterable[str]) -> list[str]:
 def check_rounds(rounds: object, name: str) -> None:
     """Refuse a number of rounds that is not a positive integer."""
     if not (isinstance(rounds, numbers.Integral) and int(rounds) > 0):
-        raise ParameterError(f"{name}={rounds!r} is not valid: give a whole number of at least 1.")
+        raise ValueError(f"{name}={rounds!r} is not valid: give a whole number of at least 1.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,16 +107,17 @@ class Settings:
         """
         params = dict(params)
         names = metric_list(params.pop("metric", None) or METRIC_NAME)
-        metrics = reported_names(name for name in names if name.lower() not in _NAMES_FOR_NONE)
+        metrics = distinct_metrics(name for name in names if name.lower() not in _NAMES_FOR_NONE)
         user_names = {private_api.main_names().get(name, name): name for name in spelled}
         _check_ordinal(params.pop("objective", "none"), params)
+        check_names(params)
         _check_values(params, user_names)
         threads = max(int(params.pop("num_threads", 0)), 0) or None
         return cls(params | {"metric": "none"}, metrics, threads)
 
     def with_metrics_first(self, names: Iterable[str]) -> Self:
         """Return a copy with these metrics first, where early stopping looks."""
-        return dataclasses.replace(self, metrics=reported_names([*names, *self.metrics]))
+        return dataclasses.replace(self, metrics=distinct_metrics([*names, *self.metrics]))
 
     def changed(self, **params: object) -> Self:
         """Return a copy with these LightGBM parameters replaced, without checking them."""
@@ -110,7 +125,7 @@ class Settings:
 
 
 def _check_ordinal(objective: object, params: Params) -> None:
-    """Refuse parameters that an ordinal objective cannot honour, and warn of those it ignores."""
+    """Refuse parameters that an ordinal objective cannot honour, or would ignore."""
     if not (isinstance(objective, str) and objective.lower() in _NAMES_FOR_NONE):
         raise ValueError(
             f"objective={objective!r} would replace the ordinal objective: remove it. "
@@ -130,23 +145,23 @@ def _check_ordinal(objective: object, params: Params) -> None:
             "never sees the model's real scores: use 'gbdt'."
         )
     for name, default in _IGNORED_DEFAULTS.items():
-        if params.get(name, default) != default:
-            warn(f"{name}={params[name]!r} has no effect with an ordinal objective: remove it.")
+        if name in params and not np.array_equal(params[name], default):
+            raise ValueError(f"{name}={params[name]!r} is for another objective: remove it.")
 
 
 def _check_values(params: Params, user_names: Mapping[str, str]) -> None:
     """Have LightGBM parse the parameters before any work is done, and name those it refuses."""
     if "num_iterations" in params:
         check_rounds(params["num_iterations"], user_names.get("num_iterations", "num_iterations"))
-    if isinstance(params.get("num_threads"), numbers.Real):
-        params["num_threads"] = int(min(params["num_threads"], 1 << 16))
-    known = (params.keys() & private_api.main_names()) - _COLUMN_PARAMS
+    if isinstance(params.get("num_threads"), numbers.Integral):
+        params["num_threads"] = min(params["num_threads"], 1 << 16)
+    known = params.keys() - _COLUMN_PARAMS
     reason = private_api.parameter_error({name: params[name] for name in known})
     if reason is None:
         return
     culprits = [name for name in sorted(known) if private_api.parameter_error({name: params[name]})]
     listed = ", ".join(f"{user_names.get(name, name)}={params[name]!r}" for name in culprits)
-    raise ParameterError(
+    raise ValueError(
         f"LightGBM refuses {listed or 'these parameters together'} ({reason}): "
         "give a value that its list of parameters allows."
     )

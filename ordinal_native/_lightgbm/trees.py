@@ -1,7 +1,6 @@
 """The trees of one score, held as LightGBM's text, and what LightGBM computes from them."""
 
 import threading
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,7 @@ import lightgbm as lgb
 import numpy as np
 
 from .._common.array_types import Array, Floats
+from .._inputs.features import Features
 from .._inputs.tables import Matrix
 from .._native.runtime import thread_count
 from . import model_text, private_api
@@ -30,15 +30,16 @@ def infinite_score_error() -> ValueError:
 class Trees:
     """A model's text, and a plain ``lightgbm.Booster`` that is built from it on first use."""
 
-    def __init__(self, text: str, categories: Sequence[object]) -> None:
+    def __init__(self, text: str, features: Features) -> None:
         self.text = text  # without the categories
-        self._categories = categories
+        self._features = features
         self._lock = threading.Lock()  # `predict` stores its range of trees on the Booster
 
     @property
     def stock_text(self) -> str:
-        """The text with its line of categories, as LightGBM would write it."""
-        return model_text.with_categories(self.text, self._categories)
+        """The text with its line of categories, for the columns that the trees use."""
+        features = self._features.keeping_categories_of(model_text.split_features(self.text))
+        return model_text.with_categories(self.text, features.categories)
 
     @property
     def booster(self) -> lgb.Booster:

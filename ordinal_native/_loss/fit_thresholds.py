@@ -51,6 +51,7 @@ def fit_thresholds(
     scores = as_numbers(score, "score")
     check_finite(scores, "score")
     found = find_levels(y, levels)
+    found.require_direction(["score"])
     target = Target.read(found, y)
     check_length(target.lowest, "y", len(scores), "score")
     weights = as_weight(weight, "weight", len(target))

@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._common.array_types import Array, Floats
-from .._common.messages import first_few, warn
 from .._inputs.arrays import as_numbers, check_finite, check_length
 from .._inputs.bins import Bins, over_sizes
 from .._inputs.features import Features
 from .._inputs.frames import Frame
+from .._inputs.mistakes import check_aligned
 from .._inputs.rows import Rows
 from .._inputs.sizes import read_sizes
-from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, to_matrix
+from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, TableLike, to_matrix
 from .._inputs.target import Target
 from .._probabilities.decisions import expected_rank
 from .distributions import Distributions
@@ -47,13 +47,11 @@ class Batch:
         offset: Floats | None = None,
         tree_count: int | None = None,
         rows: slice | Array = _ALL_ROWS,
-        has_nan: Array | None = None,
     ) -> None:
         self.model, self.data, self.threads = model, data, threads
         self.offset = offset  # added to the main score
         self.tree_count = tree_count  # how many trees count, if the model is a `Score`
         self.rows = rows  # where these rows stand in the whole table
-        self._has_nan = has_nan
         self._sizes: Floats | None = None
         self._scores: Floats | None = None
         self._main_proba: Floats | None = None
@@ -81,8 +79,13 @@ class Batch:
     def scores(self) -> Floats:
         """Return the values of each of the model's `scores` for each row, shape (scores, n)."""
         if self._scores is None:
-            predictor = self.model.predictor
-            self._scores = predictor.scores(self.data, self.threads, self.tree_count, self._has_nan)
+            if self.offset is None and self.model.needs_offset:
+                raise ValueError(
+                    "This model was fitted with init_score, which its trees leave out: give these "
+                    "rows' offsets as init_score=, or 0 for none. Scorers, plots and diagnostics "
+                    "take no offsets, so for those, fit with the offset as a feature."
+                )
+            self._scores = self.model.predictor.scores(self.data, self.threads, self.tree_count)
             if self.offset is not None:
                 self._scores[0] += self.offset
         return self._scores
@@ -165,10 +168,11 @@ class Batches:
     tree_count: int | None = None
     extra_numbers_per_row: int = 0  # that the caller works on, beyond those of a prediction
 
-    def with_offset(self, init_score: ArrayLike | None) -> Self:
+    def with_offset(self, init_score: ArrayLike | None, X: TableLike) -> Self:
         """Check a user's offsets, one for each row or one for all, and add them to the score."""
         if init_score is None:
             return self
+        check_aligned(X, init_score, "init_score")
         offset, rows = as_numbers(init_score, "init_score"), self.table.shape[0]
         if np.ndim(init_score):
             check_length(offset, "init_score", rows, "X")
@@ -193,13 +197,10 @@ class Batches:
         return self if main is self.model else replace(self, model=main)
 
     def __iter__(self) -> Iterator[Batch]:
-        """Yield at least one batch; and after the last, warn of unexpected missing values."""
-        model, has_nan = self.model, np.zeros(self.model.features.count, bool)
+        """Yield at least one batch."""
         for data, rows in self._encoded_pieces():
             offset = None if self.offset is None else self.offset[rows]
-            yield Batch(model, data, self.threads, offset, self.tree_count, rows, has_nan)
-        if len(has_nan.nonzero()[0]):
-            _warn_of_missing_values(model, has_nan)
+            yield Batch(self.model, data, self.threads, offset, self.tree_count, rows)
 
     def collect(self, answer: Callable[[Batch], Array]) -> Array:
         """Join each batch's answer, which has a first axis for its rows, into one array."""
@@ -262,14 +263,3 @@ def _proba_after_each_tree(batch: Batch) -> Iterator[Floats]:
         for tree, values in zip(trees.tolist(), leaf_values, strict=True):
             scores[0] += values
             yield batch.with_scores(scores, tree_count=tree + 1).proba()
-
-
-def _warn_of_missing_values(model: Model, has_nan: Array) -> None:
-    """Warn of the flagged features that had no missing values in training."""
-    unexpected = np.flatnonzero(has_nan & model.predictor.reads_nan_as_zero).tolist()
-    if unexpected:
-        warn(
-            f"Column {first_few(map(model.features.name_of, unexpected))} of X has missing values, "
-            "but had none in training, so the trees read them as 0, or as the first of ordered "
-            "categories. Fill them in, or train on rows that have some."
-        )

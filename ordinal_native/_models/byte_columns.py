@@ -117,9 +117,15 @@ def _numeric_columns(
     chunk, threshold = np.divmod(cuts.of_splits[splits], _CUTS_PER_COLUMN)
     offset = 1 + chunk * _CUTS_PER_COLUMN
     # NaN gets the byte of 0.0 if the split has no missing type. Otherwise a missing value gets the
-    # byte that always goes left, or the one that always goes right.
-    zero_byte, outer_byte = (zero_code - offset).clip(0, 255), 255 * ~trees.missing_left[splits]
-    missing_byte = np.where(missing == MISSING_NONE, zero_byte, outer_byte)
+    # highest byte that all splits which send it left do send left, or else 255, which goes right.
+    # So splits that send it where some number goes share one column.
+    goes_left = trees.missing_left[splits] & (missing != MISSING_NONE)
+    chunks, chunk_of_split = number_distinct((feature << 32) + chunk)
+    left_byte = np.full(len(chunks), 255)
+    np.minimum.at(left_byte, chunk_of_split[goes_left], threshold[goes_left])
+    left_byte = left_byte[chunk_of_split]
+    own_byte = np.where(goes_left | (threshold < left_byte), left_byte, 255)
+    missing_byte = np.where(missing == MISSING_NONE, (zero_code - offset).clip(0, 255), own_byte)
     missing_code = zero_code * (missing == MISSING_ZERO)
     # Splits with equal clamps share a column.
     keys, clamp = number_distinct(

@@ -22,15 +22,13 @@ def contributions(
     output: Output | None = None,
     trees: range | None = None,
 ) -> Matrix:
-    """Explain an output; by default the main score or, without one, the mean.
+    """Explain an output; or with None the main score.
 
     The main score can be cut to a range of its `trees`.
     """
     mean_shares = None if output is None else batches.model.mean_shares
-    if output is None and batches.model.main is not None:
+    if output is None:
         batches = batches.of_main_score()
-    elif output is None:
-        output = Batch.means
     shares = _Shares(batches.model, trees, mean_shares)
     batches = replace(batches, extra_numbers_per_row=shares.numbers_per_row)
 

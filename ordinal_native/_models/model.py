@@ -15,6 +15,7 @@ from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.sizes import RelativeTo
 from .._inputs.tables import Sparse
+from .._lightgbm import model_text
 from .._native.distribution_kernels import Summariser
 from .._onnx.graph import Value
 from .._probabilities.kappa import KappaRule
@@ -132,7 +133,7 @@ class Model(abc.ABC):
         direct = self.relative_to or (None if main is None else main.groups)
         return None if direct is None else direct.column
 
-    @property
+    @cached_property
     def needs_offset(self) -> bool:
         """Whether the main score was trained with offsets, which predictions then need too."""
         main = self.main
@@ -142,6 +143,12 @@ class Model(abc.ABC):
     def uses_features(self) -> bool:
         """Whether predictions can differ between rows."""
         return any(score.uses_features for score in self.scores)
+
+    @property
+    def stored_features(self) -> Features:
+        """The features as they may leave the process: with no categories that are of no use."""
+        used = (column for score in self.scores for column in score.used_columns)
+        return self.features.keeping_categories_of(used)
 
     def changed(self, **fields: Any) -> Self:
         """Return a copy with other values in some fields, which must leave the scores as they are.
@@ -155,10 +162,10 @@ class Model(abc.ABC):
 
 
 def warn_if_unsplit(*models: Model) -> None:
-    """Warn if none of the models uses its features."""
-    if not any(model.uses_features for model in models):
+    """Warn if the models ignore X because no split was possible, and not because none helped."""
+    scores = [score for model in models for score in model.scores]
+    if not any(one.uses_features or model_text.could_split(one.trees.text) for one in scores):
         warn(
             "No tree could be split, so this is a thresholds-only model that ignores X. Give more "
-            "rows or features that vary, or lower min_gain_to_split, min_data_in_leaf and "
-            "min_sum_hessian_in_leaf."
+            "rows or features that vary, or lower min_data_in_leaf."
         )

@@ -14,21 +14,13 @@ class NativePredictor:
     def __init__(self, trees: TreeArrays, features: int) -> None:
         self._predictor = compiled(trees, features)
 
-    def sums(
-        self,
-        data: Array | list[Array],
-        spans: Array,
-        threads: int | None,
-        has_nan: Array | None = None,
-    ) -> Floats:
+    def sums(self, data: Array | list[Array], spans: Array, threads: int | None) -> Floats:
         """Return each row's sum over each range of trees, shape (len(spans), n).
 
         `data` is a matrix or a list of its columns, and `spans` holds int32 ranges of trees.
-        `has_nan` is an output: a feature's flag is set if the trees use that feature and it holds
-        NaN.
         """
         out = np.empty((len(spans), len(data[0] if isinstance(data, list) else data)))
         self._predictor.predict(
-            data, spans, out, runtime.simd_index(), runtime.thread_count(threads), has_nan
+            data, spans, out, runtime.simd_index(), runtime.thread_count(threads)
         )
         return out

@@ -89,6 +89,14 @@ class Score(Model):
         has_slopes = self.linear is not None and self.linear.varies
         return has_slopes or self.groups is not None or model_text.has_splits(self.trees.text)
 
+    @property
+    def used_columns(self) -> set[int]:
+        """The columns that a split, the linear start's categories or the thresholds depend on."""
+        effects = {} if self.linear is None else self.linear.effects
+        used = {column for column, (_, terms) in effects.items() if terms.any()}
+        used |= set() if self.groups is None else {self.groups.column}
+        return used | {*model_text.split_features(self.trees.text).tolist()}
+
     def named_parts(self) -> Sequence[tuple[object, Model]]:
         """List no parts."""
         return ()
@@ -114,6 +122,8 @@ class Score(Model):
         if model_text.has_linear_leaves(self.trees.text):
             raise ValueError("ONNX has no trees with linear leaves: fit without linear_tree=True.")
         score = tree_sum(x, model_text.read_trees(self.trees.text))
+        if self.trained_with_offset:
+            score += x.graph.add_vector_input("init_score")
         return score if self.linear is None else score + self.linear.score_in_onnx(x)
 
     def bounds_in_onnx(self, x: Value) -> Value:
@@ -156,7 +166,7 @@ class Score(Model):
             levels,
             features,
             LINKS[record["link"]],
-            Trees(record["trees"], features.categories),
+            Trees(record["trees"], features),
             np.array(record["thresholds_by_trees"]),
             Report(
                 record["best_iteration"],

@@ -10,7 +10,6 @@ from scipy import sparse
 from .._common.array_types import Array, Floats
 from .._inputs.tables import WIDEST_SPARSE, Encoded, to_floats, to_matrix
 from .._lightgbm import model_text
-from .._lightgbm.tree_arrays import MISSING_NONE
 from .._lightgbm.trees import infinite_score_error
 from .native_predictor import NativePredictor
 from .tree_explainer import TreeExplainer
@@ -35,16 +34,9 @@ class ScorePredictor:
         self._first_trees = np.cumsum([0, *(score.tree_count for score in scores)], dtype=np.int32)
         self.whole_spans = np.column_stack([self._first_trees[:-1], self._first_trees[1:]])
         self._native = None
-        # The features that had no missing values in training, so that the trees read NaN as 0.
-        self.reads_nan_as_zero = np.zeros(feature_count, bool)
         texts = [trees.text for trees in self._trees]
         if texts and not any(map(model_text.has_linear_leaves, texts)):
-            arrays = model_text.read_trees(*texts)
-            self._native = NativePredictor(arrays, feature_count)
-            if not model_text.ignores_missing(texts[0]):
-                expects_none = arrays.missing == MISSING_NONE
-                self.reads_nan_as_zero[arrays.feature[expects_none & ~arrays.by_category]] = True
-                self.reads_nan_as_zero[arrays.feature[~expects_none]] = False
+            self._native = NativePredictor(model_text.read_trees(*texts), feature_count)
 
     @cached_property
     def explainer(self) -> TreeExplainer:
@@ -54,31 +46,24 @@ class ScorePredictor:
             raise ValueError("There are no SHAP values for linear_tree=True: train without it.")
         return TreeExplainer(model_text.read_trees(*texts), model_text.read_covers(*texts))
 
-    def scores(
-        self, data: Encoded, threads: int | None, tree_count: int | None, has_nan: Array | None
-    ) -> Floats:
+    def scores(self, data: Encoded, threads: int | None, tree_count: int | None) -> Floats:
         """Return each score of each row, shape (scores, n).
 
-        A single score can be cut to its first `tree_count` trees. `has_nan` is as in `tree_sums`.
+        A single score can be cut to its first `tree_count` trees.
         """
         spans = self.whole_spans if tree_count is None else np.array([[0, tree_count]], np.int32)
-        values = self.tree_sums(data, spans, threads, has_nan)
+        values = self.tree_sums(data, spans, threads)
         for i, linear in self.linear_starts:
             linear.add_to(values[i], data, threads)
         return values
 
-    def tree_sums(
-        self, data: Encoded, spans: Array, threads: int | None, has_nan: Array | None = None
-    ) -> Floats:
-        """Return each row's sum over each span of trees, shape (spans, n).
-
-        The native predictor sets the flag in `has_nan` of each feature in which it meets NaN.
-        """
+    def tree_sums(self, data: Encoded, spans: Array, threads: int | None) -> Floats:
+        """Return each row's sum over each span of trees, shape (spans, n)."""
         if data.shape[0] == 0 or len(spans) == 0:
             return np.zeros((len(spans), data.shape[0]))
         is_wide_and_sparse = self._is_wide and sparse.issparse(data)
         if self._native is not None and not is_wide_and_sparse:
-            return self._native.sums(to_floats(data), spans, threads, has_nan)
+            return self._native.sums(to_floats(data), spans, threads)
         matrix, sums = to_matrix(data), []
         for start, stop in spans.tolist():
             owner = int(self._first_trees.searchsorted(start, "right")) - 1

@@ -15,11 +15,5 @@ class Predictor:
         values: ArrayLike,
     ) -> None: ...
     def predict(
-        self,
-        data: Array | list[Array],
-        spans: Array,
-        out: Floats,
-        level: int,
-        threads: int,
-        has_nan: Array | None = None,
+        self, data: Array | list[Array], spans: Array, out: Floats, level: int, threads: int
     ) -> None: ...

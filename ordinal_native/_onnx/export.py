@@ -57,7 +57,10 @@ def export(outputs: Mapping[str, tuple[Value, Sequence[int]]], input_width: int)
         helper.make_graph(
             [_node_proto(node) for node in nodes],
             "ordinal_native",
-            [helper.make_tensor_value_info(graph.input.name, FLOAT64, ["n", input_width])],
+            [
+                helper.make_tensor_value_info(graph.input.name, FLOAT64, ["n", input_width]),
+                *(helper.make_tensor_value_info(x, FLOAT64, ["n"]) for x in graph.vector_inputs),
+            ],
             [
                 helper.make_tensor_value_info(name, FLOAT64, ["n", *row_shape])
                 for name, (_, row_shape) in outputs.items()
@@ -84,6 +87,7 @@ def _described(model: onnx.ModelProto, features: Features, labels: Record) -> on
     entries = {
         **labels,
         "feature_names": features.names,
+        "time_columns": [i for i, kind in features.column_kinds if kind in ("date", "duration")],
         "category_columns": features.category_columns,
         "categories": [[_for_json(key) for key in keys] for keys in features.categories],
     }

@@ -79,10 +79,11 @@ class Node(NamedTuple):
 
 
 class Graph:
-    """Nodes and constants that start from one input, a float64 matrix."""
+    """Nodes and constants that start from a float64 matrix, and any vectors beside it."""
 
     def __init__(self, input_name: str) -> None:
         self.input = Value(self, input_name)
+        self.vector_inputs: list[str] = []
         self.nodes: list[Node] = []
         self.constants: dict[str, Array] = {}
 
@@ -91,6 +92,11 @@ class Graph:
         output = f"{operator}_{len(self.nodes)}"
         self.nodes.append(Node(operator, [*map(self._name_of, inputs)], output, attributes))
         return Value(self, output)
+
+    def add_vector_input(self, name: str) -> Value:
+        """Add an input with one number for each row, and return it with shape (n, 1)."""
+        self.vector_inputs.append(name)
+        return Value(self, name).op("Unsqueeze", np.ones(1, np.int64))
 
     def _name_of(self, operand: Operand) -> str:
         if isinstance(operand, Value):

@@ -75,12 +75,12 @@ _SYNONYMS = {
 }
 
 
-def reported_names(names: Iterable[str]) -> list[str]:
-    """List each metric's key in METRICS and then the user's name for it, without repeats."""
-    reported = []
+def distinct_metrics(names: Iterable[str]) -> list[str]:
+    """List each metric once, under the first of the user's names for it."""
+    first_names: dict[str, str] = {}
     for name in names:
-        reported += [metric_name(name), name]
-    return list(dict.fromkeys(reported))
+        first_names.setdefault(metric_name(name), name)
+    return list(first_names.values())
 
 
 def metric_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The model file: LightGBM's own text with one JSON line added. See docs/model-format.md."""
+"""The model file: one JSON line, alone or in LightGBM's text. See docs/model-format.md."""
 
 import contextlib
 import hashlib
@@ -14,6 +14,7 @@ from .._common.array_types import Record
 from .._common.pickling import FORMAT_VERSION
 from .._lightgbm import model_text
 from .._models.model import Model
+from .._models.score import Score
 from . import format_1
 from .records import from_record, to_record
 
@@ -41,12 +42,18 @@ def write(path: StrPath, model: Model, estimator: Record | None = None) -> None:
         record["estimator"] = estimator
     record = json.loads(json.dumps(record, default=_refuse))  # as the reader's checksum sees it
     trees = ""
-    if model.main is not None:  # its trees stand outside our line, for a stock Booster to read
+    if isinstance(model, Score) and _suits_stock_booster(model):
         del record["models"][0]["trees"]
-        trees = model.main.trees.stock_text
+        trees = model.trees.stock_text
     line = f"{_OUR_LINE}{json.dumps(record | {'sha256': _checksum(trees, record)})}\n"
     place = model_text.extra_line_index(trees)
     _replace_file(path, trees[:place] + line + trees[place:])
+
+
+def _suits_stock_booster(score: Score) -> bool:
+    """Return whether LightGBM alone would get the whole score from the trees and a user's table."""
+    is_whole = score.linear is None and not score.trained_with_offset
+    return is_whole and score.features.is_read_alike_by_lightgbm
 
 
 def _replace_file(path: StrPath, content: str) -> None:

@@ -32,7 +32,11 @@ def to_record(model: Model) -> Record:
         }
         for part in model.nested
     ]
-    shared = {"levels": model.levels.values.tolist(), "features": model.features.record()}
+    shared: Record = {
+        "levels": model.levels.values.tolist(),
+        "levels_have_direction": model.levels.has_direction,
+        "features": model.stored_features.record(),
+    }
     if isinstance(model.levels, Bins):
         shared["bins"] = model.levels.record()
     return shared | {"models": entries}
@@ -43,6 +47,7 @@ def from_record(record: Record) -> Model:
     if "model" in record:
         record = format_2.upgraded(record)
     levels = Bins(**record["bins"]) if "bins" in record else Levels(record["levels"])
+    levels.has_direction = record.get("levels_have_direction", True)
     features = Features(**record["features"])
     models: list[Model] = []
     for entry in record["models"]:

@@ -11,9 +11,11 @@ from .._common.array_types import Floats
 from .._inputs.arrays import NotFiniteError
 from .._inputs.features import Features
 from .._inputs.levels import Levels
+from .._inputs.missing_values import MissingValues
 from .._inputs.target import Frequencies, Target
 from .._lightgbm import model_text, private_api
-from .._lightgbm.parameters import ParameterError, Params, is_set
+from .._lightgbm.missing_routes import with_missing_routes
+from .._lightgbm.parameters import Params, is_set
 from .._lightgbm.threads import lightgbm_threads, training_threads
 from .._lightgbm.trees import Trees, infinite_score_error
 from .._loss.likelihood import Labels, Likelihood
@@ -23,7 +25,7 @@ from .._models.score import Report, Score
 from .baseline_check import BaselineCheck
 from .diminishing_returns import DiminishingReturns
 from .evaluation import Evaluation
-from .objective import DatasetLabels, Exchange, Objective
+from .objective import Exchange, Objective
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import stop_if_abandoned
 from .spread_trees import SpreadTrees
@@ -48,6 +50,7 @@ class Boosted(NamedTuple):
     check: BaselineCheck
     spread: tuple[lgb.Booster, int] | None  # any trees of a spread, and how many of them count
     overfit: float  # by how much the held-out log loss ended above the training rows'
+    earlier_trees: int  # of a model that was continued
 
     @property
     def tree_count(self) -> int:
@@ -59,35 +62,41 @@ class Boosted(NamedTuple):
         """The number of trees that the score and any spread keep together."""
         return self.tree_count + (0 if self.spread is None else self.spread[1])
 
-    def to_score(self, levels: Levels, features: Features, with_offset: bool) -> Score:
+    def to_score(
+        self, levels: Levels, features: Features, missing: MissingValues | None, with_offset: bool
+    ) -> Score:
         """Make the model, which was trained `with_offset` or without."""
-        trees = _first_trees(self.booster, self.tree_count, features, self.base)
+        trees = self._first_trees(self.booster, self.tree_count, features, missing, self.base)
+        history, report = self.history, self.report
         return Score(
-            levels,
-            features,
-            self.link,
-            trees,
-            self.history,
-            self.report,
-            trained_with_offset=with_offset,
+            levels, features, self.link, trees, history, report, trained_with_offset=with_offset
         )
 
-    def to_spread(self, features: Features) -> Score | None:
+    def to_spread(self, features: Features, missing: MissingValues | None) -> Score | None:
         """Make the score that holds the spread's trees, if there are any."""
         if self.spread is None:
             return None
         booster, count = self.spread
-        trees, history = _first_trees(booster, count, features), np.zeros((count + 1, 1))
+        trees = self._first_trees(booster, count, features, missing, 0)
+        history = np.zeros((count + 1, 1))
         return Score(Levels(range(2)), features, self.link, trees, history, Report(0, {}, {}))
 
-
-def _first_trees(booster: lgb.Booster, count: int, features: Features, base: float = 0) -> Trees:
-    """Return a booster's first trees, with a constant added to their score."""
-    with lightgbm_threads(1):
-        text = booster.model_to_string(num_iteration=count)
-    if base:
-        text = model_text.with_base(text, base)
-    return Trees(model_text.without_categories(text), features.categories)
+    def _first_trees(
+        self,
+        booster: lgb.Booster,
+        count: int,
+        features: Features,
+        missing: MissingValues | None,
+        base: float,
+    ) -> Trees:
+        """Return a booster's first trees, with a constant added to their score."""
+        with lightgbm_threads(1):
+            text = booster.model_to_string(num_iteration=count)
+        if base:
+            text = model_text.with_base(text, base)
+        if missing is not None:
+            text = with_missing_routes(text, missing, self.earlier_trees)
+        return Trees(model_text.without_categories(text), features)
 
 
 class Boosting:
@@ -99,6 +108,7 @@ class Boosting:
     def __init__(self, plan: Plan, stored: Levels, cells: int) -> None:
         """Take what stands for the levels in the Datasets, and X's rows times columns."""
         self._plan, self._stored = plan, stored
+        self._earlier_trees = 0 if plan.earlier is None else plan.earlier.tree_count
         self._threads = training_threads(plan.settings.threads, cells)
         self.params = _safe_params(plan.settings.params)
         self._cleanup = contextlib.ExitStack()
@@ -118,11 +128,11 @@ class Boosting:
         self,
         train_set: lgb.Dataset,
         target: Target,
-        valid_sets: Mapping[lgb.Dataset, Target | None],
+        valid_sets: Mapping[lgb.Dataset, Target],
         frequencies: Frequencies,
         exchange: Exchange | None = None,
     ) -> None:
-        """Set up a model's first thresholds. A validation set with plain labels needs no target."""
+        """Set up a model's first thresholds."""
         plan = self._plan
         _check_bag_size(self.params, len(target))
         solver = ThresholdSolver(Likelihood(plan.link, self._threads), plan.structure, frequencies)
@@ -133,14 +143,13 @@ class Boosting:
         else:
             thresholds, base = plan.structure.nearest(plan.earlier.thresholds), 0.0
         targets = {**valid_sets, train_set: target}
-        datasets = DatasetLabels(self._stored, targets)
         spread = None
         if plan.spread_params is not None:
             spread = SpreadTrees(self.params | plan.spread_params, train_set, list(valid_sets))
-        objective = Objective(solver, datasets, target, thresholds, base, exchange, spread)
+        objective = Objective(solver, targets, target, thresholds, base, exchange, spread)
         self._objectives[train_set] = objective
-        evaluation = Evaluation(objective, plan.settings.metrics, plan.feval)
-        self._cleanup.callback(evaluation.restore_datasets)
+        evaluation = Evaluation(objective, self._stored, plan.settings.metrics, plan.feval)
+        self._cleanup.callback(evaluation.clear_datasets)
         self._evaluations.update(dict.fromkeys(targets, evaluation))
 
     def _base(self, solver: ThresholdSolver, offset: Floats | None, labels: Labels) -> float:
@@ -211,9 +220,8 @@ class Boosting:
         rounds: int,
     ) -> Boosted:
         """Boost the one model that was added."""
-        # Trackers such as MLflow patch the first name, and would log each part as a model.
-        train = lgb.train if self._plan.is_tracked else lgb.engine.train
-        booster = train(
+        # Trackers such as MLflow patch ``lgb.train``, and would store the bare trees as the model.
+        booster = lgb.engine.train(
             **self.arguments(train_set),
             num_boost_round=rounds,
             valid_sets=list(valid_sets) or None,
@@ -222,8 +230,7 @@ class Boosting:
         )
         if not booster.best_iteration:
             return self.result(booster, None)
-        earlier_trees = 0 if self._plan.earlier is None else self._plan.earlier.tree_count
-        return self.result(booster, booster.best_iteration - earlier_trees)
+        return self.result(booster, booster.best_iteration - self._earlier_trees)
 
     def result(self, booster: lgb.Booster, best_round: int | None) -> Boosted:
         """Return a model as it stood in the round that early stopping chose, or else at the end."""
@@ -242,8 +249,8 @@ class Boosting:
         table = objective.table_after(best_round)
         booster.free_dataset()
         spread = None if objective.spread is None else objective.spread.finish(best_round)
-        link, base = self._plan.link, objective.base
-        return Boosted(booster, link, base, history, table, report, check, spread, overfit)
+        link, base, earlier = self._plan.link, objective.base, self._earlier_trees
+        return Boosted(booster, link, base, history, table, report, check, spread, overfit, earlier)
 
 
 def _can_be_split(dataset: lgb.Dataset) -> bool:
@@ -273,7 +280,7 @@ def _check_bag_size(params: Params, rows: int) -> None:
     """Refuse a ``bagging_fraction`` that leaves a tree no row."""
     share = float(params.get("bagging_fraction", 1))
     if int(params.get("bagging_freq", 0)) > 0 and share * rows < 1:
-        raise ParameterError(
+        raise ValueError(
             f"bagging_fraction={share!r} leaves none of the {rows} training rows for a tree: "
             "raise it, or give more rows."
         )

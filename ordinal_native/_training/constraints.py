@@ -3,10 +3,13 @@
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._common.messages import first_few, warn
+from .._common.messages import first_few
+from .._common.options import those_given
 from .._inputs.features import Features
+from .._inputs.levels import Levels
 from .._lightgbm import model_text
 from .._lightgbm.parameters import Params, is_set
+from .._loss.structures import Structure
 from .._models.score import Score
 
 
@@ -34,28 +37,39 @@ def check_size_is_free(params: Params, features: Features, size_column: int) -> 
         )
 
 
-def warn_of_broken_constraints(
+def check_direction(levels: Levels, params: Params, structure: Structure, has_offset: bool) -> None:
+    """Refuse the options that need to know which of two words is the higher, if that is unknown."""
+    levels.require_direction(
+        those_given(
+            monotone_constraints=any(params.get("monotone_constraints") or ()),
+            init_score=has_offset,
+            thresholds=structure.fixed is not None,
+        )
+    )
+
+
+def check_constraints_hold(
     params: Params, features: Features, earlier: Score | None, group_column: int | None = None
 ) -> None:
-    """Warn where another option keeps a constraint from holding."""
+    """Refuse an option that would keep a constraint from holding."""
     signs, usable = monotone_signs(params, features.count), usable_features(params, features.count)
 
-    def warn_of(constraint: str, is_broken: Array, cause: str) -> None:
+    def refuse(constraint: str, is_broken: Array, cause: str) -> None:
         if is_broken.any():
             columns = first_few(map(features.name_of, np.flatnonzero(is_broken).tolist()))
-            warn(f"{constraint} will not hold for column {columns}, because {cause}.")
+            raise ValueError(f"{constraint} would not hold for column {columns}, because {cause}.")
 
     monotone, leaving_out = "monotone_constraints", "interaction_constraints or feature_contri"
     for name in "zero_as_missing", "linear_tree":
         if is_set(params.get(name)):
-            warn_of(monotone, signs != 0, f"LightGBM breaks them with {name}=True: remove that")
+            refuse(monotone, signs != 0, f"LightGBM breaks them with {name}=True: remove that")
     is_grouping = np.arange(features.count) == group_column
     cause = "thresholds_by gives each of its values free thresholds: remove one of the two"
-    warn_of(monotone, is_grouping & (signs != 0), cause)
-    warn_of(leaving_out, is_grouping & ~usable, cause)
+    refuse(monotone, is_grouping & (signs != 0), cause)
+    refuse(leaving_out, is_grouping & ~usable, cause)
     if earlier is not None:
         is_used = np.isin(range(features.count), model_text.split_features(earlier.trees.text))
         earlier_signs = model_text.monotone_signs(earlier.trees.text) or 0
         cause = "init_model was trained without that: train it with the same constraints"
-        warn_of(monotone, is_used & (signs != 0) & (signs != earlier_signs), cause)
-        warn_of(leaving_out, is_used & ~usable, cause)
+        refuse(monotone, is_used & (signs != 0) & (signs != earlier_signs), cause)
+        refuse(leaving_out, is_used & ~usable, cause)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import lightgbm as lgb
 
-from .._common.array_types import Floats, Record
+from .._common.array_types import Floats
+from .._inputs.levels import Levels
 from .._inputs.target import Target
 from .._loss.likelihood import METRIC_NAME
 from .._loss.ordinal_loss import OrdinalLoss
@@ -14,33 +15,27 @@ from .objective import Objective, Snapshot
 from .plan import Feval, MetricResult
 
 _CHECKED_ROWS = 20_000  # enough to compare a model with the baseline
-_ALL_ROWS = slice(None)
-_FOR_FEVAL = "ordinal_loss", "ordinal_proba"  # attributes that a user's metric finds on a Dataset
 
 
 class Evaluation:
     """Computes the metrics of one `Objective`, and remembers each held-out set's best round."""
 
-    def __init__(self, objective: Objective, names: list[str], custom: Sequence[Feval]) -> None:
-        """Take the names of our metrics, and the user's own functions."""
-        self._objective, self._custom = objective, custom
-        self._keys = {name: metric_name(name) for name in names}  # synonyms have the same key
-        self._likelihood, self._datasets = objective.solver.likelihood, objective.datasets
+    def __init__(
+        self, objective: Objective, stored: Levels, names: list[str], custom: Sequence[Feval]
+    ) -> None:
+        """Take the Datasets' labels, the names of our metrics, and the user's own functions."""
+        self._objective, self._stored, self._custom = objective, stored, custom
+        self._keys = {name: metric_name(name) for name in names}
+        self._likelihood = objective.solver.likelihood
         self._best: dict[lgb.Dataset, Snapshot] = {}
         self._best_merit: dict[lgb.Dataset, float] = {}  # the first metric, with higher as better
-        self._users_attributes: dict[lgb.Dataset, Record] = {}
 
     def metrics(self, score: Floats, dataset: lgb.Dataset) -> list[MetricResult]:
         """Return our metrics and then the user's, given LightGBM's scores for a Dataset."""
         objective = self._objective
         score = objective.with_base(score)
         now = objective.snapshot(score, dataset)
-        found: dict[str, tuple[float, bool]] = {}
-        results: list[MetricResult] = []
-        for name, key in self._keys.items():
-            if key not in found:
-                found[key] = self._ours(key, now, dataset)
-            results.append((name, *found[key]))
+        results = [(name, *self._ours(key, now, dataset)) for name, key in self._keys.items()]
         if self._custom:
             results += self._theirs(score, dataset)
         objective.latest[dataset] = now
@@ -55,22 +50,20 @@ class Evaluation:
     def _ours(self, key: str, now: Snapshot, dataset: lgb.Dataset) -> tuple[float, bool]:
         """Return the value of one of our metrics, and whether higher is better."""
         if key == METRIC_NAME:
-            labels = self._datasets.labels(dataset)
+            labels = self._objective.labels[dataset]
             return self._likelihood.mean_nll(now.thresholds, now.score, labels, now.spread), False
         function, higher_is_better = METRICS[key]
-        target = self._datasets.target(dataset, _ALL_ROWS)
+        target = self._objective.targets[dataset]
         proba = self._proba(target, now.score, now.spread)
         return function(target.lowest, proba, target.weight), higher_is_better
 
     def _theirs(self, score: Floats, dataset: lgb.Dataset) -> list[MetricResult]:
         """Call the user's functions, which find this round's loss on the Dataset."""
         shared = self._objective.table(self._objective.thresholds)[0]
-        link, levels = self._likelihood.link.name, self._datasets.stored.values
-        own = {name: value for name, value in vars(dataset).items() if name in _FOR_FEVAL}
-        self._users_attributes.setdefault(dataset, own)
+        link, levels = self._likelihood.link.name, self._stored.values
         vars(dataset).update(
             ordinal_loss=OrdinalLoss(shared, link, levels, self._likelihood.threads),
-            ordinal_proba=lambda at: self._proba(self._datasets.target(dataset, _ALL_ROWS), at),
+            ordinal_proba=lambda at: self._proba(self._objective.targets[dataset], at),
         )
         results: list[MetricResult] = []
         for function in self._custom:
@@ -83,12 +76,11 @@ class Evaluation:
                 )
         return results
 
-    def restore_datasets(self) -> None:
+    def clear_datasets(self) -> None:
         """Take off what was put on the Datasets for the user's functions, or later calls see it."""
-        for dataset, own in self._users_attributes.items():
-            for name in _FOR_FEVAL:
+        for dataset in self._objective.targets:
+            for name in "ordinal_loss", "ordinal_proba":
                 vars(dataset).pop(name, None)
-            vars(dataset).update(own)
 
     def _proba(self, target: Target, score: Floats, spread: Floats | None = None) -> Floats:
         table = self._objective.table(self._objective.thresholds)
@@ -118,10 +110,10 @@ class Evaluation:
         """Judge a sample of one Dataset's rows, unless none of them has any weight."""
         score, thresholds, spread = snapshot
         rows = slice(None, None, len(score) // _CHECKED_ROWS + 1)
-        target = self._datasets.target(dataset, rows)
+        target = self._objective.targets[dataset].take(rows)
         if not target.weight_or_ones.any():
             return None
-        unweighted = self._datasets.labels(dataset).take(rows)._replace(weight=None)
+        unweighted = self._objective.labels[dataset].take(rows)._replace(weight=None)
         spread = None if spread is None else spread[rows].copy()
         losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, spread)
         return BaselineCheck.of(losses, target, self._objective.solver.frequencies)

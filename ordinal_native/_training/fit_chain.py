@@ -54,7 +54,7 @@ def _reaching(k: int, rows: Rows) -> Rows:
 def _fit_stage(problem: Problem, plan: Plan, share: float) -> Trained[Score]:
     """Fit a stage at which that share of the weight stops."""
     threshold = plan.link.quantile(np.clip([share], _SMALLEST_SHARE, 1 - _SMALLEST_SHARE))
-    plan = replace(plan, structure=Structure(threshold, 2), is_tracked=False, title=None)
+    plan = replace(plan, structure=Structure(threshold, 2), title=None)
     plan = plan.with_params(boost_from_average=False)  # the threshold already does that
 
     def can_judge(rows: Rows) -> bool:

@@ -128,7 +128,6 @@ def _further_trainings(problems: Mapping[str, Problem], plan: Plan) -> dict[str,
             # This makes its errors less like the main score's, which helps their mixture.
             linear_start=problem.features.count <= WIDEST_SPARSE,
             callbacks=_shared_callbacks(plan),
-            is_tracked=False,
         )
         trainings[name] = _training(name, problem, own_plan)
     return trainings

@@ -88,14 +88,17 @@ class Fit:
         """The score, without any spread."""
         problem, column = self.problem, self.problem.group_column
         with_offset = problem.train.target.offset is not None
-        score = self.boosted.to_score(problem.levels, problem.features, with_offset)
+        score = self.boosted.to_score(
+            problem.levels, problem.features, problem.missing, with_offset
+        )
         groups = None if column is None else GroupThresholds(column, self.boosted.table)
         return replace(score, report=self.report, linear=self.linear, groups=groups)
 
     @cached_property
     def model(self) -> Score | Spread:
         """The score, with its spread if it has one."""
-        problem, spread = self.problem, self.boosted.to_spread(self.problem.features)
+        problem = self.problem
+        spread = self.boosted.to_spread(problem.features, problem.missing)
         if spread is None:
             return self.score
         return Spread(problem.levels, problem.features, self.score, spread)

@@ -68,13 +68,15 @@ class Design:
         raw, count = slopes * self._scale, self._numbers.shape[1]
         if_missing = raw[:count] * self._mean[:count]
         if_missing[self._can_be_missing] += raw[count:][: len(self._can_be_missing)]
+        mean = np.bincount(self.feature, raw * self._mean).astype(np.float64)
+        # Centred on the rows, so that an unseen category, whose term is 0, is like the mean row.
         effects = {
-            column: (codes, raw[self.is_category & (self.feature == column)])
+            column: (codes, raw[self.is_category & (self.feature == column)] - mean[column])
             for column, codes in self._codes.items()
         }
+        mean[[*effects]] = 0
         ends: list[Any] = [self._numbers.min(axis=0), self._numbers.max(axis=0)]
         low, high = (dense(end).ravel() for end in ends)
-        mean = np.bincount(self.feature, raw * self._mean).astype(np.float64)
         return LinearScore(2 * low - high, 2 * high - low, raw[:count], if_missing, mean, effects)
 
 

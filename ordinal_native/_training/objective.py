@@ -8,7 +8,6 @@ import lightgbm as lgb
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._inputs.levels import Levels
 from .._inputs.target import Target
 from .._loss.group_solver import GroupSolver
 from .._loss.likelihood import Labels
@@ -22,44 +21,6 @@ Exchange: TypeAlias = Callable[[Floats], Floats]
 _QUANTILES, _SORTED_SCORES = 50, 2000
 # LightGBM's limits on a leaf assume weights of about 1. Far smaller ones are scaled to a mean of 1.
 _LEAST_MEAN_WEIGHT = 0.1
-
-
-class DatasetLabels:
-    """The labels of the Datasets in one training."""
-
-    def __init__(self, stored: Levels, targets: Mapping[lgb.Dataset, Target | None]) -> None:
-        """Take what stands for the levels in the Datasets, and any targets that are at hand.
-
-        Labels are read from a Dataset itself, where a callback may change them, unless its target
-        has ranges or groups, which a Dataset cannot hold.
-        """
-        self.stored = stored
-        self._fixed = {
-            dataset: (Labels.of_target(target, by_group=True), target)
-            for dataset, target in targets.items()
-            if target is not None and (target.has_ranges or target.group is not None)
-        }
-        # For each other Dataset: its label and weight objects when last read, and the result.
-        self._read: dict[lgb.Dataset, tuple[object, object, Labels]] = {}
-
-    def labels(self, dataset: lgb.Dataset) -> Labels:
-        """Return a Dataset's labels for the kernels, read again only if they were set again."""
-        if dataset in self._fixed:
-            return self._fixed[dataset][0]
-        label, weight, labels = self._read.get(dataset, (None, None, None))
-        if labels is None or label is not dataset.label or weight is not dataset.weight:
-            values, weights = np.asarray(dataset.get_label()), dataset.get_weight()
-            weights = None if weights is None else np.asarray(weights)
-            labels = Labels.of_values(values, weights, self.stored)
-            self._read[dataset] = dataset.label, dataset.weight, labels
-        return labels
-
-    def target(self, dataset: lgb.Dataset, rows: slice) -> Target:
-        """Return the target of some rows of a Dataset."""
-        if dataset in self._fixed:
-            return self._fixed[dataset][1].take(rows)
-        labels = self.labels(dataset).take(rows)
-        return Target.exact(len(self.stored), self.stored.ranks(labels.values), labels.weight)
 
 
 class Snapshot(NamedTuple):
@@ -79,14 +40,16 @@ class Objective:
     def __init__(
         self,
         solver: ThresholdSolver,
-        datasets: DatasetLabels,
+        targets: Mapping[lgb.Dataset, Target],
         target: Target,
         first_thresholds: Floats,
         base: float,
         exchange: Exchange | None,
         spread: SpreadTrees | None,
     ) -> None:
-        self.solver, self.datasets, self._exchange = solver, datasets, exchange
+        self.solver, self.targets, self._exchange = solver, targets, exchange
+        self.labels = {key: Labels.of_target(one, by_group=True) for key, one in targets.items()}
+        self._threshold_count = target.level_count - 1
         self.base = base  # the constant that the score starts from; LightGBM's scores lack it
         self.spread = spread
         self._mean_weight = float(solver.frequencies.totals.sum()) / solver.frequencies.rows
@@ -116,7 +79,7 @@ class Objective:
         Any spread gets its own next tree first.
         """
         is_learning = self.solver.structure.fixed is None
-        score, labels = self.with_base(score), self.datasets.labels(dataset)
+        score, labels = self.with_base(score), self.labels[dataset]
         likelihood = self.solver.likelihood
         if self.spread is not None:
             self.spread.grow(partial(likelihood.spread_objective, self.thresholds, score, labels))
@@ -148,7 +111,7 @@ class Objective:
 
     def table(self, thresholds: Floats) -> Floats:
         """Reshape a vector of thresholds to a row for the shared ones, and one for each group."""
-        return thresholds.reshape(-1, len(self.datasets.stored) - 1)
+        return thresholds.reshape(-1, self._threshold_count)
 
     def table_after(self, rounds: int | None) -> Floats:
         """Return the `table` as it stood after so many rounds, or after all."""

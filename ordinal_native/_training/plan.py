@@ -34,7 +34,6 @@ class Plan:
     on_round: Callable[[], object] = lambda: None
     # Of the score and any spread together. It ends the training without changing the round limit.
     most_trees: float = np.inf
-    is_tracked: bool = True  # by tools such as MLflow; a refit, a stage or a part is not
     stops_creeping: bool = False  # by `DiminishingReturns`, beside early stopping
     least_refit_gain: float = -np.inf  # in log loss, for a refit that the problem allows
     binned: BinnedRows | None = None  # None where the user brings the Datasets
@@ -81,7 +80,6 @@ class Plan:
             self.with_params(early_stopping_round=0),
             callbacks=[callback for callback in self.callbacks if is_schedule(callback)],
             most_trees=most_trees,
-            is_tracked=False,
         )
 
 

@@ -77,10 +77,11 @@ void make_sets(const Tile *tile, const uint8_t *is_numeric, int64_t columns) {
 template <int registers>
 INLINE void replay(const Tile &tile, const Tree &tree, Bits (*in_leaf)[registers]) {
     const uint8_t *sets = tile.sets;
+    const int root = tree.splits ? tile.set_splits[tree.first_split].node : 0;
     UNROLLED for (int r = 0; r < registers; r++) {
         const Bits no_rows = load<Bits>(sets + SET_BYTES); // a constant would bring a slow memset
-        in_leaf[0][r] = ~no_rows;
         UNROLLED for (int i = 1; i < 8; i++) in_leaf[(tree.splits & ~7) + i][r] = no_rows;
+        in_leaf[root][r] = ~no_rows;
     }
     for (const SetSplit *s = tile.set_splits + tree.first_split, *end = s + tree.splits; s < end; s++) {
         const uint8_t *high = sets + size_t(s->high) * SET_BYTES;

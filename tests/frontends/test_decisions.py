@@ -34,17 +34,6 @@ def test_each_row_is_asked_its_own_question(fitted, method):
     assert ask(X[:0], SHARES[:0], per_row=True).shape == (0, 2)
 
 
-@pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
-def test_numbers_that_look_like_each_row_s_own_bring_a_warning(fitted, method):
-    ask = getattr(fitted, method)
-    for numbers in SHARES[:3, :1], SHARES[:30, 0], np.full(30, 0.9):
-        with pytest.warns(on.DataWarning, match="per_row=True"):
-            assert ask(X[: len(numbers)], numbers).shape == (len(numbers), len(numbers))
-    assert ask(X[:30], np.linspace(0, 1, 30)).shape == (30, 30)
-    with pytest.raises(ValueError, match="per_row=True"):
-        ask(X[:3], SHARES[:3])
-
-
 @pytest.mark.parametrize(
     ("method", "numbers", "message"),
     [
@@ -61,11 +50,18 @@ def test_bad_numbers_for_each_row(fitted, method, numbers, message):
         getattr(fitted, method)(X[:3], numbers, per_row=True)
 
 
-def test_numbers_in_another_order_than_x_bring_a_warning(fitted):
+@pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
+def test_without_per_row_every_row_gets_all_numbers(fitted, method):
+    assert getattr(fitted, method)(X[:30], SHARES[:30, 0]).shape == (30, 30)
+    with pytest.raises(ValueError, match="per_row=True"):
+        getattr(fitted, method)(X[:3], SHARES[:3])
+
+
+def test_numbers_in_another_order_than_x_are_refused(fitted):
     frame, own = pd.DataFrame(X[:5]), pd.Series(SHARES[:5, 0])[::-1]
-    with pytest.warns(on.DataWarning, match="another order"):
+    with pytest.raises(ValueError, match="another order"):
         fitted.predict_cdf(frame, own, per_row=True)
-    with pytest.warns(on.DataWarning, match="another order"):
+    with pytest.raises(ValueError, match="another order"):
         fitted.predict(frame, clip=(own, None))
 
 

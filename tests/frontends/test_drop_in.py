@@ -107,19 +107,16 @@ def test_the_trees_learn_what_init_score_leaves(cls):
     model.fit(X, Y, **WATCHED, init_score=offsets(X), eval_init_score=[offsets(VALID[0])])
     assert plain.fit(X, Y, **WATCHED).feature_importances_.argmax() == 0
     assert model.feature_importances_.argmax() == 1
-    assert (
-        abs(np.corrcoef(model.predict(X, raw_score=True).reshape(600, -1)[:, 0], X[:, 0])[0, 1])
-        < 0.4
-    )
+    own = {"init_score": 0} if cls is on.LGBMOrdinalClassifier else {}
+    score = model.predict(X, raw_score=True, **own).reshape(600, -1)[:, 0]
+    assert abs(np.corrcoef(score, X[:, 0])[0, 1]) < 0.4
 
 
-def test_predictions_take_the_offsets_and_warn_without_them():
+def test_predictions_take_the_offsets():
     model = ours().fit(X, Y, init_score=X[:, 0])
-    score = model.predict(X, raw_score=True) + X[:, 0]
+    score = model.predict(X, raw_score=True, init_score=0) + X[:, 0]
     below = model.predict_proba(X, init_score=X[:, 0]).cumsum(axis=1)[:, :-1]
     assert_allclose(below, norm.cdf(model.thresholds_ - score[:, None]), atol=1e-12)
-    with pytest.warns(UserWarning, match="fitted with init_score"):
-        assert_array_equal(model.predict_proba(X), model.predict_proba(X, init_score=0))
 
 
 def test_eval_x_and_eval_y_are_eval_set():
@@ -149,11 +146,9 @@ def test_eval_metric_leads_early_stopping():
         ("ranked_probability_score", "rps"),
     ],
 )
-def test_a_metric_is_found_under_both_names(alias, name):
-    model = ours(metric=alias).fit(X, Y, **WATCHED)
-    curves, best = model.evals_result_["valid_0"], model.best_score_["valid_0"]
-    assert curves[alias] == curves[name]
-    assert best[alias] == best[name] == min(curves[name])
+def test_a_metric_is_recorded_once_under_the_user_s_name(alias, name):
+    curves = ours(metric=[alias, name]).fit(X, Y, **WATCHED).evals_result_["valid_0"]
+    assert curves == {alias: ours(metric=name).fit(X, Y, **WATCHED).evals_result_["valid_0"][name]}
 
 
 @both
@@ -185,19 +180,22 @@ AUTOLOGGED = """
     mlflow.set_tracking_uri(pathlib.Path("runs").absolute().as_uri())
     mlflow.set_experiment("both")
     mlflow.lightgbm.autolog(log_models=False, log_datasets=False)
-    found = []
-    for cls in (lgb.LGBMClassifier, on.LGBMOrdinalClassifier):
-        model = cls(n_estimators=4, num_leaves=5, n_jobs=1, verbose=-1)
-        with mlflow.start_run() as active:
-            model.fit(x[:300], y[:300], eval_set=[(x[300:], y[300:])], eval_metric="multi_logloss")
-        logged = mlflow.get_run(active.info.run_id).data
-        curve = model.evals_result_["valid_0"]["multi_logloss"]
-        found.append([logged.params, logged.metrics, curve])
-    print(json.dumps(found))
+    with mlflow.start_run() as active:
+        model = on.LGBMOrdinalClassifier(n_estimators=4, n_jobs=1).fit(x, y)
+        on.train({"verbose": -1}, lgb.Dataset(x, y), 2)
+        seen = mlflow.get_run(active.info.run_id).data.params
+        logged = mlflow.sklearn.log_model(
+            model, name="model", serialization_format="cloudpickle", pip_requirements=[]
+        )
+    with mlflow.start_run() as stock:
+        lgb.train({"verbose": -1}, lgb.Dataset(x, y), 2)
+    opened = mlflow.sklearn.load_model(logged.model_uri)
+    is_same = (opened.predict_proba(x) == model.predict_proba(x)).all()
+    print(json.dumps([seen, mlflow.get_run(stock.info.run_id).data.params, bool(is_same)]))
 """
 
 
-def test_mlflow_logs_the_parameters_and_the_metric(tmp_path):
+def test_mlflow_logs_the_estimator_and_never_sees_its_bare_trees(tmp_path):
     if importlib.util.find_spec("mlflow") is None:
         pytest.skip("needs mlflow")
     done = run(
@@ -208,10 +206,8 @@ def test_mlflow_logs_the_parameters_and_the_metric(tmp_path):
         MLFLOW_ALLOW_FILE_STORE="true",
     )
     assert done.returncode == 0, done.stderr
-    theirs, own = json.loads(done.stdout.splitlines()[-1])
-    for params, metrics, curve in (theirs, own):
-        assert params["num_leaves"] == "5"
-        assert metrics["valid_0-multi_logloss"] == curve[-1]
+    of_ours, of_lightgbm, is_same = json.loads(done.stdout.splitlines()[-1])
+    assert (of_ours, of_lightgbm["num_boost_round"], is_same) == ({}, "2", True)
 
 
 def test_the_sequential_model_runs_callbacks_for_each_stage():
@@ -259,7 +255,7 @@ def test_the_sequential_model_reports_on_its_training_rows():
 @pytest.mark.parametrize("name", ["init_score", "init_model", "eval_metric"])
 def test_several_scores_refuse_fit_arguments_for_one(cls, name):
     value = {"init_score": X[:, 0], "eval_metric": "rank_mae"}.get(name)
-    with pytest.raises(TypeError, match=f"{name}.* no meaning .* use LGBMOrdinalClassifier"):
+    with pytest.raises(ValueError, match=f"{name}.* no meaning .* use LGBMOrdinalClassifier"):
         cls().fit(X, Y, **{name: ours().fit(X, Y) if value is None else value})
 
 
@@ -267,7 +263,7 @@ def test_several_scores_refuse_fit_arguments_for_one(cls, name):
 def test_several_scores_refuse_prediction_options_for_one(cls):
     model = cls(n_jobs=1).fit(X[:60], Y[:60])
     for name in ("raw_score", "start_iteration", "num_iteration", "pred_leaf", "init_score"):
-        with pytest.raises(TypeError, match=f"{name} .* no meaning"):
+        with pytest.raises(ValueError, match=f"{name} .* no meaning"):
             model.predict(X, **{name: 1})
     assert_array_equal(model.predict_proba(X, num_iteration=-1), model.predict_proba(X))
 
@@ -281,5 +277,5 @@ def test_what_has_no_ordinal_meaning_is_refused():
         ours().fit(X, Y, **WATCHED, eval_metric="auc_mu")
     with pytest.raises(ValueError, match="no ordinal meaning: add raw_score=True"):
         ours().fit(X, Y).predict_proba(X, start_iteration=2)
-    with pytest.raises(TypeError, match="does not take eval_group"):
+    with pytest.raises(TypeError, match="eval_group"):
         ours().fit(X, Y, eval_group=[[400]])

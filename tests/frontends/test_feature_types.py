@@ -61,8 +61,7 @@ def test_text_columns_are_categories(model, small):
         assert_array_equal(distribution(model, other[::-1]), expected[::-1])
         assert_array_equal(distribution(clone(model).fit(other, y), other), expected)
     unseen, missing = (frame[:3].assign(**{"my text": value}) for value in ("new", np.nan))
-    with pytest.warns(on.DataWarning, match="'new'"):
-        assert_array_equal(distribution(model, unseen), distribution(model, missing))
+    assert_array_equal(distribution(model, unseen), distribution(model, missing))
     assert distribution(model, frame[:0]).shape == (0, 4)
 
 
@@ -70,15 +69,22 @@ def test_wrong_columns_at_predict(model, small):
     x, y = small
     frame = pd.DataFrame(mixed_frame(x))
     model.fit(frame, y)
-    for wrong in (frame.iloc[:, ::-1], frame.iloc[:, :2], pa.table(frame.iloc[:, ::-1])):
-        with pytest.raises(ValueError, match="feature names should match"):
+    expected, turned = distribution(model, frame), frame.iloc[:, ::-1]
+    for other in (
+        turned,
+        pa.table(turned.assign(more=[[1]] * 300)),
+        turned.rename(columns=str.upper),
+    ):
+        assert_array_equal(distribution(model, other), expected)
+    for wrong in frame.iloc[:, :2], frame.iloc[:, [0, 1, 2, 2]]:
+        with pytest.raises(ValueError, match="no single column"):
             model.predict(wrong)
     with pytest.raises(TypeError, match="'größe'"):
         model.predict(frame.assign(größe="big"))
     with pytest.raises(TypeError, match="'my text'"):
         model.predict(frame.assign(**{"my text": 1}))
-    with pytest.raises(ValueError, match="in that order"):
-        model.fit(pd.DataFrame(x), y).predict(pd.DataFrame(x)[[2, 1, 0]])
+    numbered = pd.DataFrame(x)
+    assert_array_equal(model.fit(numbered, y).predict(numbered[[2, 1, 0]]), model.predict(x))
 
 
 def test_any_column_names_that_fit_also_predict(model, small):
@@ -100,11 +106,3 @@ def test_categorical_feature_equals_a_category_column(model, small):
     )
     with pytest.raises(ValueError, match="names or positions"):
         model.fit(frame, y, categorical_feature=[False, True])
-
-
-def test_ambiguous_columns_are_named(model, small):
-    x, y = small
-    with pytest.warns(UserWarning, match="'price' holds numbers as text"):
-        model.fit(pd.DataFrame({"price": x[:, 1].astype(str), "x": x[:, 0]}), y)
-    with pytest.raises(TypeError, match="'day'"):
-        model.fit(pd.DataFrame({"day": pd.date_range("2020", periods=300)}), y)

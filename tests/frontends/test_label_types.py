@@ -48,11 +48,11 @@ def test_booleans(model, small):
     assert np.mean(predicted == (y >= 2)) > 0.75
 
 
-def test_text_without_an_order_warns(model, small):
+def test_words_without_an_order_are_refused(model, small):
     x, y = small
-    with pytest.warns(UserWarning, match=r"\['high', 'low', 'medium', 'top'\].*levels=") as caught:
-        model.fit(x, np.array(WORDS)[y])
-    assert caught[0].filename == __file__
+    for labels in np.array(WORDS)[y], pd.Categorical(np.array(WORDS)[y]):
+        with pytest.raises(ValueError, match=r"levels=\['high', 'low', 'medium', 'top'\]"):
+            model.fit(x, labels)
 
 
 def test_half_stars_need_levels(model, small):
@@ -67,7 +67,7 @@ def test_a_bad_label_is_shown_and_the_fitted_model_survives(model, small):
     x, y = small
     labels = [WORDS[k] for k in y]
     before = model.set_params(levels=WORDS).fit(x, labels).predict_proba(x)
-    for bad in np.nan, None, pd.NA, "Low ":
+    for bad in np.nan, None, pd.NA, "lwo":
         wrong = [*labels[:5], bad, *labels[6:]]
         with pytest.raises(ValueError, match=f"y is '?{bad}'? at row 5"):
             model.fit(x[:, :2], wrong)

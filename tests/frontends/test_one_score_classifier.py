@@ -86,9 +86,9 @@ def test_n_jobs_also_governs_prediction(xy, monkeypatch):
     model, used = classifier(n_jobs=2, n_estimators=2).fit(*xy), []
     sums = NativePredictor.sums
 
-    def spy(forest, data, spans, threads, has_nan):
+    def spy(forest, data, spans, threads):
         used.append(threads)
-        return sums(forest, data, spans, threads, has_nan)
+        return sums(forest, data, spans, threads)
 
     monkeypatch.setattr(NativePredictor, "sums", spy)
     model.set_params(n_jobs=1).predict(xy[0])

@@ -193,9 +193,11 @@ def test_a_bad_target_is_refused_by_its_row(model, bad, error):
 
 
 @pytest.mark.parametrize("holder", [np.array, list, pd.Series, pl.Series])
-def test_text_is_refused_as_a_target(holder):
-    with pytest.raises(TypeError, match="number"):
-        quick().fit(X, holder(["1.5", "2"] * 400))
+def test_a_target_may_be_numbers_as_text(holder):
+    as_text, plain = (quick().fit(X, y) for y in (holder(list(map(str, Y))), Y))
+    assert_array_equal(as_text.predict(X), plain.predict(X))
+    with pytest.raises(TypeError, match="'two' at row 1"):
+        quick().fit(X, holder(["1.5", "two"] * 400))
 
 
 @pytest.mark.parametrize(
@@ -334,10 +336,11 @@ def test_progress_only_on_request(capfd):
 @pytest.mark.parametrize("init", [None, "linear"])
 def test_shap_values_sum_to_the_score_and_find_the_cause(init):
     model = quick(init=init).fit(X, Y)
-    shares = model.predict_contrib(X)
+    assert_allclose(model.predict_contrib(X).sum(axis=1), model.predict(X))
+    shares = model.predict_contrib(X, output="latent")
     assert_allclose(shares.sum(axis=1), model.predict_latent(X), atol=1e-12)
     assert shares[:, 0].std() > 5 * shares[:, 1:].std()
-    assert_array_equal(model.predict_contrib(X, sparse=True).toarray(), shares)
+    assert_array_equal(model.predict_contrib(X, sparse=True, output="latent").toarray(), shares)
 
 
 def test_files_and_pickles_keep_predictions_parameters_and_calibration(model, tmp_path):

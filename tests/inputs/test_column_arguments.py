@@ -88,14 +88,7 @@ def test_a_file_that_names_an_unknown_column(door, name, content, small, tmp_pat
         door(*small, **{name: str(tmp_path / "forced.json")})
 
 
-@through(one_score, sequential, regressor)
+@through(train, cv, one_score, sequential, regressor)
 def test_an_unknown_categorical_feature_is_refused(door, small):
     with pytest.raises(ValueError, match="categorical_feature holds 99"):
         door(*small, categorical_feature=[99])
-
-
-@through(train, cv)
-def test_where_lightgbm_ignores_it_there_is_a_warning(door, small):
-    with pytest.warns(UserWarning, match="categorical_feature holds 99"):
-        model = door(*small, categorical_feature=[99])
-    assert_array_equal(model.predict_proba(small[0]), door(*small).predict_proba(small[0]))

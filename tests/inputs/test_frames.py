@@ -1,6 +1,5 @@
 """Every door reads a table in the same way."""
 
-import datetime
 import pickle
 import tracemalloc
 from decimal import Decimal
@@ -24,6 +23,7 @@ from doors import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from sample import X, Y
+from scipy import sparse
 
 import ordinal_native as on
 
@@ -116,8 +116,6 @@ def beside(x, values, dtype=None):
 
 
 REFUSED = {
-    "Date": (lambda x: beside(x, [datetime.date(2020, 1, 1)]), "'c'.*Date.*convert"),
-    "Duration": (lambda x: beside(x, [datetime.timedelta(1)]), "'c'.*Duration.*convert"),
     "Object": (lambda x: beside(x, [object()], pl.Object), "'c'.*Object.*convert"),
     "Struct": (lambda x: beside(x, [{"a": 1}]), "'c'.*Struct.*convert"),
     "List": (lambda x: beside(x, [[1]]), "'c'.*List.*convert"),
@@ -142,6 +140,7 @@ def test_a_table_that_cannot_be_read_says_what_to_give(door, table, message, sma
 
 @through(train, one_score, regressor)
 @each_refused
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_so_it_does_at_prediction(door, table, message, small):
     model = door(beside(small[0], [1]), small[1])
     with pytest.raises((TypeError, ValueError), match=message):
@@ -180,20 +179,20 @@ def test_narrow_types_are_not_widened(door, kind, rng):
     assert peak_memory(lambda: door(x, y, num_leaves=2)) < 1.5 * theirs
 
 
-def test_the_regressor_s_extra_scores_do_not_store_categories_again(tmp_path):
-    frame = pd.DataFrame({"x": X[:, 0], "id": pd.Categorical([f"id-{i}" for i in range(600)])})
-    copies = []
-    for model in one_score(frame, Y), regressor(frame, Y):
-        model.save_model(tmp_path / "model")
-        stored = (tmp_path / "model").read_bytes(), pickle.dumps(model)
-        copies.append([one.count(b"id-123") for one in stored])
-    assert copies[0] == copies[1]
-
-
-@through(sequential, blend)
+@through(sequential, blend, regressor)
 def test_categories_are_stored_once(door, small, tmp_path):
-    ids = pd.Categorical([f"customer-{i}" for i in range(300)])
-    model = door(pd.DataFrame({"x": small[0][:, 0], "id": ids}), small[1])
+    kind = np.array(["customer-123", "other"])[small[1] // 2]
+    model = door(pd.DataFrame({"x": small[0][:, 0], "kind": kind}), small[1])
     model.save_model(tmp_path / "model")
     for stored in ((tmp_path / "model").read_bytes(), pickle.dumps(model)):
         assert stored.count(b"customer-123") == 1
+
+
+@each_door
+def test_repeated_entries_and_masks(door):
+    halves = np.repeat(X / 2, 2, axis=1).ravel(), np.tile([0, 0, 1, 1, 2, 2], 600)
+    repeated = sparse.csr_matrix((*halves, np.arange(0, 3601, 6)))
+    masked = np.ma.array(X, mask=X > 1)
+    for odd, plain in (repeated, sparse.csr_matrix(X)), (masked, masked.filled(np.nan)):
+        assert_array_equal(distribution(door(odd, Y), odd), distribution(door(plain, Y), plain))
+    assert repeated.nnz == 3600

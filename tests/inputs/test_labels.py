@@ -67,8 +67,7 @@ def test_too_many_levels_are_refused_without_reading_them(door, small):
 @through(train, cv)
 def test_numbers_are_the_levels_that_they_spell(door, small):
     x, y = small
-    with pytest.warns(UserWarning, match="levels.*or their ranks"):
-        spelled = door(x, y + 1, levels=NUMERALS)
+    spelled = door(x, y + 1, levels=NUMERALS)
     assert spelled.levels.tolist() == NUMERALS
     assert_array_equal(spelled.predict_proba(x), door(x, y, levels=range(5)).predict_proba(x))
 
@@ -89,6 +88,5 @@ def test_a_loss_in_a_booster_reads_numerals_as_train_does(small):
         params = {"objective": on.OrdinalLoss(range(4), levels=levels), "verbose": -1}
         return lgb.train(params, lgb.Dataset(small[0], y), 3).predict(small[0])
 
-    with pytest.warns(UserWarning, match="levels.*or their ranks"):
-        spelled = scores(small[1] + 1, NUMERALS)
+    spelled = scores(small[1] + 1, NUMERALS)
     assert_array_equal(spelled, scores(small[1], None))

@@ -197,9 +197,3 @@ def test_errors_say_what_to_do(regressor):
         proportional_odds(model, x[:12], y[:12])
     with pytest.raises(ValueError, match="one value in X"):
         marginal_effects(model, x.assign(x=1.0), "x")
-
-
-def test_a_left_out_offset_is_not_silent(small):
-    model = on.LGBMOrdinalClassifier(**QUICK).fit(*small, init_score=small[0][:, 1])
-    with pytest.warns(on.DataWarning, match="init_score"):
-        residuals(model, *small)

@@ -48,9 +48,10 @@ def test_a_refused_value_leaves_the_fitted_model(door, small):
 
 
 @through(one_score, sequential, regressor)
-def test_text_for_a_flag_warns(door, small):
-    with pytest.warns(UserWarning, match="refit='no'"):
-        door(*small, refit="no")
+@pytest.mark.parametrize("wrong", [{"refit": "no"}, {"importance_type": "cover"}, {"n_jobs": 1.5}])
+def test_a_bad_value_of_ours_is_refused(door, wrong, small):
+    with pytest.raises(ValueError, match=f"{next(iter(wrong))}="):
+        door(*small, **wrong)
 
 
 @pytest.mark.parametrize("cls", [*ESTIMATORS, on.LGBMOrdinalRegressor])
@@ -70,32 +71,33 @@ def test_a_parameter_can_be_set_as_an_attribute(door, small):
 
 @each_lightgbm_door
 @pytest.mark.parametrize(
-    ("winner", "loser"),
+    ("first", "second"),
     [
         ({"colsample_bytree": 0.4}, {"sub_feature": 0.9}),
         ({"lambda_l2": 50}, {"reg_lambda": 1}),
     ],
     ids=str,
 )
-def test_two_names_with_different_values_warn(door, winner, loser, small):
-    with pytest.warns(UserWarning, match=f"{next(iter(winner))}=.* {next(iter(loser))}=") as caught:
-        model = door(*small, **winner, **loser)
-    assert len(caught) == 1
-    assert_same(model, door(*small, **winner), small[0])
-
-
-@each_lightgbm_door
-def test_a_main_name_wins_wherever_it_stands(door, small):
-    with pytest.warns(UserWarning, match="lambda_l2=50 overrides reg_lambda=1"):
-        model = door(*small, reg_lambda=1, lambda_l2=50)
-    assert_same(model, door(*small, lambda_l2=50), small[0])
+def test_two_names_with_different_values_are_refused(door, first, second, small):
+    with pytest.raises(
+        ValueError, match=f"{next(iter(first))}=.* {next(iter(second))}=.* only one"
+    ):
+        door(*small, **first, **second)
 
 
 @through(one_score, sequential, regressor)
-def test_an_alias_against_an_argument_of_ours_warns(door, small):
-    with pytest.warns(UserWarning, match=r"eta=0\.3 overrides learning_rate=0\.2"):
-        model = door(*small, learning_rate=0.2, eta=0.3)
-    assert_same(model, door(*small, learning_rate=0.3), small[0])
+def test_an_alias_against_an_argument_of_ours_is_refused(door, small):
+    with pytest.raises(ValueError, match=r"learning_rate=0\.2 and eta=0\.3"):
+        door(*small, learning_rate=0.2, eta=0.3)
+
+
+@pytest.mark.parametrize("function", [on.train, on.cv])
+def test_misspelt_or_contradicting_parameters_of_train(function, small):
+    for params, own in ({"num_leafs": 2}, None), ({}, {"num_leafs": 2}):
+        with pytest.raises(ValueError, match=r"num_leafs .* Did you mean num_leaf"):
+            function(params, lgb.Dataset(*small, params=own))
+    with pytest.raises(ValueError, match="num_iterations=3 and num_boost_round=4"):
+        function({"n_estimators": 3}, lgb.Dataset(*small), 4)
 
 
 @each_lightgbm_door
@@ -108,8 +110,8 @@ def test_an_alias_overrides_a_default_in_silence(door, small):
 
 @each_lightgbm_door
 @pytest.mark.parametrize("name", ["pos_bagging_fraction", "neg_subsample", "sigmoid"])
-def test_a_parameter_without_effect_warns(door, name, small):
-    with pytest.warns(UserWarning, match=r"=0\.5 has no effect"):
+def test_a_parameter_of_another_objective_is_refused(door, name, small):
+    with pytest.raises(ValueError, match=r"=0\.5 is for another objective"):
         door(*small, **{name: 0.5})
 
 

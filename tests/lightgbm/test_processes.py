@@ -78,7 +78,7 @@ def test_sparse_contributions(door, xy):
     x = sparse.hstack([xy[0], sparse.csr_matrix((1200, 20_000))], "csr", np.float32)
     model = door(x, xy[1])
     tracemalloc.start()
-    values = model.predict_contrib(x, sparse=True)
+    values = model.predict_contrib(x, sparse=True, output="latent")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6  # a dense result has 190 MB

@@ -94,7 +94,8 @@ def test_the_blend_s_importances_follow_its_weights(tmp_path):
     blend = fitted(on.BlendedOrdinalClassifier, "dense").save_model(tmp_path / "model")
     opened = blend.load(tmp_path / "model")
     assert_allclose(opened.feature_importances_, blend.feature_importances_)
-    opened.weights_ = {"one_score": 0, "sequential": 1}
+    weights = {"one_score": 0, "sequential": 1}
+    opened.__ordinal_model__ = opened.__ordinal_model__.changed(weights=weights)
     parts = [part.set_params(importance_type="gain") for part in opened.parts_["sequential"]]
     gain = sum(part.feature_importances_ for part in parts)
     assert_allclose(opened.feature_importances_, gain / gain.sum())

@@ -105,7 +105,7 @@ def test_offsets_count_toward_the_base():
     assert_allclose(change, np.c_[0 * X, offset], atol=1e-15)
     shares = model.predict_contrib(X, output="mean", init_score=offset)
     assert_allclose(shares.sum(axis=1), model.predict_proba(X, init_score=offset) @ range(4))
-    with pytest.warns(on.DataWarning, match="init_score"):
+    with pytest.raises(ValueError, match="init_score"):
         model.predict_contrib(X, output="mean")
 
 

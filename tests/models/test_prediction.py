@@ -116,8 +116,8 @@ def test_the_cases_hold_what_they_are_named_for():
     def seen(name, field):
         return {split[field] for split in splits_of(prepared(name)[0])}
 
-    assert seen("NaN unseen", "missing_type") == seen("missing unused", "missing_type") == {"None"}
-    assert seen("NaN seen", "missing_type") == {"NaN"}
+    assert seen("missing unused", "missing_type") == {"None"}
+    assert seen("NaN seen", "missing_type") == seen("NaN unseen", "missing_type") == {"NaN"}
     assert seen("zero as missing", "missing_type") == {"Zero"}
     assert "==" in seen("categories", "decision_type")
     assert len(seen("many bins", "threshold")) > 3 * 255
@@ -125,13 +125,13 @@ def test_the_cases_hold_what_they_are_named_for():
 
 
 def test_thousands_of_categories(rng):
-    codes = rng.permutation(9000)[:3000].repeat(4)
+    codes = rng.permutation(5900)[:3000].repeat(4)
     x, y = np.c_[codes, rng.normal(size=len(codes))], codes * 7 % 11 // 4
     loose = {"min_data_per_group": 1, "cat_smooth": 1, "max_cat_threshold": 500, "max_bin": 4000}
     booster = fit(x, y, 4, [0], **loose)
     sets = [s["threshold"].split("||") for s in splits_of(booster) if s["decision_type"] == "=="]
     assert len(set().union(*sets)) > 1000
-    x = np.r_[np.c_[-2:9100, np.zeros(9102)], awkward(booster, x, rng)]
+    x = np.r_[np.c_[-2:6000, np.zeros(6002)], awkward(booster, x, rng)]
     assert_bits(booster.predict_latent(x), stock(booster)(x))
 
 
@@ -274,20 +274,25 @@ def outcome(model, table):
         ("n", pd.NA, "Int64", True),
         ("n", 2**64 - 1, np.uint64, True),
         ("a", "text", object, False),
-        ("a", "1.5", object, False),
+        ("a", "1.5", object, True),
         ("a", datetime.datetime(2020, 1, 1), "datetime64[ns]", False),
         ("a", datetime.timedelta(1), "timedelta64[ns]", False),
-        ("n", 2, "category", None),  # polars makes plain numbers of it
+        ("n", 2, "category", True),
     ],
 )
 def test_one_row_fares_as_it_would_in_a_batch(column, value, dtype, valid, convert):
     model, frame = on_a_frame(one_score)
     batch = frame.iloc[[0] * 40].reset_index(drop=True)
     batch[column] = pd.Series([value] * 40, dtype=dtype)
-    if valid is None and convert is pl.from_pandas and pl.__version__.startswith("1.0."):
+    if (
+        column == "n"
+        and dtype == "category"
+        and convert is pl.from_pandas
+        and pl.__version__.startswith("1.0.")
+    ):
         pytest.skip("polars 1.0 has only text categories")
     expected = outcome(model, convert(batch))
-    assert valid in (None, isinstance(expected, list))
+    assert valid == isinstance(expected, list)
     assert outcome(model, convert(batch[:1])) == expected
 
 

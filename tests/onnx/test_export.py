@@ -96,7 +96,7 @@ def test_every_link(kind, link, mixed):
 @pytest.mark.parametrize(
     ("params", "kinds"),
     [
-        ({}, {MISSING_NONE, MISSING_NAN}),
+        ({}, {MISSING_NAN}),
         ({"use_missing": False}, {MISSING_NONE}),
         ({"zero_as_missing": True}, {MISSING_ZERO}),
     ],
@@ -177,6 +177,7 @@ def test_the_metadata_are_enough_to_serve_a_frame(xy):
         "classes": model.classes_.tolist(),
         "levels": levels,
         "feature_names": ["a b", "town", "size"],
+        "time_columns": [],
         "category_columns": [1, 2],
         "categories": [["Bern", "Oslo", "Århus"], ["inf", 1.5]],
     }

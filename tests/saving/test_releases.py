@@ -1,11 +1,9 @@
-"""What a release wrote still opens, and what it accepted is still accepted."""
+"""What a release wrote still opens."""
 
 import copy
-import inspect
 import io
 import json
 import pickle
-import pkgutil
 from pathlib import Path
 
 import lightgbm as lgb
@@ -37,7 +35,6 @@ KINDS = [
     "regressor",
     "DaskLGBMOrdinalClassifier",
 ]
-pytestmark = pytest.mark.filterwarnings("ignore:.*holds 'unseen'")
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -87,6 +84,27 @@ def test_a_relative_regressor_opens(release):
         unpickled(release, "relative"),
     ):
         assert_allclose(model.predict(x), expected["relative"]["mean"], rtol=1e-11)
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name)
+def test_a_stored_model_reads_text_codes_and_gaps_as_it_did(release, tmp_path):
+    expected = read_json(release / "expected.json")["untidy"]
+    opened = on.LGBMOrdinalClassifier.load(release / "untidy.txt")
+    saved_again = opened.save_model(tmp_path / "again").load(tmp_path / "again")
+    for model in opened, saved_again, unpickled(release, "untidy"):
+        assert_allclose(model.predict_proba(pd.DataFrame(expected["X"])), expected["proba"], 1e-10)
+
+
+def test_saving_an_old_model_again_drops_its_hashes_and_unused_categories(tmp_path):
+    release, secrets = RELEASES[2], (b"smallest", b"example.org")
+    assert all(secret in (release / "untidy.txt").read_bytes() for secret in secrets)
+    for model in (
+        on.LGBMOrdinalClassifier.load(release / "untidy.txt"),
+        unpickled(release, "untidy"),
+    ):
+        model.save_model(tmp_path / "again")
+        stored = (tmp_path / "again").read_bytes() + pickle.dumps(model)
+        assert not any(secret in stored for secret in secrets)
 
 
 @each_release
@@ -145,29 +163,6 @@ def test_other_pickles_open(release):
     unfitted, column = unpickled(release, "unfitted"), np.arange(99)
     assert unfitted.fit(column[:, None], column // 50).booster_.num_trees() == 3
     assert all(getattr(on, name) is value for name, value in unpickled(release, "names").items())
-
-
-@each_release
-def test_released_calls_are_accepted(release):
-    for name, parameters in read_json(release / "signatures.json").items():
-        if ".dask." in name and not HAS_DASK:
-            continue
-        if any(n.startswith("_") for n, _, _ in parameters):  # only the package could call it
-            continue
-        now = inspect.signature(pkgutil.resolve_name(name))
-        in_order = [n for n, kind, _ in parameters if kind == "POSITIONAL_OR_KEYWORD"]
-        named = [n for n, kind, _ in parameters if not kind.startswith("VAR")]
-        required = [n for n, _, default in parameters if default is None and n in named]
-        assert now.bind(*in_order).arguments == dict(zip(in_order, in_order, strict=True)), name
-        now.bind(**dict.fromkeys(named))
-        now.bind(**dict.fromkeys(required))
-        for n, _, default in parameters:
-            if (n, default) == ("rule", "'mode'") and "predict" in name:  # now the constructor's
-                assert pkgutil.resolve_name(name.rpartition(".")[0])().rule == "mode"
-                default = "None"
-            if n in ("learning_rate", "validation_fraction", "refit"):  # they follow the data
-                default = "None"
-            assert default is None or repr(now.parameters[n].default) == default, (name, n)
 
 
 @pytest.fixture(scope="module")

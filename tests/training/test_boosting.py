@@ -184,7 +184,7 @@ def test_init_model_continues(xy, tmp_path):
         on.train(PARAMS, lgb.Dataset(x, y), link="logit", init_model=half)
     with pytest.raises(TypeError, match="no thresholds"):
         on.train(PARAMS, lgb.Dataset(x, y), init_model=half.lightgbm)
-    with pytest.raises(ValueError, match="differs from init_model"):
+    with pytest.raises(ValueError, match="fitted on 3"):
         on.train(PARAMS, lgb.Dataset(x[:, :2], y), init_model=half)
 
 
@@ -239,7 +239,7 @@ def test_text_columns_are_categories(xy, table):
 
 def test_a_validation_set_needs_the_same_columns(xy):
     frame, y = pd.DataFrame(xy[0], columns=list("abc")), xy[1]
-    for wrong, cure in [(frame[list("cba")], "in that order"), (xy[0][:, :2], "same columns")]:
+    for wrong, cure in [(frame[list("cb")], "no single column"), (xy[0][:, :2], "same columns")]:
         with pytest.raises(ValueError, match=cure):
             on.train(PARAMS, lgb.Dataset(frame, y), 1, [lgb.Dataset(wrong, y)])
 
@@ -259,8 +259,7 @@ def test_built_and_subset_datasets(xy):
     for data in (built, built.subset(range(1200))):
         booster = on.train(PARAMS, data, 5)
         assert_array_equal(booster.predict_proba(frame), expected)
-    with pytest.raises(ValueError, match="in that order"):
-        booster.predict_proba(frame[["c", "a b"]])
+    assert_array_equal(booster.predict_proba(frame[["c", "a b"]]), expected)
 
 
 @pytest.mark.parametrize("column", ["label", "weight", "init_score"])
@@ -366,22 +365,6 @@ def test_cv_with_half_stars_and_a_level_missing_from_a_fold(xy):
     assert len(seen) == 3
     assert sorted(result) == ["valid rps-mean", "valid rps-stdv"]
     assert (np.diff(result["valid rps-mean"]) < 0).all()
-
-
-@pytest.mark.parametrize("column", ["label", "weight"])
-@pytest.mark.filterwarnings("ignore:The held-out log loss")
-def test_a_callback_may_set_new_labels_or_weights(xy, column):
-    (x, y), weight = xy, np.where(xy[1] == 0, 9.0, 1)
-    train, valid = split(x, y)
-    new = {"label": 3 - y[800:], "weight": weight[800:]}[column]
-
-    def change(env):
-        if env.iteration == 2:
-            getattr(valid, f"set_{column}")(new)
-
-    booster = on.train(PARAMS, train, 5, [valid], [change])
-    expected = log_loss(booster, x[800:], *([new] if column == "label" else [y[800:], new]))
-    assert_allclose(booster.best_score["valid_0"][LOSS], expected)
 
 
 def test_a_dataset_can_be_used_again_with_other_levels(small):

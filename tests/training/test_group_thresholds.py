@@ -100,7 +100,7 @@ def test_tiny_absent_and_one_sided_groups_are_safe():
     x.loc[:1, "rater"], x.loc[2:300, "rater"], x.loc[301:400, "rater"] = "tiny", "harsh", None
     model = grouped(levels=range(-1, 6), num_leaves=4).fit(x, np.where(x.rater == "harsh", 0, Y))
     assert (np.diff(list(model.group_thresholds_.values())) > 0).all()
-    assert_array_equal(model.group_thresholds_["absent"], model.thresholds_)
+    assert "absent" not in model.group_thresholds_
     assert model.predict_proba(x[:2])[:, 1:-1].min() > 0.005
     assert model.predict_proba(x[2:301])[:, 1].mean() > 0.9
 
@@ -127,7 +127,7 @@ def test_one_group_is_the_plain_model():
 
 
 def test_what_cannot_have_groups(model):
-    many = X.assign(rater=pd.Categorical(range(3000), range(30_000)))
+    many = X.assign(rater=pd.Categorical(range(3000), range(30_000), ordered=True))
     for message, call in {
         "'x' is not a text or category column": lambda: grouped(thresholds_by="x").fit(X, Y),
         "'nope' is not a column": lambda: grouped(thresholds_by="nope").fit(X, Y),

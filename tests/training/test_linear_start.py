@@ -36,7 +36,7 @@ def test_a_strong_column_is_found_among_correlated_ones(rng):
 
 def test_a_column_of_tiny_values_is_left_out(small):
     model = on.LGBMOrdinalClassifier(init="linear", n_estimators=2)
-    x = small[0] * [1, 1, 1e-160]
+    x = small[0] * np.where(np.arange(300)[:, None] < 9, [1, 1, 1e-160], [1, 1, 0])
     assert not model.fit(x, small[1]).predict_contrib(x)[:, 2].any()
 
 

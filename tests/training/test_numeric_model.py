@@ -53,7 +53,7 @@ def test_a_part_without_weight_is_dropped_before_the_refit(monkeypatch):
     )
     model = regressor().fit(X, X[:, 0] + np.where(X[:, 1] > 0, 5, 0.2) * NOISE)
     assert weights_of(model) == {"main": 0, "spread": 1}
-    assert len(trainings) == 2 + 2  # the main score's first fit is tracked, and so not counted
+    assert len(trainings) == 3 + 2
     assert model.booster_.num_trees() > 0
 
 

@@ -61,10 +61,10 @@ def test_scikit_learn_splits_ranges(kind):
     )
 
 
-def test_ends_in_another_order_than_x_bring_a_warning():
+def test_ends_in_another_order_than_x_are_refused():
     frame, y = pd.DataFrame(X), on.Ranges(pd.Series(MIXED.lowest), pd.Series(MIXED.highest))
     model = on.LGBMOrdinalClassifier(n_estimators=2).fit(frame[::-2], y[::-2])
-    with pytest.warns(on.DataWarning, match="index of X in another order"):
+    with pytest.raises(ValueError, match="index of X in another order"):
         model.fit(frame[::-1], y)
 
 
@@ -138,7 +138,7 @@ def test_bad_numeric_ranges(lowest, highest, message):
 
 @through(train, cv, sequential, blend)
 def test_other_ways_to_train_say_that_they_cannot(door):
-    with pytest.raises(TypeError, match=r"Ranges.*LGBMOrdinalClassifier"):
+    with pytest.raises((TypeError, ValueError), match=r"Ranges.*LGBMOrdinalClassifier"):
         door(X, MIXED)
 
 
@@ -155,7 +155,7 @@ def test_whatever_needs_exact_labels_says_so():
         lambda: on.metrics.rank_mae(MIXED, Y),
         lambda: on.diagnostics.residuals(one, X, MIXED),
     ]:
-        with pytest.raises(TypeError, match="Ranges"):
+        with pytest.raises((TypeError, ValueError), match="Ranges"):
             call()
 
 

@@ -14,14 +14,14 @@ import numpy as np
 import ordinal_native as on
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from fixtures import models, sample, with_size
+from fixtures import as_typed, models, sample, with_size
 
 X, RANK = sample()
 
 
 def answers(name: str, model: Any) -> np.ndarray:
     """A model's predictions and SHAP values, side by side."""
-    rows = with_size(X) if name == "relative" else X
+    rows = {"relative": with_size(X), "untidy": as_typed(X)}.get(name, X)
     if isinstance(model, on.LGBMOrdinalRegressor):
         predicted = np.c_[model.predict(rows), model.predict_quantile(rows, [0.1, 0.5, 0.9])]
     else:
