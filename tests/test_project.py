@@ -85,9 +85,8 @@ def documented_signatures():
 
 @pytest.mark.parametrize(("name", "listed", "functions"), documented_signatures())
 def test_the_signatures_in_the_reference_are_the_code_s(name, listed, functions):
-    shown = inspect.signature(
-        eval(f"lambda {' '.join(listed.replace('...,', '').split())}: None")
-    ).parameters
+    arguments = " ".join(listed.replace("...,", "").split()).replace("*, **", "**")
+    shown = inspect.signature(eval(f"lambda {arguments}: None")).parameters
 
     def agrees(function):
         actual = inspect.signature(function).parameters

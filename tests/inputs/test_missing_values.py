@@ -5,7 +5,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from doors import distribution, each_door, one_score, regressor, through, train
+from doors import blend, distribution, each_door, one_score, regressor, sequential, through, train
 from numpy.testing import assert_allclose, assert_array_equal
 from sample import NEW, X, Y, loss
 
@@ -58,7 +58,7 @@ def test_validation_rows_are_read_as_prediction_reads_them():
     assert_allclose(model.best_score_["valid_0"]["ordinal_log_loss"], loss(model, x))
 
 
-@each_door
+@through(train, one_score, sequential, blend, regressor)
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("others", [1, 3, 40])
 def test_an_unseen_category_goes_with_most_rows(door, sign, others, rng):
