@@ -17,7 +17,6 @@ from .._inputs.column_arguments import ColumnList
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
 from .._inputs.given_rows import GivenRows
-from .._inputs.holdout import check_validation
 from .._inputs.levels import Levels
 from .._inputs.mistakes import check_aligned
 from .._inputs.problem import Problem
@@ -178,7 +177,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> list(model.evals_result_["valid_0"])
         ['ordinal_log_loss']
         """
-        check_validation(self.validation)
+        self._check_shared_params()
         earlier = earlier_model(init_model)
         problem = read_problem(
             GivenRows(X, y, sample_weight, groups, init_score, self.class_weight),

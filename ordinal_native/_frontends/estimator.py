@@ -1,7 +1,6 @@
 """What every estimator shares: its fitted model, the way to it from X, files and pickles."""
 
 import inspect
-import numbers
 from collections.abc import Sequence
 from typing import ClassVar, Self, TypeAlias
 
@@ -117,6 +116,13 @@ class Estimator(VersionedEstimator):
             shown["evals_result_"] = main.report.curves
         return shown
 
+    def _check_shared_params(self) -> None:
+        """Check the parameters that every estimator has."""
+        if not (isinstance(self.validation, str) and self.validation in ("random", "last")):
+            raise ValueError(f"validation={self.validation!r} is unknown: use 'random' or 'last'.")
+        if not isinstance(self.n_jobs, int | np.integer | None):
+            raise ValueError(f"n_jobs={self.n_jobs!r} is not valid: give a whole number, or None.")
+
     def _column_options(
         self, categorical_feature: ColumnList, feature_name: Sequence[str] | str
     ) -> ColumnOptions:
@@ -217,7 +223,13 @@ def batches_for(estimator: Estimator, X: TableLike, init_score: ArrayLike | None
         check_taken(estimator, ["init_score"])
     model, table = estimator.__ordinal_model__, as_table(X)
     is_frame, features = isinstance(table, Frame), model.features
-    if is_frame == (features.names is None) or not (is_frame or table.shape[1] == features.count):
+    if (
+        isinstance(table, Frame)
+        and features.names is None
+        and {*estimator.feature_name_} <= {*table.names}
+    ):
+        table = features.renamed(estimator.feature_name_).matched(table)  # as `fit` named them
+    elif is_frame == (features.names is None) or not (is_frame or table.shape[1] == features.count):
         given = table.original if isinstance(table, Frame) else table
         # This raises or warns in scikit-learn's own words.
         validate_data(estimator, given, reset=False, skip_check_array=True)
@@ -237,8 +249,6 @@ def threads_from_n_jobs(n_jobs: int | None) -> int | None:
     """Convert `n_jobs` to a count of threads, or to None for the default."""
     if not n_jobs or n_jobs == -1:
         return None
-    if not isinstance(n_jobs, int | numbers.Integral):
-        raise ValueError(f"n_jobs={n_jobs!r} is not valid: give a whole number, or None.")
     return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
 
 

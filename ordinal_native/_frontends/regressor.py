@@ -14,11 +14,11 @@ from .._common.pickling import exported
 from .._inputs.arrays import as_numbers, as_weight, check_length
 from .._inputs.bins import Binning, Bins, read_bounds, read_numbers
 from .._inputs.column_arguments import ColumnList
-from .._inputs.doubtful_input import warn_if_past_range
+from .._inputs.data_warnings import warn_if_past_range
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
 from .._inputs.given_rows import GivenRows
-from .._inputs.holdout import Validation, check_validation
+from .._inputs.holdout import Validation
 from .._inputs.mistakes import check_aligned
 from .._inputs.queries import Clip, Queries, read_clip, read_queries
 from .._inputs.ranges import Ranges
@@ -161,7 +161,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         --------
         >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y, groups=np.arange(len(y)) // 2)
         """
-        check_validation(self.validation)
+        self._check_shared_params()
         problem = read_problem(
             GivenRows(X, y, sample_weight, groups),
             validation_sets(eval_set, eval_X, eval_y, eval_sample_weight),

@@ -11,7 +11,7 @@ from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 from .._common.array_types import Array, Record
 from .._common.pickling import exported, unversioned, versioned
 from .._inputs.column_arguments import check_column_params
-from .._inputs.doubtful_input import warn_of_uneven_weights
+from .._inputs.data_warnings import warn_of_uneven_weights
 from .._inputs.features import Features
 from .._inputs.target import Target
 from .._inputs.training_columns import TrainingColumns
@@ -136,6 +136,8 @@ class _Call:
             for other in others.values():
                 with as_matrices(other, self._columns):
                     private_api.build(other, params, train_set)
+                # If these differed, LightGBM would bin the set again, from its raw table.
+                other.categorical_feature = train_set.categorical_feature
             yield targets
             return
         # LightGBM has yet to predict the rows with the earlier model, so they stay matrices.

@@ -27,7 +27,7 @@ _MONTH = re.compile(r"(19|20)\d\d-\d\d")
 _ISO_DURATION = re.compile(r"P(?=.*\d)(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+\.?\d*)S)?)?")
 _CLOCK_DURATION = re.compile(
     r"(?:(-?\d+) days?(?:,? \+?|$))?"  # as Python and pandas print it
-    r"(?:(\d+(?=:\d\d:)|[01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d\.?\d*))?)?"
+    r"(?:(\d+(?=:\d\d:)|[01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d\.?\d*))?)?"
 )
 
 
@@ -40,7 +40,7 @@ def is_missing(value: object) -> bool:
 
 def as_python(value: object) -> object:
     """Convert a NumPy number, boolean or string to Python's type. Leave other values alone."""
-    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind in "biufcU" else value
 
 
 def in_seconds(times: Array) -> Floats:
@@ -62,6 +62,8 @@ def read_cell(value: object) -> tuple[CellKind, float]:
     text = str(value).strip()  # decimals, dates and durations print in forms that are read below
     if _MISSING_MARK.fullmatch(text):
         return "missing", math.nan
+    if text.lower() in ("false", "true"):
+        return "number", float(text.lower() == "true")
     with contextlib.suppress(ValueError):
         if "_" not in text:  # which Python allows between digits
             number = float(text)

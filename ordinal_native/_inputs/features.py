@@ -191,7 +191,8 @@ def _positions_of(wanted: list[str], given: list[str]) -> list[int]:
     lookup = Lookup([*given, *map(_name_for_lightgbm, given)])
     places = [lookup.find(name) for name in wanted]
     positions = [place % len(given) for place in places]
-    takers, namesakes = Counter(positions), Counter(given)
+    takers = Counter(place % len(given) for place in places if place >= 0)
+    namesakes = Counter(given)
     for name, place, position in zip(wanted, places, positions, strict=True):
         if place < 0 or takers[position] > 1 or namesakes[given[position]] > 1:
             raise ValueError(

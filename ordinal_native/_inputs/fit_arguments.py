@@ -13,8 +13,8 @@ from .arrays import as_offset, as_weight, check_length
 from .bins import Binning, Bins, over_sizes, read_bounds
 from .class_weights import ClassWeight, level_weights, with_level_weights
 from .counts import with_counts_repeated
+from .data_warnings import warn_if_past_range, warn_of_uneven_weights
 from .dependent_rows import read_subjects
-from .doubtful_input import warn_if_past_range, warn_of_uneven_weights
 from .features import Features
 from .frames import Frame
 from .given_rows import GivenRows
@@ -87,8 +87,8 @@ def read_problem(
         if isinstance(other_table, Frame) and not isinstance(table, Frame):
             raise ValueError(
                 f"eval_set[{i}] is a frame and X an array, as if only X had been transformed. In a "
-                "Pipeline, pass eval_X and eval_y, and set transform_input=['eval_X']; otherwise "
-                "give both as arrays, or both as frames."
+                "Pipeline, route eval_X and eval_y as metadata, with transform_input=['eval_X']. "
+                "Otherwise give both as arrays, or both as frames."
             )
         source, paired = columns.features.encode(other_table), other.paired(f" of eval_set[{i}]")
         target = _read_validation_target(paired, given, found, source, named, i)

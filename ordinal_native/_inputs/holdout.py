@@ -19,12 +19,6 @@ _FEWEST_HELD_OUT = 20  # with fewer rows, the stopping round would be mostly noi
 _MUST_TRAIN = -1  # the place of a unit that has most of the rows
 
 
-def check_validation(validation: Validation) -> None:
-    """Refuse an unknown way to hold rows out."""
-    if not (isinstance(validation, str) and validation in ("random", "last")):
-        raise ValueError(f"validation={validation!r} is unknown: use 'random' or 'last'.")
-
-
 def hold_out(problem: Problem, share: float, seed: int, validation: Validation) -> Array | None:
     """Return a mask of about that share of the training rows; None if they would be too few."""
     place = _places_in_queue(problem, seed if validation == "random" else None)

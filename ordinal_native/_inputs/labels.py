@@ -96,8 +96,8 @@ def _order_text(found: list[Any], name: str, cells: Iterable[object]) -> Levels:
     if 0 < 2 * len(odd) < len(found):
         row = next((f" at row {i}" for i, cell in enumerate(cells) if cell == odd[0]), "")
         raise ValueError(
-            f"{name} holds numbers, but is {odd[0]!r}{row}: correct or drop such rows, or list "
-            "every label, lowest first, in levels=."
+            f"{name} holds numbers or times, but is {odd[0]!r}{row}: correct or drop such "
+            "rows, or list every label, lowest first, in levels=."
         )
     _check_level_count(len(found), name, str(len(found)))
     if not odd and len({kind for kind, _ in readings.values()}) == 1:

@@ -22,8 +22,9 @@ from .tables import (
 )
 
 # With fewer missing values than this, in a smaller share of the rows, their direction is mostly
-# chance: on 22 public sets, it then predicts worse than the median does.
-_FEWEST_TO_LEARN, _LEAST_SHARE_TO_LEARN = 20, 0.05
+# chance: on 22 public sets, it then predicts worse than the stand-in does. Missing categories
+# always go right, so a few of them mislead less.
+_FEWEST_NUMBERS, _FEWEST_CATEGORIES, _LEAST_SHARE = 20, 5, 0.05
 _SAMPLED_ROWS = 2001  # which place a median within about 1% of the rows
 # To turn a split around, it must list nearly all categories. With more than these, that would
 # bloat the model, and the side that takes all but a few categories suits a new one anyway.
@@ -66,9 +67,9 @@ class MissingValues(NamedTuple):
             return cls.unknown(data.shape[1])
         middle = (np.count_nonzero(sample == sample, axis=0) - 1) // 2  # sorting puts NaN last
         stand_ins = np.sort(sample, axis=0)[middle, range(data.shape[1])].astype(np.float64)
-        enough = min(_FEWEST_TO_LEARN, _LEAST_SHARE_TO_LEARN * len(rows))
         for i, is_missing in _gaps(data).items():
-            if np.count_nonzero(is_missing[rows]) >= enough:
+            fewest = _FEWEST_CATEGORIES if i in unordered else _FEWEST_NUMBERS
+            if np.count_nonzero(is_missing[rows]) >= min(fewest, _LEAST_SHARE * len(rows)):
                 stand_ins[i] = np.nan
         codes = {}
         for i in (i for i in unordered if not np.isnan(stand_ins[i])):

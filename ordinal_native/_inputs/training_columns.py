@@ -21,11 +21,13 @@ _DECLARED = "unordered", "ordered", "enum"
 _SHORT_LIST = 20  # so many values may be the answers to a question, or the steps of a scale
 _SMALL_CODES = 1024  # or twice the number of codes, if that is more
 _READ_AS_ZERO = 1e-35  # by LightGBM
-_WHOLE, _LEADING_ZERO = re.compile(r"\s*[+-]?\d+\s*"), re.compile(r"\s*0\d")
+_WHOLE = re.compile(r"[+-]?\d+")
 _LETTER = re.compile(r"[^\W\d_]")
-# Letters that belong to a date or a number, as in "6-Aug-09" and "15 kg".
+# Letters that belong to a date or a number, as in "6-Aug-09", "15 kg" and "USD 9.50".
 _MONTHS = "|".join(calendar.month_name[1:] + calendar.month_abbr[1:])
-_MONTH_OR_UNIT = re.compile(rf"\b({_MONTHS})\W+(?=\d)|(?<=\d) \w{{1,3}}$", re.IGNORECASE)
+_MONTH_OR_UNIT = re.compile(
+    rf"(?i:\b({_MONTHS})\W+(?=\d))|(?<=\d)( [a-z]+|[a-z]{{2,3}})$|^[A-Z]{{3}} (?=[\d,]+\.\d)"
+)
 
 
 class ColumnOptions(NamedTuple):
@@ -34,7 +36,7 @@ class ColumnOptions(NamedTuple):
     categorical_features: Sequence[object] = ()  # each is a list of columns, or "auto"
     monotone_constraints: object = None
     feature_name: Sequence[str] | str | None = None
-    reads_missing_as_zero: bool = False  # or zero as missing
+    leaves_missing_to_lightgbm: bool = False  # by use_missing=False or zero_as_missing=True
 
 
 class Tally(NamedTuple):
@@ -50,9 +52,13 @@ class Tally(NamedTuple):
             return cls(None if np.isnan(column.numbers()).all() else column.type)
         index, values = column.factorize()
         counts = np.bincount(index + np.intp(1), row_counts, len(values) + 1)[1:].tolist()
-        present = {x: count for x, count in zip(values, counts, strict=True) if not is_missing(x)}
-        is_empty = not present and column.type in ("number", "text")
-        return cls(None) if is_empty else cls(column.type, present)
+        if column.type in ("number", "text") and all(map(is_missing, values)):
+            return cls(None)
+        # Blank text stays for now: it shows that a file's whole numbers were meant as numbers.
+        counted = zip(values, counts, strict=True)
+        return cls(
+            column.type, {x: n for x, n in counted if isinstance(x, str) or not is_missing(x)}
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Tally"], name: object) -> "Tally":
@@ -129,13 +135,14 @@ class TrainingColumns(NamedTuple):
         categories: dict[int, list[Key]] = {}
         unordered = set(survey.chosen)
         for i, (column_type, counts) in survey.tallies.items():
+            if shape.count == 1 and column_type == "text" and counts and not survey.chosen:
+                _refuse_unsplit_lines(shape.name_of(i), counts)
             kind = _kind_of(Tally(column_type, counts), i in survey.chosen, shape.names is None)
             if kind not in (None, "number"):
                 kinds[i] = kind
             if counts is None or kind not in (None, "code"):
                 continue
-            if shape.count == 1 and column_type == "text" and i not in survey.chosen:
-                _refuse_unsplit_lines(shape.name_of(i), counts)
+            counts = {value: rows for value, rows in counts.items() if not is_missing(value)}
             # Polars has no fixed categories but its Enum, so a long one is seldom meant as a scale.
             is_scale = len(counts) <= _SHORT_LIST or bool(signs and signs[i])
             if not (column_type == "ordered" or (column_type == "enum" and is_scale)):
@@ -189,7 +196,7 @@ class TrainingColumns(NamedTuple):
                 f"Column {self.features.name_of(i)!r} of X holds mostly values under "
                 f"{_READ_AS_ZERO:g}, which LightGBM reads as 0: give their logarithm, or rescale."
             )
-        if options.reads_missing_as_zero:
+        if options.leaves_missing_to_lightgbm:
             return self
         return self._replace(missing=MissingValues.of(data, rows, sample, self.unordered))
 
@@ -229,26 +236,33 @@ def _kind_of_text(counts: Mapping[object, float]) -> ColumnKind | None:
     Many values with hardly a letter are numbers or times. Encoding then refuses the unreadable.
     """
     kinds: Counter[CellKind] = Counter()
-    lettered, all_whole = 0, True
+    lettered = 0
     for value in counts:
-        kind, text = read_cell(value)[0], value if isinstance(value, str) else ""
+        kind = read_cell(value)[0]
         kinds[kind] += 1
         lettered += kind == "word" and bool(_LETTER.search(_MONTH_OR_UNIT.sub("", str(value))))
-        if lettered > max(len(counts) // 10, 3) or (kind == "number" and _LEADING_ZERO.match(text)):
+        if lettered > max(len(counts) // 10, 3):
             return None
-        all_whole = all_whole and _WHOLE.fullmatch(text) is not None
+    whole = [
+        value for value in counts if isinstance(value, str) and _WHOLE.fullmatch(value.strip())
+    ]
+    # Spaces around every number come from a file's layout, which some readers leave in.
+    are_codes = len(whole) == len(counts) and any(map(_WHOLE.fullmatch, whole))
+    has_padded_code = any(re.match(r"\s*0\d", value) for value in whole)
+    if are_codes or (has_padded_code and 2 * len(whole) > kinds["number"]):
+        return None
     marks, words = kinds.pop("missing", 0), kinds.pop("word", 0)
     commonest = max(kinds, key=kinds.__getitem__, default="number")
     is_scale_of_marks = marks > 1 and marks >= kinds.total()  # as "--", "-", "0", "+", "++" is
     is_readable = len(kinds) == 1 and not words
-    if all_whole or is_scale_of_marks or not (is_readable or len(counts) > _SHORT_LIST):
+    if is_scale_of_marks or not (is_readable or len(counts) > _SHORT_LIST):
         return None
     return cast(ColumnKind, commonest)
 
 
 def _refuse_unsplit_lines(name: object, counts: Mapping[object, float]) -> None:
     """Refuse a table's only column if each cell holds a whole line of a file."""
-    for separator in ";\t|":
+    for separator in ";\t|" + "," * ("," in str(name)):
         if all(separator in str(value) for value in counts):
             raise ValueError(
                 f"X has only the column {name!r}, with {separator!r} in every cell: read the file "

@@ -143,7 +143,10 @@ class Inspection:
             )
         found = self.feature_at(position)
         if len(found.present) == 0:
-            raise ValueError(f"feature={feature!r} has no values in X: give rows that have some.")
+            raise ValueError(
+                f"feature={feature!r} has no values in X, or only categories that the model "
+                "reads as missing: give other rows, or another feature."
+            )
         return found
 
     def mean_when_varied(

@@ -66,6 +66,12 @@ def describe(
 def _as_built(dataset: lgb.Dataset, options: ColumnOptions) -> TrainingColumns:
     """Describe a Dataset that LightGBM has read by its own rules."""
     listed = dataset.pandas_categorical or []
+    for values in (values for values in listed if len(values) > max(dataset.num_data() / 2, 20)):
+        raise ValueError(
+            f"train_set is constructed, with a column of {len(values)} categories such as "
+            f"{values[0]!r}, which look like identifiers and would all be stored in the model: "
+            "drop that column, or pass a Dataset that is not yet constructed."
+        )
     categories = [list(map(category_key, values)) for values in listed]
     features = Features(dataset.num_feature(), None, categories, None if categories else [])
     features = dataclasses.replace(features, is_read_alike_by_lightgbm=categories == listed)
@@ -81,7 +87,7 @@ def _as_built(dataset: lgb.Dataset, options: ColumnOptions) -> TrainingColumns:
         unordered |= {
             *positions(given, features.renamed(options.feature_name), "categorical_feature")
         }
-    missing = None if options.reads_missing_as_zero else MissingValues.unknown(features.count)
+    missing = None if options.leaves_missing_to_lightgbm else MissingValues.unknown(features.count)
     return TrainingColumns(features, sorted(unordered), missing)
 
 

@@ -55,6 +55,7 @@ def build(dataset: lgb.Dataset, params: Mapping[str, object], like: lgb.Dataset 
         params = without_forced_bins(params)
     dataset._update_params(params)
     if like is not None:
+        dataset.categorical_feature = like.categorical_feature
         dataset.set_reference(like)
     dataset.construct()
 

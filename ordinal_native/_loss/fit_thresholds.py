@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from .._common.array_types import Floats
 from .._common.pickling import exported
 from .._inputs.arrays import as_numbers, as_weight, check_finite, check_length
-from .._inputs.doubtful_input import warn_of_uneven_weights
+from .._inputs.data_warnings import warn_of_uneven_weights
 from .._inputs.labels import find_levels
+from .._inputs.mistakes import check_aligned
 from .._inputs.target import Target
 from .likelihood import Labels, Likelihood
 from .links import LinkName, get_link
@@ -50,6 +51,8 @@ def fit_thresholds(
     """
     scores = as_numbers(score, "score")
     check_finite(scores, "score")
+    check_aligned(score, y, "y", "score")
+    check_aligned(score, weight, "weight", "score")
     found = find_levels(y, levels)
     found.require_direction(["score"])
     target = Target.read(found, y)

@@ -11,6 +11,8 @@ from .._models.linear_score import LinearScore, category_codes
 
 _LARGEST = 1e38  # about float32's range; larger values would overflow a variance
 _LEAST_VARIANCE = 1e-290  # a smaller one would overflow its reciprocal
+# A column of categories whose terms all stay below this is left out, and so need not be stored.
+_NEGLIGIBLE_TERM = 0.02
 _CELLS_AT_ONCE = 1 << 17  # so that a variance needs no second copy of X
 
 
@@ -75,6 +77,7 @@ class Design:
             for column, codes in self._codes.items()
         }
         mean[[*effects]] = 0
+        effects = {i: one for i, one in effects.items() if np.abs(one[1]).max() > _NEGLIGIBLE_TERM}
         ends: list[Any] = [self._numbers.min(axis=0), self._numbers.max(axis=0)]
         low, high = (dense(end).ravel() for end in ends)
         return LinearScore(2 * low - high, 2 * high - low, raw[:count], if_missing, mean, effects)

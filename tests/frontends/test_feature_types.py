@@ -77,7 +77,7 @@ def test_wrong_columns_at_predict(model, small):
     ):
         assert_array_equal(distribution(model, other), expected)
     for wrong in frame.iloc[:, :2], frame.iloc[:, [0, 1, 2, 2]]:
-        with pytest.raises(ValueError, match="no single column"):
+        with pytest.raises(ValueError, match="no single column 'flag:'"):
             model.predict(wrong)
     with pytest.raises(TypeError, match="'größe'"):
         model.predict(frame.assign(größe="big"))

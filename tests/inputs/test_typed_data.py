@@ -65,6 +65,7 @@ SAME = {
         NUMBERS,
         text(NUMBERS),
         NUMBERS.astype(str),
+        text(NUMBERS, "{:06.2f}"),
         text(NUMBERS, " {:.6e} ", " "),
         *(text(NUMBERS, missing=mark) for mark in ("?", "-", "", "#DIV/0!", "#N/A")),
         NUMBERS.astype(object).fillna("?"),
@@ -75,6 +76,8 @@ SAME = {
     "whole numbers": (
         WHOLE,
         text(WHOLE, "{:.0f}", "?"),
+        text(WHOLE, "{:.0f}", " "),
+        text(WHOLE, " {:.0f}"),
         pl.Series(WHOLE).cast(pl.Int128, strict=False),
     ),
     "days": (
@@ -112,6 +115,7 @@ SAME = {
         text(pd.Timestamp(0) + DURATIONS / 10, "{:%H:%M}"),
         pl.Series(pd.Timestamp(0) + DURATIONS / 10).dt.time(),
     ),
+    "flags": (NUMBERS > 50, text(NUMBERS > 50), text(NUMBERS > 50).str.upper()),
     "towns": (
         TOWNS,
         misspelt(TOWNS),
@@ -153,6 +157,8 @@ UNREADABLE = {
     "decimal comma": text(NUMBERS).str.replace(".", ","),
     "percent": text(NUMBERS, "{}%"),
     "unit": text(NUMBERS, "{} kg"),
+    "attached unit": text(NUMBERS, "{}kg"),
+    "currency": text(NUMBERS, "USD {:.2f}"),
     "day first": text(DAYS, "{:%d/%m/%Y}"),
     "month name": text(DAYS, "{:%d-%b-%y}"),
     "a word": text(NUMBERS).mask(ROW == 0, "n/a"),
@@ -283,9 +289,10 @@ def test_empty_rows_beside_other_arguments():
     )
 
 
-@pytest.mark.parametrize("separator", ";\t|")
-def test_a_file_that_was_read_with_the_wrong_separator(separator):
-    lines = pd.read_csv(io.StringIO(table(TOWNS).to_csv(sep=separator, index=False)))
+@pytest.mark.parametrize("separator", ";\t|,")
+@pytest.mark.parametrize("column", [TOWNS, NUMBERS], ids=["words", "numbers"])
+def test_a_file_that_was_read_with_the_wrong_separator(column, separator):
+    lines = pd.read_csv(io.StringIO(table(column).to_csv(sep=separator, index=False)), sep="~")
     with pytest.raises(ValueError, match="as its separator") as refusal:
         one_score(lines, Y)
     assert repr(separator) in str(refusal.value)
@@ -341,3 +348,24 @@ def test_a_lone_surrogate_in_a_name(door, tmp_path):
     assert_array_equal(
         model.load(tmp_path / "model").predict_proba(frame), model.predict_proba(frame)
     )
+
+
+@pytest.mark.parametrize("free_raw_data", [True, False])
+@pytest.mark.parametrize("has_reference", [True, False])
+@pytest.mark.parametrize("codes", [CODES, 5000 * CODES, TOWNS], ids=["small", "large", "text"])
+def test_a_validation_set_is_read_once_as_its_training_set_is(codes, has_reference, free_raw_data):
+    frame = table(codes)
+    data = lgb.Dataset(frame, Y, categorical_feature=["v"], free_raw_data=free_raw_data)
+    valid = lgb.Dataset(
+        frame[["x", "v"]], Y, data if has_reference else None, free_raw_data=free_raw_data
+    )
+    for _ in range(2):
+        booster = on.train({"verbose": -1}, data, 5, [valid])
+        expected = on.metrics.log_loss(Y, booster.predict_proba(frame))
+        assert_allclose(booster.best_score["valid_0"]["ordinal_log_loss"], expected)
+
+
+def test_names_given_to_an_array_s_columns_are_matched():
+    model = on.LGBMOrdinalClassifier(n_estimators=5).fit(X, Y, feature_name=["a", "b", "c"])
+    turned = pd.DataFrame(X[:, ::-1], columns=["c", "b", "a"])
+    assert_array_equal(model.predict_proba(turned), model.predict_proba(X))

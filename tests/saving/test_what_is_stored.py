@@ -119,3 +119,14 @@ def test_a_stock_booster_opens_nothing_that_it_would_misread(fit, tmp_path):
     for name in "model", "again":
         with pytest.raises(lgb.basic.LightGBMError):
             lgb.Booster(model_file=tmp_path / name)
+
+
+def test_a_linear_start_leaves_out_a_column_that_tells_it_nothing():
+    model = one_score(FRAME.assign(mail=MAILS[ROW // 2]), Y, init="linear")
+    assert b"example.org" not in pickle.dumps(model)
+
+
+def test_identifiers_in_a_constructed_dataset_are_refused():
+    frame = pd.DataFrame({"x": X[:, 0], "mail": pd.Categorical(MAILS)})
+    with pytest.raises(ValueError, match="not yet constructed"):
+        on.train({}, lgb.Dataset(frame, Y, params={"verbose": -1}).construct())
