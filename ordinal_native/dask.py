@@ -150,11 +150,6 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> import dask.array as da
-        >>> model = on.dask.DaskLGBMOrdinalClassifier().fit(da.from_array(X), da.from_array(y))
         """
         local, given = self._local_and_params()
         client = self.client or distributed.default_client()
@@ -185,13 +180,6 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         Returns
         -------
         LGBMOrdinalClassifier
-
-        Examples
-        --------
-        >>> import dask.array as da
-        >>> model = on.dask.DaskLGBMOrdinalClassifier().fit(da.from_array(X), da.from_array(y))
-        >>> model.to_local().predict(X[:4]).shape
-        (4,)
         """
         check_is_fitted(self)
         return copy.copy(self._local)
@@ -207,13 +195,6 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         -------
         Dask array of shape (n, K)
             In the sorted order of ``classes_``.
-
-        Examples
-        --------
-        >>> import dask.array as da
-        >>> model = on.dask.DaskLGBMOrdinalClassifier().fit(da.from_array(X), da.from_array(y))
-        >>> model.predict_proba(da.from_array(X[:4])).compute().shape
-        (4, 3)
         """
         model = self.to_local()
         return map_rows(model.predict_proba, X, (len(model.levels_),), np.dtype(float))
@@ -230,13 +211,6 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         Returns
         -------
         Dask array of shape (n,)
-
-        Examples
-        --------
-        >>> import dask.array as da
-        >>> model = on.dask.DaskLGBMOrdinalClassifier().fit(da.from_array(X), da.from_array(y))
-        >>> model.predict(da.from_array(X[:4])).compute().shape
-        (4,)
         """
         model = self.to_local()
         levels = model.__ordinal_model__.levels

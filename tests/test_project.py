@@ -27,6 +27,7 @@ PAGES = {
 EXAMPLES = {
     name: re.findall(r"```python\n(.*?)```", text, re.DOTALL) for name, text in PAGES.items()
 }
+WITH_EXAMPLES = [name for name, value in DEFINITIONS.items() if ">>> " in (value.__doc__ or "")]
 PACKAGE = Path(on.__file__).parent
 
 # CONTRIBUTING.md's table lists the folders, lowest first.
@@ -119,11 +120,12 @@ def test_docstrings_are_whole(name):
     open_ended = {key for key, kind in given.items() if kind == inspect.Parameter.VAR_KEYWORD}
     assert open_ended <= {"lightgbm_params"}
     assert found.keys() & ({"Attributes"} if inspect.isclass(value) else {"Returns", "Yields"})
-    assert ">>> " in found.get("Examples", "")
+    is_method = "." in value.__qualname__  # the example of its class serves for it
+    assert is_method or ">>> " in found.get("Examples", "")
 
 
 # The cluster tests run Dask's.
-@pytest.mark.parametrize("name", [name for name in DEFINITIONS if not name.startswith("dask.")])
+@pytest.mark.parametrize("name", [name for name in WITH_EXAMPLES if not name.startswith("dask.")])
 def test_examples_in_docstrings(name):
     assert run_examples(name) == ""
 

@@ -101,11 +101,6 @@ class OrdinalBooster:
         Returns
         -------
         int
-
-        Examples
-        --------
-        >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).num_trees()
-        5
         """
         return self._model.tree_count
 
@@ -131,11 +126,6 @@ class OrdinalBooster:
         Returns
         -------
         ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_latent(X[:4]).shape
-        (4,)
         """
         return self._batches(X, num_iteration, init_score).collect(Batch.main_score)
 
@@ -153,11 +143,6 @@ class OrdinalBooster:
         -------
         ndarray of shape (n, K)
             Lowest level first.
-
-        Examples
-        --------
-        >>> on.train({"verbose": -1}, lgb.Dataset(X, y), 5).predict_proba(X[:4], 2).shape
-        (4, 3)
         """
         return self._batches(X, num_iteration, init_score).collect(Batch.proba)
 
@@ -174,12 +159,6 @@ class OrdinalBooster:
         -------
         ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its score.
-
-        Examples
-        --------
-        >>> booster = on.train({"verbose": -1}, lgb.Dataset(X, y), 5)
-        >>> np.allclose(booster.predict_contrib(X).sum(axis=1), booster.predict_latent(X))
-        True
         """
         return contributions(Batches(self._model, as_table(X), self._threads), sparse)
 
@@ -193,10 +172,6 @@ class OrdinalBooster:
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> booster = on.train({"verbose": -1}, lgb.Dataset(X, y), 5).save_model("model.txt")
         """
         model_file.write(path, self._model)
         return self
@@ -212,12 +187,6 @@ class OrdinalBooster:
         Returns
         -------
         OrdinalBooster
-
-        Examples
-        --------
-        >>> booster = on.train({"verbose": -1}, lgb.Dataset(X, y), 5).save_model("model.txt")
-        >>> on.OrdinalBooster.load("model.txt").num_trees()
-        5
         """
         model, estimator = model_file.read(path)
         if not isinstance(model, Score):

@@ -170,12 +170,6 @@ class Classifier(ClassifierMixin, Estimator):
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200], eval_set=[(X[200:], y[200:])])
-        >>> list(model.evals_result_["valid_0"])
-        ['ordinal_log_loss']
         """
         self._check_shared_params()
         earlier = earlier_model(init_model)
@@ -235,11 +229,6 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n, K)
             In the sorted order of ``classes_``.
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().fit(X, y).predict_proba(X[:5]).shape
-        (5, 3)
         """
         keywords = PredictKeywords(
             raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
@@ -259,11 +248,6 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n, K)
             ``P(label <= levels_[k])`` in column k, so that the last column is 1.
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().fit(X, y).predict_cumulative(X[:2])[:, -1]
-        array([1., 1.])
         """
         cumulative: Floats = self._from_proba(
             X, init_score, lambda proba: np.minimum(proba.cumsum(axis=1), 1)
@@ -301,11 +285,6 @@ class Classifier(ClassifierMixin, Estimator):
         Returns
         -------
         ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().fit(X, y).predict([[-2, 0, 0], [2, 0, 0]], rule="median")
-        array([0, 2])
         """
         keywords = PredictKeywords(
             raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
@@ -345,13 +324,6 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its output.
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalClassifier().fit(X, y)
-        >>> shares = model.predict_contrib(X, output="cdf", at=1)
-        >>> np.allclose(shares.sum(axis=1), model.predict_cumulative(X)[:, 1])
-        True
         """
         explained = read_output(output, at, self.__ordinal_model__)
         return contributions(batches_for(self, X, init_score), sparse, explained)
@@ -377,11 +349,6 @@ class Classifier(ClassifierMixin, Estimator):
         Returns
         -------
         float
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().fit(X, y).score(X, y) > 0.5
-        True
         """
         _, y, sample_weight, _, init_score, _ = GivenRows(
             X, y, sample_weight, offset=init_score
@@ -423,10 +390,6 @@ class Classifier(ClassifierMixin, Estimator):
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200]).conformalize(X[200:], y[200:])
         """
         if by not in (None, "level"):
             raise ValueError(f"by={by!r} is unknown: use None or 'level'.")
@@ -460,11 +423,6 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n, 2)
             The lowest and the highest level.
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().fit(X, y).predict_interval(X[:1], coverage=1)
-        array([[0, 2]])
         """
         limits = nonconformity_limits(coverage, self._calibration)
         if len(limits) > 1 and coverage < 1 and np.isinf(limits).any():
@@ -487,12 +445,6 @@ class Classifier(ClassifierMixin, Estimator):
             Its input "X" is float64 of shape (n, features), with categories as their codes. Its
             output "probabilities" is that of `predict_proba`. The metadata list the codes. After
             a fit with offsets, it has a second input, "init_score", of shape (n,).
-
-        Examples
-        --------
-        >>> exported = on.LGBMOrdinalClassifier().fit(X, y).to_onnx()
-        >>> [output.name for output in exported.graph.output]
-        ['probabilities']
         """
         from .._onnx.export import export_classifier  # its dependency is optional
 

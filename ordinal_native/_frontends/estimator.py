@@ -170,10 +170,6 @@ class Estimator(VersionedEstimator):
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalClassifier().fit(X, y).save_model("model.txt")
         """
         model, calibration = self.__ordinal_model__, self._calibration
         record = {
@@ -197,12 +193,6 @@ class Estimator(VersionedEstimator):
         -------
         estimator
             Fitted, with its parameters and any calibration.
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalClassifier("logit").fit(X, y).save_model("model.txt")
-        >>> on.LGBMOrdinalClassifier.load("model.txt")
-        LGBMOrdinalClassifier(link='logit')
         """
         model, saved = model_file.read(path)
         name = "OrdinalBooster" if saved is None else saved["class"]

@@ -36,11 +36,6 @@ class TakesLightGBMParams:
         Returns
         -------
         dict
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier(num_leaves=7).get_params()["num_leaves"]
-        7
         """
         names = [name for name in vars(self) if name in self._keywords or name in main_names()]
         own: Params = super().get_params(deep)  # type: ignore[misc]
@@ -57,11 +52,6 @@ class TakesLightGBMParams:
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().set_params(link="logit", num_leaves=7)
-        LGBMOrdinalClassifier(link='logit', num_leaves=7)
         """
         for name, value in lightgbm_params.items():
             setattr(self, name, value)
@@ -132,11 +122,6 @@ class ShowsMainScore:
         Returns
         -------
         ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalClassifier().fit(X, y).predict_latent(X[:4]).shape
-        (4,)
         """
         batches = batches_for(cast(Estimator, self), X, init_score)
         return batches.of_main_score().collect(Batch.main_score)

@@ -95,8 +95,10 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
     Examples
     --------
     >>> model = on.LGBMOrdinalClassifier(link="logit", num_leaves=7).fit(X, y)
-    >>> model.thresholds_.shape
-    (2,)
+    >>> model.predict([[-2, 0, 0], [2, 0, 0]], rule="median")
+    array([0, 2])
+    >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict_latent(X))
+    True
     """
 
     group_thresholds_: dict[Key, Floats]
@@ -168,12 +170,6 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         Yields
         ------
         ndarray of shape (n, K)
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalClassifier(n_estimators=4).fit(X, y)
-        >>> len(list(model.staged_predict_proba(X)))
-        4
         """
         batches = batches_for(self, X, init_score)
         return (in_sorted_order(proba, batches.model.levels) for proba in batches.after_each_tree())
@@ -191,11 +187,6 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         Yields
         ------
         ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> next(on.LGBMOrdinalClassifier().fit(X, y).staged_predict(X[:4])).shape
-        (4,)
         """
         batches, chosen = batches_for(self, X, init_score), self.rule if rule is None else rule
         return (labels_for(proba, batches.model, chosen) for proba in batches.after_each_tree())

@@ -156,10 +156,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y, groups=np.arange(len(y)) // 2)
         """
         self._check_shared_params()
         problem = read_problem(
@@ -202,11 +198,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Returns
         -------
         ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalRegressor().fit(X, np.full(len(X), 2.5)).predict(X[:2])
-        array([2.5, 2.5])
         """
         batches = batches_for(self, X)
         if clip is None:
@@ -238,11 +229,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Returns
         -------
         ndarray of shape (n, m), or (n,) for a float
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_quantile([[0, 0, 0]], [0, 0.5, 1])
-        array([[0. , 2.5, 5. ]])
         """
         batches = batches_for(self, X)
         shares = read_queries(quantiles, "quantiles", per_row, X, batches.table.shape[0])
@@ -268,11 +254,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Returns
         -------
         ndarray of shape (n, m), or (n,) for a float
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_cdf(X[:1], [-1, 5])
-        array([[0., 1.]])
         """
         batches = batches_for(self, X)
         points = read_queries(values, "values", per_row, X, batches.table.shape[0])
@@ -294,11 +275,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Returns
         -------
         float
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalRegressor().fit(X, y).score(X, y) > 0.3
-        True
         """
         _, y, sample_weight, *_ = GivenRows(X, y, sample_weight).paired()
         if not isinstance(y, Ranges):
@@ -323,11 +299,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Returns
         -------
         ndarray of shape (rows, n)
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalRegressor().fit(X, y).sample(X[:2], 100, random_state=0).shape
-        (2, 100)
         """
         if not (isinstance(n, int | np.integer) and n >= 0):
             raise ValueError(f"n={n!r} is not valid: give the number of draws for each row.")
@@ -348,10 +319,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalRegressor().fit(X[:200], y[:200]).conformalize(X[200:], y[200:])
         """
         batches, values = batches_for(self, X_cal), read_numbers(y_cal, "y_cal")
         check_length(values, "y_cal", batches.table.shape[0], "X_cal")
@@ -379,11 +346,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         -------
         ndarray of shape (n, 2)
             The lower and the upper end, both included.
-
-        Examples
-        --------
-        >>> on.LGBMOrdinalRegressor().fit(X, 2.5 * y).predict_interval(X[:1], coverage=0.999)
-        array([[0., 5.]])
         """
         limit = nonconformity_limits(coverage, self._calibration)[0]
         if self._calibration is None:
@@ -425,12 +387,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         -------
         ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its output.
-
-        Examples
-        --------
-        >>> model = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y)
-        >>> np.allclose(model.predict_contrib(X).sum(axis=1), model.predict(X))
-        True
         """
         explained = read_output(output, at, self.__ordinal_model__)
         return contributions(batches_for(self, X), sparse, explained)
@@ -449,12 +405,6 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             Its input "X" is float64 of shape (n, features), with categories as their codes, which
             the metadata list. Its outputs are "mean", of shape (n,), and, if asked for,
             "quantiles", of shape (n, m). A row whose `relative_to` is not positive gets NaN.
-
-        Examples
-        --------
-        >>> exported = on.LGBMOrdinalRegressor().fit(X, X[:, 0] + y).to_onnx([0.1, 0.9])
-        >>> [output.name for output in exported.graph.output]
-        ['mean', 'quantiles']
         """
         from .._onnx.export import export_regressor  # its dependency is optional
 

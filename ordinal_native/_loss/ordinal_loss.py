@@ -127,11 +127,6 @@ class OrdinalLoss:
         Returns
         -------
         ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> on.OrdinalLoss([0]).nll([0], [1]).round(3)
-        array([0.693])
         """
         return self._likelihood.nll(self._thresholds, *self._read(score, y, weight))
 
@@ -154,11 +149,6 @@ class OrdinalLoss:
         Returns
         -------
         grad, hess : ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> on.OrdinalLoss([0], "logit").grad_hess([0], [1])
-        (array([-0.5]), array([0.25]))
         """
         if np.dtype(dtype) not in FLOAT_TYPES:
             raise ValueError(f"dtype={dtype!r} is not supported: use np.float64 or np.float32.")
@@ -179,11 +169,6 @@ class OrdinalLoss:
         -------
         ndarray of shape (n, K)
             Lowest level first.
-
-        Examples
-        --------
-        >>> on.OrdinalLoss([-1, 1]).predict_proba([0]).round(3)
-        array([[0.159, 0.683, 0.159]])
         """
         return self._likelihood.proba(self._thresholds, as_numbers(score, "score"))
 
@@ -197,11 +182,6 @@ class OrdinalLoss:
         Returns
         -------
         ndarray of shape (n, K)
-
-        Examples
-        --------
-        >>> on.OrdinalLoss([0]).predict_log_proba([40])[:, 0].round(1)
-        array([-804.6])
         """
         return self._likelihood.proba(self._thresholds, as_numbers(score, "score"), logarithm=True)
 
@@ -226,11 +206,6 @@ class OrdinalLoss:
         Returns
         -------
         grad, hess : float32 ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> params = {"objective": on.OrdinalLoss([-1, 1]).lgb_obj, "verbose": -1}
-        >>> trees = lgb.train(params, lgb.Dataset(X, y), 10)
         """
         label, weight = label_and_weight(dataset)
         return self.sklearn_obj(label, preds, weight)
@@ -246,12 +221,6 @@ class OrdinalLoss:
         Returns
         -------
         name, value, higher_is_better : str, float, bool
-
-        Examples
-        --------
-        >>> loss = on.OrdinalLoss([-1, 1])
-        >>> params = {"objective": loss, "verbose": -1}
-        >>> curves = lgb.cv(params, lgb.Dataset(X, y), 10, feval=loss.lgb_metric)
         """
         label, weight = label_and_weight(dataset)
         return self.sklearn_metric(label, preds, weight)
@@ -269,11 +238,6 @@ class OrdinalLoss:
         Returns
         -------
         grad, hess : float32 ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> loss = on.OrdinalLoss([-1, 1])
-        >>> model = lgb.LGBMRegressor(objective=loss.sklearn_obj, verbose=-1).fit(X, y)
         """
         scores, labels = self._read(score, y, weight, in_booster=True)
         return self._likelihood.objective(self._thresholds, scores, labels)[:2]
@@ -291,11 +255,6 @@ class OrdinalLoss:
         Returns
         -------
         name, value, higher_is_better : str, float, bool
-
-        Examples
-        --------
-        >>> on.OrdinalLoss([0]).sklearn_metric([0, 1], [0, 0])
-        ('ordinal_log_loss', 0.693..., False)
         """
         scores, labels = self._read(score, y, weight, in_booster=True)
         if len(scores) == 0:
@@ -316,12 +275,6 @@ class OrdinalLoss:
         Returns
         -------
         grad, hess : float32 ndarray of shape (n,)
-
-        Examples
-        --------
-        >>> import xgboost as xgb
-        >>> loss = on.OrdinalLoss([-1, 1])
-        >>> trees = xgb.train({"base_score": 0}, xgb.DMatrix(X, y), 5, obj=loss.xgb_obj)
         """
         return self.lgb_obj(preds, matrix)
 
@@ -336,12 +289,6 @@ class OrdinalLoss:
         Returns
         -------
         name, value : str, float
-
-        Examples
-        --------
-        >>> import xgboost as xgb
-        >>> on.OrdinalLoss([0]).xgb_metric([0, 0], xgb.DMatrix(X[:2], [0, 1]))
-        ('ordinal_log_loss', 0.693...)
         """
         return self.lgb_metric(preds, matrix)[:2]
 

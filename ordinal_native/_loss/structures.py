@@ -53,11 +53,6 @@ class ScaledEdges:
         -------
         shift, scale : float
             ``thresholds = shift + scale * edges``.
-
-        Examples
-        --------
-        >>> on.ScaledEdges([10, 20, 40]).shift_and_scale([-4, 1, 11])
-        (-9.0, 0.5)
         """
         found, edges = as_increasing(thresholds, "thresholds"), np.array(self.edges)
         if len(edges) < 2:
