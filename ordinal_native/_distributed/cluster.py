@@ -16,9 +16,10 @@ from .._common.array_types import Array, Floats
 from .._common.progress import Bar
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
+from .._inputs.survey import ColumnOptions
 from .._inputs.tables import Matrix
 from .._inputs.target import Frequencies, Target
-from .._inputs.training_columns import ColumnOptions, TrainingColumns
+from .._inputs.training_columns import TrainingColumns
 from .._lightgbm import private_api
 from .._lightgbm.parameters import Params, Settings
 from .._loss.links import LinkName, get_link
@@ -129,7 +130,8 @@ class _WorkerModel:
         params = own | job.settings.params
         settings = dataclasses.replace(job.settings, params=params, threads=threads)
         binned = BinnedRows(problem, settings, sample)
-        plan = Plan(settings, get_link(job.link), job.structure, binned=binned)
+        link, callbacks = get_link(job.link), [private_api.disown_network]
+        plan = Plan(settings, link, job.structure, callbacks=callbacks, binned=binned)
         try:
             trained = fit_score(problem, plan, Cluster(job.frequencies, exchange))
         finally:

@@ -28,9 +28,10 @@ from .._inputs.labels import (
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
+from .._inputs.survey import ColumnOptions, Survey
 from .._inputs.tables import Matrix, TableLike, as_table
 from .._inputs.target import Frequencies, Target
-from .._inputs.training_columns import ColumnOptions, Survey, TrainingColumns
+from .._inputs.training_columns import TrainingColumns
 
 
 class PreparedData(NamedTuple):

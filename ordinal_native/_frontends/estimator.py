@@ -18,8 +18,8 @@ from .._inputs.column_arguments import ColumnList
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.frames import Frame
 from .._inputs.holdout import Validation
+from .._inputs.survey import ColumnOptions
 from .._inputs.tables import TableLike, as_table
-from .._inputs.training_columns import ColumnOptions
 from .._inputs.twins import row_hashes
 from .._lightgbm import model_text
 from .._lightgbm.parameters import column_options, with_main_names

@@ -24,9 +24,10 @@ from .problem import Problem
 from .resolution import epsilon_of
 from .rows import Rows
 from .sizes import read_relative_to, read_sizes
+from .survey import ColumnOptions
 from .tables import Encoded, TableLike, as_table
 from .target import Target
-from .training_columns import ColumnOptions, TrainingColumns
+from .training_columns import TrainingColumns
 
 Pair: TypeAlias = tuple[TableLike, ArrayLike]
 EvalSet: TypeAlias = Sequence[Pair] | Pair | None

@@ -14,9 +14,10 @@ from .._inputs.arrays import check_length
 from .._inputs.bins import Bins, read_bounds, read_numbers
 from .._inputs.features import Features, Key
 from .._inputs.mistakes import check_aligned
+from .._inputs.survey import ColumnOptions, Survey
 from .._inputs.tables import Encoded, TableLike, column_of, to_matrix, with_columns
 from .._inputs.target import Target
-from .._inputs.training_columns import ColumnOptions, Survey, TrainingColumns
+from .._inputs.training_columns import TrainingColumns
 from .._models.batches import Batch
 from .._models.model import Model
 

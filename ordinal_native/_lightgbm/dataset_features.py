@@ -14,8 +14,9 @@ from .._inputs.column_arguments import positions
 from .._inputs.features import Features, category_key
 from .._inputs.frames import Frame
 from .._inputs.missing_values import MissingValues
+from .._inputs.survey import ColumnOptions
 from .._inputs.tables import as_table, is_real, to_matrix
-from .._inputs.training_columns import ColumnOptions, TrainingColumns
+from .._inputs.training_columns import TrainingColumns
 from . import private_api
 from .parameters import column_options, with_main_names
 

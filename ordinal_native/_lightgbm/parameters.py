@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from .._inputs.training_columns import ColumnOptions
+from .._inputs.survey import ColumnOptions
 from .._loss.likelihood import METRIC_NAME
 from .._probabilities.rank_metrics import distinct_metrics
 from . import private_api

@@ -121,6 +121,14 @@ def train_on_cluster(**arguments: object) -> Any:
     return importlib.import_module("lightgbm.dask")._train(**arguments)
 
 
+def disown_network(env: lgb.callback.CallbackEnv) -> None:
+    """Keep a Booster from freeing the network when it is collected, perhaps during a later fit."""
+    vars(env.model)["_network"] = False
+
+
+vars(disown_network)["before_iteration"] = True
+
+
 def leave_network() -> None:
     """Free LightGBM's network, which the next training in this thread would otherwise inherit."""
     _LIB.LGBM_NetworkFree()

@@ -8,6 +8,7 @@ import lightgbm as lgb
 # After 30 + s full Newton steps on n rows, a patience must gain s^2 / 1000 n in log loss. That is
 # 0.003 after 100 steps on 1,500 rows. Small tables with noise have stopped long before.
 _FREE_STEPS, _LEAST_GAIN = 30, 1e-3
+_HOPELESS_LOSS = 10  # far above that of any frequencies; beyond it, gains count as shares of it
 
 
 class DiminishingReturns:
@@ -28,5 +29,6 @@ class DiminishingReturns:
         self._best_losses.append(min(loss, self._best_losses[-1]))
         steps = self._learning_rate * (env.iteration - env.begin_iteration)
         least_gain = _LEAST_GAIN * max(steps - _FREE_STEPS, 0) ** 2 / self._rows
+        least_gain *= max(self._best_losses[-1] / _HOPELESS_LOSS, 1)
         if self._best_losses[0] - self._best_losses[-1] < least_gain:
             raise self._stop_at_best

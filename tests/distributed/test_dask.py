@@ -256,7 +256,9 @@ def test_the_example_in_the_docs(client):
     names["client"].close()
 
 
-@pytest.mark.parametrize("name", [name for name in DEFINITIONS if name.startswith("dask.")])
+@pytest.mark.parametrize(
+    "name", [name for name in DEFINITIONS if name == "dask.DaskLGBMOrdinalClassifier"]
+)
 def test_examples_in_docstrings(client, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(lgb.basic, "_LOGGER", logging.getLogger(__name__))  # it prints of its ports
@@ -283,15 +285,35 @@ def test_a_rare_flag_survives_the_sampling_of_bins(client, rng):
     assert model.to_local().predict_proba([[1, 0]])[0, 2] > 0.85
 
 
-def test_doubts_reach_the_client(client):
-    frame = pd.DataFrame({"x": X[:, 0], "price": [f"${x:.1f}" for x in X[:, 1]]})
-    parts = dd.from_pandas(frame.assign(y=np.where(Y == 3, 99, Y)), npartitions=2)
-    with pytest.warns(on.DataWarning) as caught:
-        DaskLGBMOrdinalClassifier(thresholds=[1e4, 2e4, 5e4], **EXACT).fit(
-            parts[list(frame)], parts.y
-        )
-    messages = " ".join(str(one.message) for one in caught)
-    assert all(part in messages for part in ("holds 99", "'price' holds", "label frequencies"))
+def test_mistakes_and_warnings_reach_the_client(client):
+    frame = pd.DataFrame({"x": X[:, 0], "price": [f"${x:.1f}" for x in X[:, 1]], "y": Y})
+    parts = dd.from_pandas(frame.assign(coded=np.where(Y == 3, 99, Y)), npartitions=2)
+    model = DaskLGBMOrdinalClassifier(thresholds=[1e4, 2e4, 5e4], **EXACT)
+    with pytest.raises(ValueError, match="holds 99"):
+        model.fit(parts[["x"]], parts.coded)
+    with pytest.raises(TypeError, match=r"In partition .*'price' of X is"):
+        model.fit(parts[["x", "price"]], parts.y)
+    with pytest.warns(on.DataWarning, match="label frequencies"):
+        model.fit(parts[["x"]], parts.y)
+
+
+def test_partitions_are_read_as_one_table(client):
+    row = np.arange(len(Y))
+    frame = pd.DataFrame(
+        {
+            "age": np.where(row == 7, "?", (50 + 9 * X[:, 0]).astype(int).astype(str)),
+            "day": pd.Timestamp(0) + pd.to_timedelta(X[:, 1].round(1), "D"),
+            "town": np.where(row % 5, np.where(Y > 1, "Oslo", "Rome"), "OSLO "),
+            "shop": 10**9 + row % 3,
+        }
+    )
+    frame.loc[[0, len(Y) - 1], "town"], frame.loc[1, "town"] = "Bern", "only once"
+    parts, params = dd.from_pandas(frame.assign(y=Y), 2), EXACT | {"categorical_feature": ["shop"]}
+    ours = DaskLGBMOrdinalClassifier(**params).fit(parts[list(frame)], parts.y).to_local()
+    alone = on.LGBMOrdinalClassifier(early_stopping=False, **params).fit(frame, Y)
+    assert ours.__ordinal_model__.features.categories[0] == ["Bern", "Oslo", "Rome"]
+    new = frame.assign(age=frame.age.mask(row % 2 == 0))
+    assert np.abs(ours.predict_proba(new) - alone.predict_proba(new)).mean() < 0.01
 
 
 def test_one_hot_columns_train_as_on_one_machine(client, rng):

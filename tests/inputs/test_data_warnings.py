@@ -57,3 +57,9 @@ def test_the_guard_in_train_and_cv():
 @pytest.mark.parametrize("estimator", [*ESTIMATORS, on.LGBMOrdinalRegressor])
 def test_noise_is_not_clearly_worse(estimator, rng):
     assert loss(estimator().fit(X, rng.permutation(Y))) < 1.7
+
+
+def test_a_hopeless_training_ends_soon():
+    with one_warning("worse than"):
+        model = on.LGBMOrdinalClassifier(thresholds=[1e4, 2e4, 5e4, 1e5], n_jobs=1).fit(X, Y)
+    assert model.n_estimators_ < 5000
