@@ -166,7 +166,10 @@ class Column(ArrayColumn):
                 return native.array.codes, native.dtype.categories.tolist()
             codes, found = native.factorize()
             return codes, found.tolist()
-        if dtype not in (nw.String, nw.Categorical, nw.Enum):
+        is_plain_number = (
+            dtype.is_integer() or dtype.is_float()
+        ) and dtype not in _WIDER_THAN_NUMPY
+        if not (is_plain_number or dtype in (nw.String, nw.Categorical, nw.Enum)):
             return ArrayColumn(np.array(series.to_list(), object), self.name).factorize()
         if self._library.is_pyarrow():
             encoded = native.dictionary_encode().combine_chunks()

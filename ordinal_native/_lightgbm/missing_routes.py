@@ -6,7 +6,7 @@ routes are part of the model's text, so they serve LightGBM, our kernels, SHAP a
 
 import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -74,8 +74,9 @@ def _with_complements(
     return _with_field(text, "cat_threshold", np.concatenate(bitsets), reached[tree_ends - 1])
 
 
-def _with_field(text: str, name: str, values: Array, ends: Iterable[int]) -> str:
+def _with_field(text: str, name: str, values: Array, ends: Array) -> str:
     """Replace each line of a field by the next run of `values`, which `ends` divide."""
-    written = list(map(str, values.tolist()))
-    lines = (" ".join(written[start:end]) for start, end in itertools.pairwise([0, *ends]))
-    return re.sub(rf"\n{name}=.*", lambda _: f"\n{name}={next(lines)}", text)
+    written, runs = list(map(str, values.tolist())), itertools.pairwise([0, *ends.tolist()])
+    lines = [f"\n{name}={' '.join(written[start:end])}" for start, end in runs]
+    between = re.split(rf"\n{name}=.*", text)
+    return "".join(itertools.chain(*zip(between, [*lines, ""], strict=True)))
