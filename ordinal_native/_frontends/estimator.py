@@ -212,17 +212,15 @@ def batches_for(estimator: Estimator, X: TableLike, init_score: ArrayLike | None
     if init_score is not None:
         check_taken(estimator, ["init_score"])
     model, table = estimator.__ordinal_model__, as_table(X)
-    is_frame, features = isinstance(table, Frame), model.features
-    if (
-        isinstance(table, Frame)
-        and features.names is None
-        and {*estimator.feature_name_} <= {*table.names}
-    ):
+    features = model.features
+    # The checks of `validate_data` raise or warn in scikit-learn's own words.
+    if not isinstance(table, Frame):
+        if features.names is not None or table.shape[1] != features.count:
+            validate_data(estimator, table, reset=False, skip_check_array=True)
+    elif features.names is None and {*estimator.feature_name_} <= {*table.names}:
         table = features.renamed(estimator.feature_name_).matched(table)  # as `fit` named them
-    elif is_frame == (features.names is None) or not (is_frame or table.shape[1] == features.count):
-        given = table.original if isinstance(table, Frame) else table
-        # This raises or warns in scikit-learn's own words.
-        validate_data(estimator, given, reset=False, skip_check_array=True)
+    elif features.names is None:
+        validate_data(estimator, table.original, reset=False, skip_check_array=True)
     return Batches(model, table, requested_threads(estimator)).with_offset(init_score, X)
 
 

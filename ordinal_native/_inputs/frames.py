@@ -81,7 +81,8 @@ class Column(ArrayColumn):
         native, library = series.to_native(), series.implementation
         if library.is_pyarrow() or (library.is_pandas() and hasattr(native.dtype, "pyarrow_dtype")):
             native = _with_plain_strings(series.to_arrow() if library.is_pandas() else native)
-            series = nw.from_native(native, series_only=True)
+            if native is not series.to_native():
+                series = nw.from_native(native, series_only=True)
         elif library.is_pandas() and isinstance(
             native.dtype, dependencies.get_pandas().PeriodDtype
         ):
@@ -90,7 +91,7 @@ class Column(ArrayColumn):
         self._series, self._dtype, self._library = series, series.dtype, series.implementation
 
     @classmethod
-    def of(cls, values: object) -> Self | None:
+    def of(cls, values: object) -> "Column | None":
         """Wrap a series, a pandas or Arrow array or a one-column frame. Otherwise return None."""
         if isinstance(values, _NEVER_COLUMNS):
             return None
@@ -100,7 +101,7 @@ class Column(ArrayColumn):
         elif arrow and isinstance(values, arrow.Array):
             values = arrow.chunked_array([values])
         elif (frame := Frame.of(values)) is not None and frame.shape[1] == 1:
-            values = frame.natives()[0]
+            return frame.columns()[0]
         series = nw.from_native(values, series_only=True, pass_through=True)
         return cls(series, series.name) if isinstance(series, nw.Series) else None
 
@@ -116,12 +117,12 @@ class Column(ArrayColumn):
     def type(self) -> ColumnType:
         """What the column's data type says that it holds."""
         dtype = self._dtype
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            return "number"
         if self.is_ordered:
             return "enum" if self._library.is_polars() else "ordered"
         if dtype == nw.Categorical:
             return "unordered"
-        if dtype.is_numeric() or dtype == nw.Boolean:
-            return "number"
         if dtype.is_nested() or (dtype == nw.Object and self._library.is_polars()):
             raise TypeError(
                 f"Column {self.name!r} of X has dtype {dtype}: convert it to numbers, or drop it."
@@ -135,19 +136,19 @@ class Column(ArrayColumn):
             return np.asarray(native.cast(native.type.value_type))
         if dtype in _WIDER_THAN_NUMPY:
             return np.array(native.to_list())
-        if self._library.is_pandas() and dtype == nw.Datetime:
-            return np.asarray(native.values)  # in UTC
+        if self._library.is_pandas() and dtype == nw.Datetime and native.dt.tz:
+            native = native.dt.tz_convert(None)  # to UTC
         return np.asarray(native)
 
     def numbers(self) -> Array:
         """Return numbers, or times in seconds, with NaN where missing, and uncopied if possible."""
         series, dtype = self._series, self._dtype
-        floats = np.float32 if dtype in _EXACT_IN_FLOAT32 else np.float64
         if not (dtype.is_numeric() or dtype == nw.Boolean):
             return super().numbers()
         if self._library.is_pandas():
             if isinstance(self._native.dtype, np.dtype):
                 return self._native.to_numpy()  # type: ignore[no-any-return]
+            floats = np.float32 if dtype in _EXACT_IN_FLOAT32 else np.float64
             return np.asarray(self._native.to_numpy(floats, na_value=np.nan))
         if dtype == nw.Decimal:  # only a cast through text is sure to give the nearest float
             return series.cast(nw.String).cast(nw.Float64).to_numpy()
@@ -262,15 +263,10 @@ class Frame:
             return list(self.native.rows())
         return list(self.native.to_numpy(object).tolist())
 
-    def natives(self) -> list[object]:
-        """Return each column as a series of the frame's own library."""
-        if isinstance(self.native, nw.DataFrame):
-            return [series.to_native() for series in self.native.iter_columns()]
-        return [series for _, series in self.native.items()]
-
     def columns(self) -> list[Column]:
         """Return each column as a `Column`, from left to right."""
-        return [
-            Column(nw.from_native(native, series_only=True), name)
-            for native, name in zip(self.natives(), self.names, strict=True)
-        ]
+        if isinstance(self.native, nw.DataFrame):
+            each = self.native.iter_columns()
+        else:
+            each = (nw.from_native(series, series_only=True) for _, series in self.native.items())
+        return [Column(series, name) for series, name in zip(each, self.names, strict=True)]
