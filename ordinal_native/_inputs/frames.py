@@ -266,7 +266,7 @@ class Frame:
     def columns(self) -> list[Column]:
         """Return each column as a `Column`, from left to right."""
         if isinstance(self.native, nw.DataFrame):
-            each = self.native.iter_columns()
+            each: list[Any] = [*self.native.iter_columns()]
         else:
-            each = (nw.from_native(series, series_only=True) for _, series in self.native.items())
+            each = [nw.from_native(series, series_only=True) for _, series in self.native.items()]
         return [Column(series, name) for series, name in zip(each, self.names, strict=True)]
