@@ -177,7 +177,7 @@ class Features:
         rows = [list(row) for row in frame.cells()]
         for row in rows:
             for i, lookup in zip(self.category_columns, self._lookups, strict=True):
-                if is_missing(row[i]) or not lookup.exact:
+                if not lookup.exact or (is_missing(row[i]) and row[i] not in lookup.exact):
                     row[i] = None
                 else:  # an unseen category becomes text, and so fails the test of types below
                     row[i] = lookup.exact.get(category_key(row[i]), "unseen")

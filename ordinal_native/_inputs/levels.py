@@ -40,7 +40,8 @@ class Levels:
         for rank, value in enumerate(values):
             if isinstance(value, Iterable) and not isinstance(value, str | bytes):
                 raise TypeError(f"levels holds {value!r}: give a flat list of labels.")
-            if is_missing(value) or rank_of.setdefault(value, rank) != rank:
+            is_null = not isinstance(value, str) and is_missing(value)  # blank text may be listed
+            if is_null or rank_of.setdefault(value, rank) != rank:
                 raise ValueError(
                     f"levels holds {value!r}, which is missing or repeated: list each level once."
                 )

@@ -250,3 +250,17 @@ def test_a_user_s_attributes_survive_pickling(new, name):
         setattr(model, key, value)
     again = pickle.loads(pickle.dumps(model))
     assert {key: getattr(again, key) for key in own} == own
+
+
+def test_blank_text_stays_a_level_or_category_where_it_is_listed(small):
+    x, rank = small
+    frame, levels = pd.DataFrame({"kind": np.array(["a", "b"])[rank // 2], "x": x[:, 1]}), ["", "+"]
+    model = on.LGBMOrdinalClassifier(levels=levels, n_estimators=9, n_jobs=1)
+    state = model.fit(frame, np.array(levels)[rank // 2]).__getstate__()
+    for blank in "a", "b":  # earlier releases could store a blank category
+        state["_model"]["features"]["categories"] = [[x.replace(blank, "") for x in "ab"]]
+        opened = on.LGBMOrdinalClassifier()
+        opened.__setstate__(state)
+        for rows in frame[:12], frame:
+            found = opened.predict_proba(rows.replace(blank, ""))
+            assert_array_equal(found, model.predict_proba(rows))
