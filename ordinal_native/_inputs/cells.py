@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -97,10 +97,9 @@ def _loose_forms(value: object) -> Iterator[object]:
     """Yield a value's `spelling`, and then any number or time that it stands for."""
     yield spelling(value)
     kind, number = read_cell(value)
-    if kind == "number" and isinstance(value, str) and value.isdecimal():
-        yield kind, int(value)  # a float would round a long code
-    elif kind == "number" and isinstance(value, numbers.Integral):
-        yield kind, int(value)
+    is_whole = value.isdecimal() if isinstance(value, str) else isinstance(value, numbers.Integral)
+    if kind == "number" and is_whole:
+        yield kind, int(cast(int, value))  # a float would round a long code
     elif kind == "number" and number % 1 > 0:
         yield kind, float(np.float32(number))
     elif not math.isnan(number):

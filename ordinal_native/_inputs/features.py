@@ -189,12 +189,10 @@ class Features:
 def _positions_of(wanted: list[str], given: list[str]) -> list[int]:
     """Find each wanted column among the given ones, also under the name that LightGBM stores."""
     lookup = Lookup([*given, *map(_name_for_lightgbm, given)])
-    places = [lookup.find(name) for name in wanted]
-    positions = [place % len(given) for place in places]
-    takers = Counter(place % len(given) for place in places if place >= 0)
-    namesakes = Counter(given)
-    for name, place, position in zip(wanted, places, positions, strict=True):
-        if place < 0 or takers[position] > 1 or namesakes[given[position]] > 1:
+    positions = [place % len(given) if place >= 0 else -1 for place in map(lookup.find, wanted)]
+    takers, namesakes = Counter(positions), Counter(given)
+    for name, position in zip(wanted, positions, strict=True):
+        if position < 0 or takers[position] > 1 or namesakes[given[position]] > 1:
             raise ValueError(
                 f"X has no single column {name!r} among its columns {first_few(given)}: give each "
                 f"of the {len(wanted)} columns that the model was fitted on, once."
