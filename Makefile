@@ -9,7 +9,7 @@ ISOLATED := unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) \
 	sh -c 'ip link set lo up && exec "$$@"' sh
 BUILD_CHECKS := installs release-wheel pythons oldest clang no-openmp sanitize old-cpus windows arm
 
-.PHONY: demo test combinations test-distributed lint bench bench-accuracy bench-distributed pictures sweep foreign workflows clean $(BUILD_CHECKS)
+.PHONY: demo test combinations shapes test-distributed lint bench bench-accuracy bench-distributed pictures sweep foreign workflows clean $(BUILD_CHECKS)
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -20,6 +20,9 @@ test: .venv/extra-test
 
 combinations: .venv/extra-test
 	COMBINATIONS=3000 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 tests/test_combinations.py
+
+shapes: .venv/extra-test
+	SHAPES=600 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n 2 tests/test_outcome_shapes.py
 
 test-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python -m pytest -q tests/distributed

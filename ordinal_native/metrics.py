@@ -18,7 +18,6 @@ from ._common.array_types import Array, Floats, Ranks, Record
 from ._common.pickling import unversioned, versioned
 from ._frontends.estimator import batches_for
 from ._inputs.arrays import as_weight, check_finite, check_length
-from ._inputs.bins import Bins
 from ._inputs.cells import read_cell
 from ._inputs.given_rows import GivenRows
 from ._inputs.labels import distinct_labels, order_labels, stated_levels
@@ -29,6 +28,7 @@ from ._inputs.target import Target
 from ._loss.likelihood import METRIC_NAME
 from ._loss.ordinal_loss import OrdinalLoss, label_and_weight
 from ._models.batches import Batch
+from ._models.numeric import NumericModel
 from ._probabilities import rank_metrics as _metrics
 from ._probabilities.crps import Outcomes, midpoints
 from ._probabilities.decisions import decide
@@ -102,9 +102,8 @@ def _in_rank_order(
     return order, proba
 
 
-def _log_loss(y_true: ArrayLike, order: Levels, proba: Floats, weight: ArrayLike | None) -> float:
+def _log_loss(target: Target, proba: Floats, weight: ArrayLike | None) -> float:
     """Return the log loss of labels or ranges, given probabilities in rank order."""
-    target = Target.read(order, y_true, "y_true")
     _, proba, weights = _checked_together(target.lowest, proba, "y_proba", weight)
     return _metrics.mean_negative_log(target.probability(proba), weights)
 
@@ -194,7 +193,8 @@ def log_loss(
     >>> on.metrics.log_loss([0, 1], [[0.5, 0.5], [0.5, 0.5]])
     0.693...
     """
-    return _log_loss(y_true, *_in_rank_order(y_true, y_proba, levels, classes), sample_weight)
+    order, proba = _in_rank_order(y_true, y_proba, levels, classes)
+    return _log_loss(Target.read(order, y_true, "y_true"), proba, sample_weight)
 
 
 def rank_mae(
@@ -307,17 +307,14 @@ def _crps_of(
 
 
 def _quantiles_to_judge(estimator: Any, X: TableLike, shares: Floats, is_censored: bool) -> Floats:
-    """Predict quantiles. Against censored rows, one past the model's last bound is infinite."""
-    levels = getattr(getattr(estimator, "__ordinal_model__", None), "levels", None)
-    if not (isinstance(levels, Bins) and levels.is_unbounded):
-        return np.asarray(estimator.predict_quantile(X, shares))
-
-    def of_batch(batch: Batch) -> Floats:
-        distributions = batch.distributions()
-        finite = distributions.quantile(shares)
-        return np.maximum(finite, distributions.quantile(shares, may_be_infinite=is_censored))
-
-    return batches_for(estimator, X).collect(of_batch)
+    """Predict quantiles. An infinite one counts at its limit, unless it is a censored time's."""
+    quantiles = np.asarray(estimator.predict_quantile(X, shares))
+    model = getattr(estimator, "__ordinal_model__", None)
+    if not (isinstance(model, NumericModel) and model.bins.is_open):
+        return quantiles
+    lower, upper = np.hsplit(model.limits(model.sizes(batches_for(estimator, X))), 2)
+    quantiles = np.where(quantiles == -np.inf, lower, quantiles)
+    return quantiles if is_censored else np.where(quantiles == np.inf, upper, quantiles)
 
 
 def _unwrapped(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
@@ -353,20 +350,20 @@ class _Scorer(_VersionedPickle):
         function, higher_is_better = _metrics.METRICS[self.name]
         final, order = _unwrapped(estimator, None)[0], self.levels
         model = getattr(final, "__ordinal_model__", None)
-        if model is not None and isinstance(model.levels, Bins):
+        if isinstance(model, NumericModel):
             if self.name != METRIC_NAME:
                 raise TypeError(
                     f"scorer({self.name!r}) judges levels, but {type(final).__name__} predicts "
                     "numbers: use scorer('crps') or scorer('log_loss')."
                 )
             batches = batches_for(*_unwrapped(estimator, X))
-            in_levels = batches.in_levels(y, "y_true")
-            return -_log_loss(in_levels, model.levels, batches.collect(Batch.proba), sample_weight)
+            target = model.target(batches, y, "y_true")
+            return -_log_loss(target, batches.collect(Batch.proba), sample_weight)
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values
         levels, proba = _in_rank_order(y, estimator.predict_proba(X), order, estimator.classes_)
         if self.name == METRIC_NAME:
-            return -_log_loss(y, levels, proba, sample_weight)
+            return -_log_loss(Target.read(levels, y, "y_true"), proba, sample_weight)
         rank, _, weight = _checked_together(
             levels.ranks(y, "y_true"), proba, "y_proba", sample_weight
         )

@@ -5,7 +5,7 @@ Needs matplotlib, which the ``plot`` extra installs.
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,7 @@ from ._loss.ordinal_loss import OrdinalLoss
 from ._models.batches import Batch
 from ._models.chain import Chain
 from ._models.model import Model
+from ._models.numeric import NumericModel
 from ._models.score import Score
 
 try:
@@ -88,10 +89,10 @@ def _runs(model: Model | Levels) -> tuple[Array, list[object]]:
     levels = model.levels if isinstance(model, Model) else model
     count = len(levels)
     starts = np.arange(count) if count <= MOST_ENTRIES else np.arange(_CURVES) * count // _CURVES
-    if isinstance(model, Model) and isinstance(levels, Bins):
+    if isinstance(model, NumericModel):
         if count > MOST_ENTRIES:
-            starts = _even_runs(model.scores[0], levels)
-        ends = levels.low[starts], levels.high[np.r_[starts[1:], count] - 1]
+            starts = _even_runs(model.scores[0], model.bins)
+        ends = model.bins.low[starts], model.bins.high[np.r_[starts[1:], count] - 1]
         pairs = list(zip(*map(drawing.round_numbers, ends), strict=True))
     else:
         values = levels.values.tolist()
@@ -101,12 +102,13 @@ def _runs(model: Model | Levels) -> tuple[Array, list[object]]:
 
 def _level_title(model: object) -> str:
     """Say what a model's levels measure."""
-    if not isinstance(model, LGBMOrdinalRegressor):
+    fitted = getattr(model, "__ordinal_model__", None)
+    if not isinstance(fitted, NumericModel):
         return "level"
-    relative_to, features = model_of(model).relative_to, model_of(model).features
-    if relative_to is None:
+    relative_to = fitted.bins.relative_to
+    if relative_to is None or relative_to.largest:
         return "y"
-    name = features.name_of(relative_to.column)
+    name = fitted.features.name_of(relative_to.column)
     return drawing.plain_text(f"y / {name}" if isinstance(name, str) else f"y / feature {name}")
 
 
@@ -186,7 +188,7 @@ def level_probabilities(
                 "X=, to draw their probabilities along the expected rank."
             )
         else:
-            starts, labels = _runs(main)
+            starts, labels = _runs(_fitted(model))
             thresholds, link = main.thresholds, main.link
             rows_at = np.array(main.report.score_quantiles)
         thresholds, ax = thresholds[starts[1:] - 1], drawing.axes(ax, labels)
@@ -370,7 +372,7 @@ def quantile_fan(
     >>> ax = on.plot.quantile_fan(on.LGBMOrdinalRegressor().fit(X, np.exp(X[:, 0] + y)), X, 0)
     """
     inspection = Inspection(model, X)
-    if not inspection.is_numeric:
+    if not isinstance(fitted := inspection.model, NumericModel):
         raise TypeError(
             f"model is a {type(model).__name__}, whose levels have no units: use feature_effect, "
             "or give an LGBMOrdinalRegressor."
@@ -385,10 +387,10 @@ def quantile_fan(
         sample_positions(len(inspection), _AVERAGED_ROWS),
     )
     pieces = inspection.when_varied(
-        column, grid.values, rows, lambda batch: batch.distributions().quantile(shares, True)
+        column, grid.values, rows, lambda batch: fitted.distributions(batch).quantile(shares)
     )
     quantiles = np.concatenate([*pieces], axis=1)
-    if cast(Bins, inspection.model.levels).is_unbounded:
+    if fitted.bins.is_open:
         typical = np.quantile(quantiles, 0.5, axis=1, method="nearest")
     else:
         typical = quantiles.mean(axis=1)
@@ -560,7 +562,7 @@ def training_history(model: Estimator | OrdinalBooster, ax: Axes | None = None) 
     >>> ax = on.plot.training_history(on.LGBMOrdinalClassifier().fit(X, y))
     """
     fitted = _fitted(model)
-    ax = _losses_by_part(fitted, ax) if fitted.main is None else _threshold_paths(fitted.main, ax)
+    ax = _losses_by_part(fitted, ax) if fitted.main is None else _threshold_paths(fitted, ax)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set_xlabel("round")
     return ax
@@ -573,13 +575,14 @@ def _best_place(score: Score, name: str) -> list[int]:
     return [curve.index(best)] if score.report.best_iteration and best in curve else []
 
 
-def _threshold_paths(score: Score, ax: Axes | None) -> Axes:
-    """Draw a score's thresholds by round, and its validation curves on a second axis."""
+def _threshold_paths(model: Model, ax: Axes | None) -> Axes:
+    """Draw the main score's thresholds by round, and its validation curves on a second axis."""
+    score = model.scores[0]
     levels, report = score.levels, score.report
     cuts = drawing.even_sample(len(levels) - 1, MOST_ENTRIES)
     labels = levels.values[cuts].tolist()
-    if isinstance(levels, Bins):
-        labels = drawing.round_numbers(levels.high[cuts])
+    if isinstance(model, NumericModel):
+        labels = drawing.round_numbers(model.bins.high[cuts])
     ax, colours = drawing.axes(ax, labels), drawing.colours(len(levels))
     lines = [ax.plot(score.history[:, k], color=colours[k])[0] for k in cuts]
     ax.set_ylabel("thresholds (solid)")

@@ -10,19 +10,23 @@ cdef extern from "simd/cumulative.h" nogil:
     enum:
         MOST_LEVELS, PADDING, ODDS_LIMIT, NO_SCORE
 
-    ctypedef struct Segment:
+    ctypedef struct Gate:
+        const double *bounds
+        int32_t link, score
+
+    ctypedef struct CdfTerm:
         const double *thresholds
-        const double *gate_bounds
         const double *odds
+        const Gate *gates
         double weight
-        int32_t first, count, link, gate_link, score, spread, gate
+        int32_t first, count, gate_count, link, score, spread
 
     ctypedef struct Cumulative:
         double below[MOST_LEVELS + 2 * PADDING]
         double above[MOST_LEVELS + 2 * PADDING]
 
     ctypedef struct CumulativeKernels:
-        void (*add_segment)(const Segment *, const double *, int64_t, Cumulative *) noexcept nogil
+        void (*add_term)(const CdfTerm *, const double *, int64_t, Cumulative *) noexcept nogil
         double (*expectation)(
             const Cumulative *, const double *, int, double, double
         ) noexcept nogil
@@ -63,25 +67,35 @@ cdef inline double clipped(double value, double low, double high) noexcept nogil
     return min(max(value, low), high)
 
 
-cdef inline void add_segment(
-    const Segment *segment, const double *scores, int64_t stride, Cumulative *row
+cdef inline Sides within(Sides sides, Sides lower, Sides upper) noexcept nogil:
+    """Convert the sides of a point among the probability between two others to those among all."""
+    cdef double mass = mass_between(lower, upper)
+    # Without this limit, rounding could make the CDF fall at the upper point.
+    cdef double below = min(lower.below + mass * sides.below, upper.below)
+    return Sides(below, upper.above + mass * sides.above)
+
+
+cdef inline void add_term(
+    const CdfTerm *term, const double *scores, int64_t stride, Cumulative *row
 ) noexcept nogil:
     cdef Sides lower = Sides(0, 1), upper = Sides(1, 0), sides
-    cdef double score = scores[segment.score * stride], precision = 1, gate, mass
+    cdef double score, precision = 1
+    cdef Gate gate
     cdef int j
-    if segment.spread != NO_SCORE:
-        precision = exp(-clipped(scores[segment.spread * stride], -SPREAD_LIMIT, SPREAD_LIMIT))
-    if segment.gate != NO_SCORE:
-        gate = scores[segment.gate * stride]
-        lower = link_sides(segment.gate_link, segment.gate_bounds[0] - gate)
-        upper = link_sides(segment.gate_link, segment.gate_bounds[1] - gate)
-    mass = mass_between(lower, upper)
-    for j in range(segment.count):
-        sides = link_sides(segment.link, (segment.thresholds[j] - score) * precision)
-        # Without this limit, rounding could make the CDF fall at the end of the gate's span.
-        sides.below = min(lower.below + mass * sides.below, upper.below)
-        row.below[segment.first + j] += segment.weight * sides.below
-        row.above[segment.first + j] += segment.weight * (upper.above + mass * sides.above)
+    for j in range(term.gate_count):
+        gate = term.gates[j]
+        score = scores[gate.score * stride]
+        sides = within(link_sides(gate.link, gate.bounds[0] - score), lower, upper)
+        upper = within(link_sides(gate.link, gate.bounds[1] - score), lower, upper)
+        lower = sides
+    if term.spread != NO_SCORE:
+        precision = exp(-clipped(scores[term.spread * stride], -SPREAD_LIMIT, SPREAD_LIMIT))
+    score = scores[term.score * stride]
+    for j in range(term.count):
+        sides = link_sides(term.link, (term.thresholds[j] - score) * precision)
+        sides = within(sides, lower, upper)
+        row.below[term.first + j] += term.weight * sides.below
+        row.above[term.first + j] += term.weight * sides.above
 
 
 cdef inline double expectation(

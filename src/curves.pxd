@@ -5,6 +5,7 @@
 # distance from the flat end, over the level's width, which keeps its digits beside an outlier.
 # Its CDF is fraction ** exponent. On a grid, the level's points share the width equally.
 
+from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport ceil, expm1, fabs, floor, log, pow, rint
 
 from cumulative cimport clipped
@@ -63,8 +64,11 @@ cdef inline double value_at_share(const Curve *curve, double share) noexcept nog
     if curve.half_width == 0:
         return curve.low
     cdef double fraction = pow(clipped(mirrored(curve, share), 0, 1), curve.power)
+    cdef double value
     if not curve.step:
-        return value_at_fraction(curve, fraction)
+        # Near its flat end, a curve's CDF can rise by much within the rounding of one value.
+        value = value_at_fraction(curve, fraction)
+        return min(value + (share > 0) * (fabs(value) * DBL_EPSILON + 4 * DBL_MIN), curve.high)
     if curve.is_mirrored:
         return grid_point(curve, curve.points - floor(curve.points * fraction) - 1)
     return grid_point(curve, ceil(curve.points * fraction) - 1)

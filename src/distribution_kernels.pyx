@@ -13,10 +13,12 @@ from libc.string cimport memset
 from block cimport CAUCHIT, LOGIT
 from buffers cimport CACHE_LINE, aligned_zeros, readable, writable
 from cumulative cimport (
-    MOST_LEVELS, NO_SCORE, ODDS_LIMIT, PADDING, Cumulative, CumulativeKernels, Segment, add_segment,
-    clipped, expectation, level_probability,
+    MOST_LEVELS, NO_SCORE, ODDS_LIMIT, PADDING, CdfTerm, Cumulative, CumulativeKernels, Gate,
+    add_term, clipped, expectation, level_probability,
 )
-from curves cimport Curve, clipped_mean, fit_power, set_flat_end, share_at_value, value_at_share
+from curves cimport (
+    SUMMED_POINTS, Curve, clipped_mean, fit_power, set_flat_end, share_at_value, value_at_share,
+)
 
 import numpy as np
 
@@ -39,7 +41,7 @@ cdef enum Task:
 cdef double LEAST_POSITION = 1e-12  # of a mean within its level
 # On a grid, the rounding allowed when a share is compared with a step of the CDF.
 cdef double GRID_SHARE_SLACK = 1e-13
-cdef CumulativeKernels SCALAR_KERNELS = CumulativeKernels(add_segment, expectation)
+cdef CumulativeKernels SCALAR_KERNELS = CumulativeKernels(add_term, expectation)
 
 
 cdef struct Place:  # of a value: its level, and the share of that level's probability up to it
@@ -56,8 +58,6 @@ cdef struct Request:
     int64_t query_stride  # from one row to the next; 0 if all rows have the same queries
     const Place *places  # of the values, if all rows have the same
     bint inclusive  # whether a CDF includes the value itself
-    bint may_be_infinite  # whether a quantile in an unbounded level is infinite
-    bint met_unbounded  # an output: whether any quantile fell in one. Threads only ever set it
     double *out
 
 
@@ -80,39 +80,47 @@ cdef int require(bint condition, str what) except -1:
     return 0
 
 
+cdef int link_of(score) except -1:
+    cdef int link = score.link.code
+    require(0 <= link <= CAUCHIT, "a link is unknown")
+    return link
+
+
 @cython.final
 @cython.auto_pickle(False)
 cdef class Summariser:
     """Summarises the distributions of one model. It is immutable, so threads may share one.
 
-    The levels have the values `low`, `mean` and `high`, on a grid if `step` is not 0. `segments`
-    are as in `_models/segments.py`, and `places` has the position of each of their scores.
+    The levels have the values `low`, `mean` and `high`, on a grid if `step` is not 0. `terms`
+    are as in `_models/cdf_terms.py`, and `places` has the position of each of their scores.
     """
 
     cdef list owners  # of the memory behind the pointers below
-    cdef int levels, score_count, segment_count
+    cdef int levels, score_count, term_count
     cdef int64_t threshold_count
-    cdef Segment *segments
+    cdef CdfTerm *terms
     cdef Curve *curves
     cdef const double *low  # the first may be -inf
     cdef const double *mean
     cdef const double *high  # the last may be inf
-    cdef bint has_unbounded_level
+    cdef bint has_open_level
     cdef readonly double share_slack
 
-    def __cinit__(self, low, mean, high, double step, decimals, segments, places):
+    def __cinit__(self, low, mean, high, double step, decimals, terms, places):
         self.owners, self.levels, self.score_count = [], len(mean), len(places)
         require(2 <= len(low) == len(mean) == len(high) <= MOST_LEVELS, "its levels do not match")
         self.low, self.high = self.padded(low, 0), self.padded(high, 0)
         self.mean = self.padded(mean, 0)
-        self.has_unbounded_level = isinf(self.low[0]) or isinf(self.high[self.levels - 1])
+        self.has_open_level = isinf(self.low[0]) or isinf(self.high[self.levels - 1])
         self.share_slack = GRID_SHARE_SLACK if step else 0
         self.set_curves(step, 0 if decimals is None else pow(10, decimals))
-        self.segment_count = len(segments)
-        self.segments = <Segment *>aligned_zeros(len(segments) * sizeof(Segment), self.owners)
-        for i in range(self.segment_count):
-            self.segments[i] = self.checked_segment(segments[i], places)
-            self.threshold_count += self.segments[i].count
+        for place in places.values():
+            require(0 <= place < self.score_count, "a score is missing")
+        self.term_count = len(terms)
+        self.terms = <CdfTerm *>aligned_zeros(len(terms) * sizeof(CdfTerm), self.owners)
+        for i in range(self.term_count):
+            self.terms[i] = self.checked_term(terms[i], places)
+            self.threshold_count += self.terms[i].count
 
     cdef const double *padded(self, values, double padding) except NULL:
         """Keep a copy of some numbers, with the padding that the kernels need."""
@@ -127,7 +135,7 @@ cdef class Summariser:
         cdef int rank
         for rank in range(self.levels):
             curve, mean, position = self.curves + rank, self.mean[rank], 0.5
-            # The mean of an open level is its finite bound, where all its answers stop.
+            # The mean of an open level is its finite bound.
             curve.low = mean if isinf(self.low[rank]) else self.low[rank]
             curve.high = mean if isinf(self.high[rank]) else self.high[rank]
             curve.half_width = curve.high / 2 - curve.low / 2
@@ -141,34 +149,35 @@ cdef class Summariser:
             fit_power(curve, max(min(position, 1 - position), LEAST_POSITION))
         return 0
 
-    cdef Segment checked_segment(self, given, places) except *:
-        cdef Segment segment
-        segment.thresholds = self.padded(given.thresholds, np.nan)
-        segment.gate_bounds = self.padded(given.gate_bounds, np.nan)
-        segment.weight, segment.count = given.weight, len(given.thresholds)
-        segment.first = given.first + 1
-        gate = given.gate or given.score
-        segment.link, segment.gate_link = given.score.link.code, gate.link.code
-        segment.score = places[given.score]
-        segment.spread = NO_SCORE if given.spread is None else places[given.spread]
-        segment.gate = NO_SCORE if given.gate is None else places[given.gate]
-        segment.odds = NULL
-        has_odds = segment.link == LOGIT and given.spread is None
+    cdef CdfTerm checked_term(self, given, places) except *:
+        cdef CdfTerm term
+        term.thresholds = self.padded(given.thresholds, np.nan)
+        term.weight, term.count, term.first = given.weight, len(given.thresholds), given.first + 1
+        require(0 < term.first <= self.levels - term.count, "it has too many thresholds")
+        term.link, term.score = link_of(given.score), places[given.score]
+        term.spread = NO_SCORE if given.spread is None else places[given.spread]
+        term.odds = NULL
+        has_odds = term.link == LOGIT and given.spread is None
         if has_odds and (np.abs(given.thresholds) < ODDS_LIMIT).all():
-            segment.odds = self.padded(np.exp(-given.thresholds), np.nan)
-        require(0 < segment.first <= self.levels - segment.count, "it has too many thresholds")
-        require(len(given.gate_bounds) == 2, "a gate lacks its bounds")
-        for link in segment.link, segment.gate_link:
-            require(0 <= link <= CAUCHIT, "a link is unknown")
-        for place in places.values():
-            require(0 <= place < self.score_count, "a score is missing")
-        return segment
+            term.odds = self.padded(np.exp(-given.thresholds), np.nan)
+        cdef Gate *gates = <Gate *>aligned_zeros(len(given.gates) * sizeof(Gate), self.owners)
+        for i, (score, lower, upper) in enumerate(given.gates):
+            gates[i] = Gate(self.padded([lower, upper], np.nan), link_of(score), places[score])
+        term.gates, term.gate_count = gates, len(given.gates)
+        return term
 
     def curve_table(self):
         """Return each level's low, high, half_width, power, is_mirrored and points, as columns."""
         return np.array([
             [curve.low, curve.high, curve.half_width, curve.power, curve.is_mirrored, curve.points]
             for curve in self.curves[: self.levels]
+        ])
+
+    def curve_sums(self):
+        """Return the `sums` of each level's curve, as a row."""
+        return np.array([
+            [self.curves[rank].sums[j] for j in range(SUMMED_POINTS + 1)]
+            for rank in range(self.levels)
         ])
 
     def means(self, scores, bounds, int level, int threads):
@@ -182,16 +191,14 @@ cdef class Summariser:
         request.task = MEANS
         return self.answers(&request, scores, bounds, level, threads)
 
-    def quantiles(self, scores, shares, bint may_be_infinite, int level, int threads):
+    def quantiles(self, scores, shares, int level, int threads):
         """Return the quantiles, shape (n, m), at `shares` of shape (m,) or (n, m).
 
-        Also return whether any fell in an unbounded level.
+        One that falls in an open level is infinite.
         """
         cdef Request request
-        request.task, request.may_be_infinite = QUANTILES, may_be_infinite
-        request.met_unbounded = False
-        found = self.answers(&request, scores, shares, level, threads)
-        return found, request.met_unbounded
+        request.task = QUANTILES
+        return self.answers(&request, scores, shares, level, threads)
 
     def cdf(self, scores, values, bint inclusive, int level, int threads):
         """Return the probability up to, or below, `values` of shape (m,) or (n, m)."""
@@ -233,10 +240,10 @@ cdef class Summariser:
                     self.do_tile(request, i * TILE_ROWS)
         return out
 
-    cdef void do_tile(self, Request *request, int64_t start) noexcept nogil:
+    cdef void do_tile(self, const Request *request, int64_t start) noexcept nogil:
         """Answer the queries of the tile whose first row is `start`."""
         cdef Cumulative[2] room
-        # Most segments start at entry 1, and run faster if that starts a cache line.
+        # Most terms start at entry 1, and run faster if that starts a cache line.
         cdef size_t shift = -<size_t>&room[0].below[1] & (CACHE_LINE - 1)
         cdef Cumulative *row = <Cumulative *>(<char *>room + shift)
         cdef const double *queries
@@ -254,7 +261,7 @@ cdef class Summariser:
                 j = 0
                 while j < count:
                     some = <int>min(count - j, <int64_t>SHARES_AT_ONCE)
-                    self.find_quantiles(row, queries + j, some, request, out + j)
+                    self.find_quantiles(row, queries + j, some, out + j)
                     j += some
             else:
                 for j in range(count):
@@ -272,8 +279,8 @@ cdef class Summariser:
         row.above[0] = 1
         for j in range(self.levels, self.levels + 2 * PADDING):
             row.below[j] = 1
-        for j in range(self.segment_count):
-            request.kernels.add_segment(self.segments + j, request.scores + i, request.rows, row)
+        for j in range(self.term_count):
+            request.kernels.add_term(self.terms + j, request.scores + i, request.rows, row)
 
     cdef double mean_of(
         self, const Cumulative *row, const CumulativeKernels *kernels, double low, double high
@@ -305,7 +312,7 @@ cdef class Summariser:
         return probability * clipped_mean(self.curves + rank, low, high) - of_mean
 
     cdef void find_quantiles(
-        self, const Cumulative *row, const double *shares, int count, Request *request, double *out
+        self, const Cumulative *row, const double *shares, int count, double *out
     ) noexcept nogil:
         """Find the least value at which the CDF reaches each of up to SHARES_AT_ONCE shares.
 
@@ -326,11 +333,9 @@ cdef class Summariser:
             out[j] = self.share_within(row, ranks[j], shares[j])
         for j in range(count):
             out[j] = value_at_share(self.curves + ranks[j], out[j])
-        for j in range(count if self.has_unbounded_level else 0):
+        for j in range(count if self.has_open_level else 0):
             if isinf(self.low[ranks[j]]) or isinf(self.high[ranks[j]]):
-                request.met_unbounded = True
-                if request.may_be_infinite:
-                    out[j] = INFINITY if ranks[j] else -INFINITY
+                out[j] = INFINITY if ranks[j] else -INFINITY
 
     cdef double share_within(
         self, const Cumulative *row, int64_t rank, double share

@@ -1,7 +1,7 @@
 """A score's linear start on dense rows: one pass over the features, with no array of terms."""
 
 from cython.parallel cimport prange
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log
 from libc.stdint cimport int64_t
 
 from binning cimport Source, read_values
@@ -15,7 +15,7 @@ cdef enum:
 
 
 cdef struct Term:  # of one feature; `_models/linear_score.py` documents these
-    double low, high, slope, if_missing, mean
+    double low, high, slope, if_missing, mean, log_slope
 
 
 cdef struct Request:
@@ -78,6 +78,9 @@ cdef void do_tile(const Request *request, int64_t start) noexcept nogil:
             value = values[i]
             sloped = term.slope * min(max(value, term.low), term.high)
             sums[i] += (sloped if value == value else term.if_missing) - term.mean
+        for i in range(rows if term.log_slope else 0):
+            value = min(max(values[i], term.low), term.high)
+            sums[i] += term.log_slope * log(value) if values[i] == values[i] else 0
         count = request.first_code[feature + 1] - first
         for i in range(rows if count else 0):
             sums[i] += effect_of(values[i], request.codes + first, request.effects + first, count)

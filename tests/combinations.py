@@ -76,11 +76,19 @@ def draw(seed):
     y = np.digitize(latent, np.quantile(latent, np.arange(1, level_count) / level_count))
     highest = np.minimum(y + 1, level_count - 1)
     if estimator == REGRESSOR:
-        y = pick([latent, np.exp(latent / 2) * (latent > 0), np.round(np.exp(latent / 2))])
+        amount, gap = np.exp(latent / 2), np.where(latent > 0.5, 100, 1)
+        spikes = np.where(np.abs(latent) < 0.3, 0, latent.clip(-1.5, 2))
+        y = pick([latent, amount * (latent > 0), amount.round(), spikes, gap * amount])
         highest = np.where(x[:, 3] > 4, y + 1, np.inf)
     outcome = y[:count]
     if wants("Ranges", 0.25):
         outcome = on.Ranges(outcome, np.where(rng.random(len(y)) < 0.3, highest, y)[:count])
+    elif estimator == REGRESSOR and rng.random() < 0.3:  # open past one limit, or past two
+        low, high = np.quantile(outcome, [pick([0, 0.1]), pick([0.8, 0.995])])
+        seen = outcome.clip(low, high)
+        outcome = on.Ranges(
+            np.where(outcome < low, -np.inf, seen), np.where(outcome > high, np.inf, seen)
+        )
 
     input_kind = pick([*FRAMES, *ARRAYS])
     fixed = np.linspace(-1, 1, level_count - 1)

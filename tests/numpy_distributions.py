@@ -167,7 +167,7 @@ class Distributions:
 
     def cdf(self, values, inclusive=True):
         """Return each row's ``P(y <= value)``, or ``P(y < value)`` if not `inclusive`."""
-        bins, slack = self._bins, self._bins.resolution.slack(values)
+        bins, slack = self._bins, self._bins.resolution.slack(values, 0)
         if inclusive:
             values = values + slack
             rank = np.searchsorted(bins.low[1:], values, "right")

@@ -20,19 +20,28 @@ from ordinal_native._common import options
 DRAWS = int(os.environ.get("COMBINATIONS", "60"))
 SHARES = [0.05, 0.3, 0.5, 0.7, 0.95]
 # A few rounds on a few rows may learn nothing; calibration rows are few, and tails heavy.
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:No tree could|.*worse than the|.*too few rows|.*alone decides|.*last finite bound"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:No tree could|.*worse than the|.*too few rows")
 
 
 def is_regressor(model):
     return isinstance(model, on.LGBMOrdinalRegressor)
 
 
+def known_clip(model):
+    """No bounds if a regressor's mean is known, and else some within the limits of all rows."""
+    fitted = model.__ordinal_model__
+    if not any(fitted.needs_clip):
+        return None
+    lower, upper = fitted.limits(None if model.relative_to is None else np.array([1, 8])).T
+    low, high = np.where(fitted.needs_clip, [lower.max(), upper.min()], [-np.inf, np.inf])
+    return (low, high) if low <= high else pytest.skip("no bounds suit all sizes")
+
+
 def summary(model, table, keywords):
     """Columns that all rise with the outcome: quantiles and the mean, or upper tails."""
     if is_regressor(model):
-        return np.c_[model.predict_quantile(table, SHARES), model.predict(table)]
+        mean = model.predict(table, clip=known_clip(model))
+        return np.c_[model.predict_quantile(table, SHARES), mean].clip(-1e300, 1e300)
     return 1 - model.predict_cumulative(table, **keywords)
 
 
@@ -51,40 +60,52 @@ def check_classifier(model, table, keywords):
         assert_array_equal(model.booster_.predict_proba(table, **keywords), proba)
 
 
-def check_regressor(model, table):
-    quantiles = model.predict_quantile(table, SHARES)
-    assert (np.diff(quantiles) >= 0).all()
-    # The CDF may rise steeply within the rounding of a quantile, or of its ratio to the size.
-    relative_to = model.__ordinal_model__.relative_to
-    rounding = np.abs(quantiles[0]) * (relative_to.rounding if relative_to else 0)
-    cdf = model.predict_cdf(table, np.nextafter(quantiles[0] + rounding, np.inf))
+def check_regressor(model, drawn, table):
+    fitted, quantiles = model.__ordinal_model__, model.predict_quantile(table, SHARES)
+    assert (quantiles[:, 1:] >= quantiles[:, :-1]).all()
+    cdf = model.predict_cdf(table, quantiles, per_row=True)
     assert (np.diff(cdf) >= 0).all()
-    ends = model.predict_quantile(table, [0, 1])
-    # Under censoring, some mass lies beyond the highest quantile.
-    assert (cdf[0] >= np.array(SHARES) - 1e-9)[quantiles[0] < ends[0, 1]].all()
-    fine = model.predict_quantile(table, (np.arange(4000) + 0.5) / 4000).mean(axis=1)
-    assert_allclose(model.predict(table), fine, atol=1e-3 * np.ptp(ends))
-    bound = quantiles[:, 2]
-    below, above = (model.predict(table, clip=clip) for clip in ((None, bound), (bound, None)))
-    assert_allclose(below + above - bound, model.predict(table), atol=1e-9)
+    assert (cdf >= np.array(SHARES) - 1e-9)[quantiles > -np.inf].all()
+    sizes = None if model.relative_to is None else drawn.new_x[:, 3]
+    low, high = np.broadcast_to(fitted.limits(sizes), (len(cdf), 2)).T
+    assert np.isnan(model.predict_cdf(table, high + 1e3, per_row=True)[high < np.inf]).all()
+    mean = model.predict(table, clip=(low, high))
+    fine = model.predict_quantile(table, (np.arange(4000) + 0.5) / 4000).T.clip(low, high)
+    ends = model.predict_quantile(table, [0, 1]).T.clip(low, high)
+    # Quantiles of a ratio are rounded to the grid of y, and its mean is not.
+    relative_to = fitted.bins.relative_to
+    rounding = (
+        0 if relative_to is None else relative_to.is_scaled(sizes) * relative_to.grid.step / 2
+    )
+    assert (np.abs(mean - fine.mean(axis=0)) <= 1e-3 * np.ptp(ends) + rounding).all()
+    bound = quantiles[:, 2].clip(low, high)
+    below, above = (model.predict(table, clip=clip) for clip in ((low, bound), (bound, high)))
+    assert_allclose(below + above - bound, mean, atol=1e-9)
+    if isinstance(drawn.y, np.ndarray) and sizes is None:
+        weight = drawn.fit_keywords.get("sample_weight")
+        errors = model.predict(drawn.table(drawn.x)) - drawn.y
+        assert abs(np.average(errors, weights=weight)) < 0.01 * drawn.y.std()
 
 
 def check_contributions(model, table, keywords):
     def total(**arguments):
         return model.predict_contrib(table, **arguments, **keywords).sum(axis=1)
 
+    of_mean = {}
     if is_regressor(model):
-        mean, at = model.predict(table), np.median(model.predict(table))
-        cdf = model.predict_cdf(table, at)
+        of_mean["clip"] = known_clip(model)
+        mean = model.predict(table, **of_mean)
+        cdf = model.predict_cdf(table, at := np.median(mean))
     else:
         mean, at = model.predict_proba(table, **keywords) @ model.classes_, 1
         cdf = model.predict_cumulative(table, **keywords)[:, 1]
     if hasattr(model, "predict_latent"):
         assert_allclose(total(output="latent"), model.predict_latent(table, **keywords), atol=1e-9)
     default = "latent" if isinstance(model, on.LGBMOrdinalClassifier) else "mean"
-    assert_array_equal(total(), total(output=default))
-    assert_allclose(total(output="mean"), mean, atol=1e-9)
-    assert_allclose(total(output="cdf", at=at), cdf, atol=1e-9)
+    assert_array_equal(total(**of_mean), total(output=default, **of_mean))
+    assert_allclose(total(output="mean", **of_mean), mean, atol=1e-9)
+    if not np.isnan(cdf).any():
+        assert_allclose(total(output="cdf", at=at), cdf, atol=1e-9)
 
 
 def check_constraints(model, drawn):
@@ -99,6 +120,7 @@ def check_constraints(model, drawn):
         assert (change(1) <= 1e-10).all()
     if drawn.params.keys() & {"interaction_constraints", "feature_contri"}:
         assert not change(2).any()
+        keywords = {"clip": known_clip(model)} if is_regressor(model) else keywords
         assert not model.predict_contrib(drawn.table(x), output="mean", **keywords)[:, 2].any()
 
 
@@ -116,13 +138,16 @@ def check_copies(model, table, keywords, path):
 
 
 def check_export(model, table, drawn):
-    exported = model.to_onnx(SHARES) if is_regressor(model) else model.to_onnx()
+    if is_regressor(model):
+        clip = known_clip(model) or (None, (0.2, 1.5))[drawn.params["random_state"] % 2]
+    exported = model.to_onnx(SHARES, clip=clip) if is_regressor(model) else model.to_onnx()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), settings)
     if is_regressor(model):
         mean, quantiles = session.run(None, {"X": drawn.new_x})
-        assert_allclose(np.c_[quantiles, mean], summary(model, table, {}), atol=1e-8)
+        assert_allclose(quantiles, model.predict_quantile(table, SHARES), atol=1e-8)
+        assert_allclose(mean, model.predict(table, clip=clip), atol=1e-8)
         return
     expected = model.predict_proba(table, **drawn.new_keywords)
     assert_allclose(
@@ -139,7 +164,7 @@ def test_a_combination(seed, tmp_path):
         return
     model, table, keywords = drawn.fit(), drawn.table(drawn.new_x), drawn.new_keywords
     if is_regressor(model):
-        check_regressor(model, table)
+        check_regressor(model, drawn, table)
     else:
         check_classifier(model, table, keywords)
     check_contributions(model, table, keywords)

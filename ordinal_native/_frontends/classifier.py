@@ -325,8 +325,8 @@ class Classifier(ClassifierMixin, Estimator):
         ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its output.
         """
-        explained = read_output(output, at, self.__ordinal_model__)
-        return contributions(batches_for(self, X, init_score), sparse, explained)
+        batches = batches_for(self, X, init_score)
+        return contributions(batches, sparse, read_output(output, at, batches))
 
     def score(
         self,

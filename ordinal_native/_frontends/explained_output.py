@@ -5,47 +5,68 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._inputs.arrays import as_numbers
-from .._inputs.bins import Bins
 from .._inputs.cells import is_missing
 from .._inputs.levels import Levels
-from .._models.batches import Batch
-from .._models.model import Model
+from .._inputs.queries import NO_CLIP, Queries
+from .._inputs.resolution import epsilon_of
+from .._models.batches import Batch, Batches
+from .._models.numeric import NumericModel
 from .._models.score import Score
 from .._models.secant_slopes import Output
 
 OutputName: TypeAlias = Literal["latent", "mean", "cdf"] | None
 
 
-def read_output(output: OutputName, at: Any, model: Model) -> Output | None:
+def read_output(
+    output: OutputName, at: Any, batches: Batches, clip: Queries = NO_CLIP
+) -> Output | None:
     """Check the arguments. Return the function of a batch that they name; None for the score."""
+    model = batches.model
     if output is None:
         output = "latent" if isinstance(model, Score) else "mean"
     if not (isinstance(output, str) and output in ("latent", "mean", "cdf")):
         raise ValueError(f"output={output!r} is unknown: use 'latent', 'mean', or 'cdf' with at=.")
     if output == "latent" and model.main is None:
         raise ValueError("output='latent' needs a main score, which this model lacks: use 'mean'.")
-    if output != "cdf":
-        if at is not None:
-            raise ValueError(f"at={at!r} has no meaning here: add output='cdf', or remove it.")
-        return None if output == "latent" else Batch.means
-    levels = model.levels
-    is_numeric = isinstance(levels, Bins)
+    if output != "cdf" and at is not None:
+        raise ValueError(f"at={at!r} has no meaning here: add output='cdf', or remove it.")
+    if output != "mean" and clip is not NO_CLIP:
+        raise ValueError(f"clip has no meaning for output={output!r}: use 'mean', or remove it.")
+    if output == "latent":
+        return None
+    if not isinstance(model, NumericModel):
+        return Batch.means if output == "mean" else _cdf_at_level(at, model.levels)
+    if output == "cdf":
+        return _cdf_at_value(at, model, batches)
+    model.check_clip(clip, batches)
+    return lambda batch: model.distributions(batch).mean(clip.of_rows(batch.rows))
+
+
+def _cdf_at_value(at: Any, model: NumericModel, batches: Batches) -> Output:
     try:
-        if np.ndim(at) == 0 and not is_missing(at):
-            return _cdf_at_value(at) if is_numeric else _cdf_at_level(at, levels)
+        point = as_numbers([at] if np.ndim(at) == 0 else np.nan, "at")
     except (TypeError, ValueError, OverflowError):
-        pass
-    wanted = "number in the units of y" if is_numeric else f"of the levels {levels}"
-    raise ValueError(f"at={at!r} is not valid: output='cdf' explains P(y <= at), for one {wanted}.")
-
-
-def _cdf_at_value(value: Any) -> Output:
-    point = as_numbers([value], "at")
+        point = np.array([np.nan])
     if np.isnan(point[0]):
-        raise ValueError
-    return lambda batch: batch.distributions().cdf(point)[:, 0]
+        raise _invalid(at, "number in the units of y")
+    epsilon = epsilon_of(at)
+    if model.bins.is_open and np.isfinite(point[0]):
+        sizes = model.sizes(batches)
+        if np.any(model.bins.past_limits(point, sizes, epsilon)):
+            lower, upper = model.limits(sizes).T
+            raise _invalid(at, f"number from {lower.max():g} to {upper.min():g}, where it is known")
+    return lambda batch: model.distributions(batch).cdf_within_limits(point, epsilon)[:, 0]
 
 
-def _cdf_at_level(level: Any, levels: Levels) -> Output:
-    rank = int(levels.ranks([level])[0])
+def _cdf_at_level(at: Any, levels: Levels) -> Output:
+    try:
+        (rank,) = levels.ranks([at] if np.ndim(at) == 0 and not is_missing(at) else [])
+    except (TypeError, ValueError, OverflowError):
+        raise _invalid(at, f"of the levels {levels}") from None
     return lambda batch: 1 - batch.proba()[:, rank + 1 :].sum(axis=1)
+
+
+def _invalid(at: Any, wanted: str) -> ValueError:
+    return ValueError(
+        f"at={at!r} is not valid: output='cdf' explains P(y <= at), for one {wanted}."
+    )

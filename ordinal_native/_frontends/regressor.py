@@ -1,6 +1,7 @@
 """The estimator for numeric outcomes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
@@ -8,11 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from .._common.array_types import Floats
+from .._common.array_types import Array, Floats
 from .._common.messages import warn
 from .._common.pickling import exported
 from .._inputs.arrays import as_numbers, as_weight, check_length
-from .._inputs.bins import Binning, Bins, read_bounds, read_numbers
+from .._inputs.binning import Binning
 from .._inputs.column_arguments import ColumnList
 from .._inputs.data_warnings import warn_if_past_range
 from .._inputs.fingerprint import Fingerprint
@@ -20,16 +21,20 @@ from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
 from .._inputs.given_rows import GivenRows
 from .._inputs.holdout import Validation
 from .._inputs.mistakes import check_aligned
-from .._inputs.queries import Clip, Queries, read_clip, read_queries
+from .._inputs.numeric_labels import NumericLabels, read_numbers
+from .._inputs.problem import Problem
+from .._inputs.queries import Clip, Queries, check_answer_count, read_clip, read_queries
 from .._inputs.ranges import Ranges
+from .._inputs.resolution import epsilon_of
 from .._inputs.tables import Matrix, TableLike
-from .._inputs.target import Target
 from .._loss.links import LinkName
-from .._models.batches import Batch, Batches
+from .._models.batches import Batches
 from .._models.contributions import contributions, with_mean_shares
 from .._models.distributions import Distributions
 from .._models.model import warn_if_unsplit
-from .._onnx.distributions import summaries
+from .._models.numeric import NumericModel
+from .._onnx.distributions import Summaries
+from .._onnx.graph import Value
 from .._probabilities.concordance import somers_d
 from .._probabilities.intervals import nonconformity_limits
 from .._training.constraints import check_size_is_free
@@ -52,8 +57,9 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
     level of its own. Three models of the levels are mixed, by weights that the held-out rows
     choose: one main score; a score with a spread, which widens or narrows each row's distribution;
-    and a model in two steps, for "whether" and "how much". Predictions stay within the range of
-    the training values, unless they are `relative_to` a column.
+    and a model in steps, which gives each spike or mode of the outcome causes of its own.
+    Predictions stay within the range of the training values, unless they are `relative_to` a
+    column.
 
     Parameters
     ----------
@@ -66,7 +72,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         As in `LGBMOrdinalClassifier`.
     relative_to : str or int, optional
         A column of positive numbers in X, such as an exposure or last year's value. The model is
-        of y over that column, which stays a feature. All answers are in the units of y.
+        of y over that column or, as for claims and counts, of y with its logarithm as a term. The
+        column stays a feature, and all answers are in the units of y.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
 
@@ -166,16 +173,15 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             eval_names,
         )
         keywords, fingerprint = FitKeywords(callbacks=callbacks), Fingerprint.of(problem.train)
-        target = problem.train.target
+        whole, bins = problem, problem.forms[-1]
         problem, plan = plan_training(self, problem, keywords, "regressor", init=self.init)
-        bins = cast(Bins, problem.levels)
         if bins.relative_to is not None:
             check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
         if self.validation == "last":
             share = plan.chosen["validation_fraction"] or self.validation_fraction or 0.15
-            _warn_if_last_rows_leave_range(target, share, bins)
+            _warn_if_last_rows_leave_range(whole.in_form(bins), share)
         if bins.is_constant:
-            model, was_refitted = fit_constant(problem, plan), False
+            model, was_refitted = fit_constant(problem.in_form(bins), plan), False
         else:
             model, check, was_refitted = fit_numeric(problem, plan)
             check.warn_if_poor()
@@ -193,30 +199,23 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         clip : (low, high), optional
             Give the exact mean of y clipped to these. Each is None, a number, or one for each row.
             The mean payment above a deductible d is ``predict(X, clip=(d, None)) - d``.
-            Under censoring, a mean counts only up to the last finite bound.
+            After a fit on open `Ranges`, it must lie within their last finite bound.
 
         Returns
         -------
         ndarray of shape (n,)
         """
         batches = batches_for(self, X)
-        if clip is None:
-            return batches.collect(Batch.means)
         bounds = read_clip(clip, X, batches.table.shape[0])
-        return _answers(
-            batches,
-            bounds,
-            Distributions.mean,
-            "clip reaches past the last finite bound of the censored training rows, where the mean "
-            "stops counting, so it is not exact. Clip within the time that rows were followed.",
-        )
+        _model_of(batches).check_clip(bounds, batches)
+        return _answers(batches, lambda each, rows: each.mean(bounds.of_rows(rows)))
 
     def predict_quantile(
         self, X: TableLike, quantiles: ArrayLike, *, per_row: bool = False
     ) -> Floats:
         """Each row's quantiles, which never cross.
 
-        Under censoring, one that lies past the last finite bound is that bound, with a warning.
+        After a fit on open `Ranges`, one that lies past their last finite bound is infinite.
 
         Parameters
         ----------
@@ -233,16 +232,12 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         batches = batches_for(self, X)
         shares = read_queries(quantiles, "quantiles", per_row, X, batches.table.shape[0])
         shares.check_shares()
-        return _answers(
-            batches,
-            shares,
-            Distributions.quantile,
-            "Some quantiles lie past the last finite bound of the censored training rows, and are "
-            "given as that bound. Ask for shares nearer the other end, or for predict_cdf.",
-        )
+        return _answers_to(shares, batches, Distributions.quantile)
 
     def predict_cdf(self, X: TableLike, values: ArrayLike, *, per_row: bool = False) -> Floats:
         """Each row's ``P(y <= value)``.
+
+        After a fit on open `Ranges`, it is NaN past their last finite bound.
 
         Parameters
         ----------
@@ -258,14 +253,13 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         batches = batches_for(self, X)
         points = read_queries(values, "values", per_row, X, batches.table.shape[0])
         points.refuse(np.isnan(points.numbers), "values", "give numbers in the units of y")
-        found = batches.collect(lambda batch: batch.distributions().cdf(points.of_rows(batch.rows)))
-        return points.shaped(found)
+        return _answers_to(points, batches, lambda each, at: each.cdf(at, points.epsilon))
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², the share of the variance that `predict` explains; for `Ranges`, the concordance.
 
         The concordance index is the share of the pairs with a known order that `predict` puts in
-        that order. A tie counts half.
+        that order. A tie counts half. If `predict` needs a `clip`, both use the widest one.
 
         Parameters
         ----------
@@ -277,16 +271,21 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         float
         """
         _, y, sample_weight, *_ = GivenRows(X, y, sample_weight).paired()
+        labels, batches = NumericLabels.read(y, "y"), batches_for(self, X)
+        model, means = _model_of(batches), _answers(batches, lambda each, _: each.mean())
+        check_length(labels.low, "y", len(means), "X")
         if not isinstance(y, Ranges):
-            values = read_numbers(y, "y")
-            return float(r2_score(values, self.predict(X), sample_weight=sample_weight))
-        means, (low, high) = self.predict(X), read_bounds(y, "y")
-        check_length(low, "y", len(means), "X")
-        weight = as_weight(sample_weight, "sample_weight", len(low))
-        return (1 + somers_d(means, low, high, excludes_lowest=True, weight=weight)) / 2
+            limits = np.where(
+                model.needs_clip, model.limits(model.sizes(batches)), [-np.inf, np.inf]
+            )
+            return float(r2_score(labels.low.clip(*limits.T), means, sample_weight=sample_weight))
+        weight = as_weight(sample_weight, "sample_weight", len(means))
+        return (
+            1 + somers_d(means, labels.low, labels.high, excludes_lowest=True, weight=weight)
+        ) / 2
 
     def sample(self, X: TableLike, n: int = 1, random_state: RandomState = None) -> Floats:
-        """Draws from each row's distribution.
+        """Independent draws from each row's distribution. One in an open range is infinite.
 
         Parameters
         ----------
@@ -303,9 +302,9 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         if not (isinstance(n, int | np.integer) and n >= 0):
             raise ValueError(f"n={n!r} is not valid: give the number of draws for each row.")
         rng = np.random.default_rng(None if random_state is None else seed_from(random_state))
-        return batches_for(self, X).collect(
-            lambda batch: batch.distributions().quantile(rng.random((len(batch), n)))
-        )
+        batches = replace(batches_for(self, X), extra_numbers_per_row=2 * int(n))
+        check_answer_count(batches.table.shape[0], int(n), "draws", "give fewer rows at a time")
+        return _answers(batches, lambda each, _: each.quantile(rng.random((len(each), n))))
 
     def conformalize(self, X_cal: TableLike, y_cal: ArrayLike) -> Self:
         """Calibrate `predict_interval`, until the next fit.
@@ -323,9 +322,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         batches, values = batches_for(self, X_cal), read_numbers(y_cal, "y_cal")
         check_length(values, "y_cal", batches.table.shape[0], "X_cal")
         check_aligned(X_cal, y_cal, "y_cal", "X_cal")
-        needed = batches.collect(
-            lambda batch: batch.distributions().coverage_to_hold(values[batch.rows])
-        )
+        epsilon = epsilon_of(y_cal)
+        needed = _answers(batches, lambda each, rows: each.coverage_to_hold(values[rows], epsilon))
         self._refuse_training_rows(batches)
         self._calibration = [np.sort(needed)]
         return self
@@ -350,9 +348,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         limit = nonconformity_limits(coverage, self._calibration)[0]
         if self._calibration is None:
             limit = coverage
-        found = batches_for(self, X).collect(
-            lambda batch: batch.distributions().interval(min(limit, 1))
-        )
+        found = _answers(batches_for(self, X), lambda each, _: each.interval(min(limit, 1)))
         if limit > 1:
             found[:] = -np.inf, np.inf
             warn(
@@ -368,6 +364,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         sparse: bool = False,
         output: OutputName = None,
         at: float | None = None,
+        clip: Clip | None = None,
     ) -> Matrix:
         """Each feature's share in a prediction.
 
@@ -382,33 +379,41 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             which is only the main score.
         at : float, optional
             The value for "cdf".
+        clip : (low, high), optional
+            For "mean", as in `predict`.
 
         Returns
         -------
         ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its output.
         """
-        explained = read_output(output, at, self.__ordinal_model__)
-        return contributions(batches_for(self, X), sparse, explained)
+        batches = batches_for(self, X)
+        bounds = read_clip(clip, X, batches.table.shape[0])
+        return contributions(batches, sparse, read_output(output, at, batches, bounds))
 
-    def to_onnx(self, quantiles: ArrayLike | None = None) -> "onnx.ModelProto":
+    def to_onnx(
+        self, quantiles: ArrayLike | None = None, *, clip: Clip | None = None
+    ) -> "onnx.ModelProto":
         """The model for serving without Python. Needs the ``onnx`` extra.
 
         Parameters
         ----------
         quantiles : float or array-like of shape (m,), optional
             Shares from 0 to 1.
+        clip : (low, high), optional
+            As in `predict`, but each is None or one number.
 
         Returns
         -------
         onnx.ModelProto
             Its input "X" is float64 of shape (n, features), with categories as their codes, which
             the metadata list. Its outputs are "mean", of shape (n,), and, if asked for,
-            "quantiles", of shape (n, m). A row whose `relative_to` is not positive gets NaN.
+            "quantiles", of shape (n, m). A row whose `relative_to` is not positive gets NaN,
+            and so does a mean that `predict` would refuse.
         """
         from .._onnx.export import export_regressor  # its dependency is optional
 
-        model, shares = self.__ordinal_model__, None
+        model, shares = cast(NumericModel, self.__ordinal_model__), None
         if quantiles is not None:
             shares = as_numbers(quantiles, "quantiles")
             Queries(shares).check_shares()
@@ -416,40 +421,45 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
                 raise ValueError(
                     "quantiles is empty: give some shares, or None for the mean alone."
                 )
-        bins = cast(Bins, model.levels)
-        return export_regressor(
-            lambda x: summaries(x, model.proba_in_onnx(x), bins, model.summariser, shares),
-            shares,
-            model.stored_features,
-        )
+        if isinstance(clip, tuple | list) and any(end is not None and np.ndim(end) for end in clip):
+            raise ValueError(
+                "clip has an end for each row, but an export takes one number for all."
+            )
+        bounds = read_clip(clip, None, 1)
+        if clip is not None or shares is None:  # so the mean is wanted
+            model.check_clip(bounds)
+
+        def outputs(x: Value) -> dict[str, Value]:
+            summaries = Summaries(x, model.proba_in_onnx(x), model.bins, model.summariser)
+            mean = {"mean": summaries.mean(bounds.numbers, model.needs_clip)}
+            return mean if shares is None else mean | {"quantiles": summaries.quantiles(shares)}
+
+        return export_regressor(outputs, shares, model.stored_features)
 
 
-def _answers(
-    batches: Batches,
-    queries: Queries,
-    ask: Callable[[Distributions, Floats], Floats],
-    if_unbounded: str,
+def _model_of(batches: Batches) -> NumericModel:
+    return cast(NumericModel, batches.model)
+
+
+def _answers(batches: Batches, ask: Callable[[Distributions, slice | Array], Floats]) -> Floats:
+    """Join the answers of each batch's distributions, which also get its rows' positions."""
+    model = _model_of(batches)
+    return batches.collect(lambda batch: ask(model.distributions(batch), batch.rows))
+
+
+def _answers_to(
+    queries: Queries, batches: Batches, ask: Callable[[Distributions, Floats], Floats]
 ) -> Floats:
-    """Ask every row's distribution, and warn once if an answer lies in an unbounded level."""
-    met_unbounded = []
-
-    def of_batch(batch: Batch) -> Floats:
-        distributions = batch.distributions()
-        found = ask(distributions, queries.of_rows(batch.rows))
-        met_unbounded.append(distributions.met_unbounded)
-        return found
-
-    found = batches.collect(of_batch)
-    if any(met_unbounded):
-        warn(if_unbounded)
-    return queries.shaped(found)
+    """Ask every row's distribution about some numbers."""
+    batches.extra_numbers_per_row = queries.numbers.shape[-1]
+    return queries.shaped(_answers(batches, lambda each, rows: ask(each, queries.of_rows(rows))))
 
 
-def _warn_if_last_rows_leave_range(target: Target, share: float, bins: Bins) -> None:
+def _warn_if_last_rows_leave_range(problem: Problem, share: float) -> None:
     """Compare the levels of the last rows, which stand for the future, with the earlier ones."""
-    count = len(target) - round(share * len(target))
-    if count:
+    target = problem.train.target
+    if count := len(target) - round(share * len(target)):
         earlier, last = target.take(slice(count)), target.take(slice(count, None))
         known = earlier.lowest.min(), earlier.highest.max()
-        is_ratio = bins.relative_to is not None
+        is_ratio = problem.forms[0].relative_to is not None
         warn_if_past_range((last.lowest, last.highest), known, "the last rows", is_ratio)

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
+from .._common.array_types import Array
 from .._common.messages import warn
 from .arrays import as_offset, as_weight, check_length
-from .bins import Binning, Bins, over_sizes, read_bounds
+from .binning import Binning
+from .bins import Bins
 from .class_weights import ClassWeight, level_weights, with_level_weights
 from .counts import with_counts_repeated
 from .data_warnings import warn_if_past_range, warn_of_uneven_weights
@@ -20,8 +22,9 @@ from .frames import Frame
 from .given_rows import GivenRows
 from .labels import find_levels
 from .levels import Levels
+from .mistakes import refuse_row_of_totals
+from .numeric_labels import NumericLabels
 from .problem import Problem
-from .resolution import epsilon_of
 from .rows import Rows
 from .sizes import read_relative_to, read_sizes
 from .survey import ColumnOptions
@@ -52,23 +55,18 @@ def read_problem(
     given, rows = given.paired(), table.shape[0]
     weight = as_weight(given.weight, "sample_weight", rows)
     columns, encoded = TrainingColumns.read(table, weight, options, earlier_features)
-    named, y = columns.features.renamed(options.feature_name), given.y
-    if not isinstance(levels, Binning):
-        found = find_levels(y, levels)
-    elif levels.relative_to is None:
-        found = levels.fit(y, weight)
+    named, forms = columns.features.renamed(options.feature_name), list[Bins]()
+    if isinstance(levels, Binning):
+        forms, target = _read_numeric_target(given.y, weight, levels, encoded, named)
+        found = Levels(range(target.level_count))
     else:
-        relative_to = read_relative_to(levels.relative_to, encoded, named, epsilon_of(y))
-        sizes = read_sizes(encoded, relative_to.column, named, "X", weight=weight)
-        y = over_sizes(y, sizes, relative_to, "y")
-        found = levels.fit(y, weight, sizes, relative_to)
-
-    target = Target.read(found, y)
+        found = find_levels(given.y, levels)
+        target = Target.read(found, given.y)
     check_length(target.lowest, "y", rows, "X")
     target = replace(target, weight=weight, offset=as_offset(given.offset, "init_score", rows))
     subjects = None if given.subjects is None else read_subjects(given.subjects, rows)
     frequencies = target.frequencies()
-    if target.has_ranges or not isinstance(levels, Binning):  # a regressor takes a constant y
+    if target.has_ranges or not forms:  # a regressor takes a constant y
         frequencies.check(found)
     factors = level_weights(given.class_weight, found, frequencies)
     train = with_counts_repeated(Rows(encoded, target))
@@ -92,7 +90,7 @@ def read_problem(
                 "Otherwise give both as arrays, or both as frames."
             )
         source, paired = columns.features.encode(other_table), other.paired(f" of eval_set[{i}]")
-        target = _read_validation_target(paired, given, found, source, named, i)
+        target = _read_validation_target(paired, given, found, forms, source, named, i)
         own_factors = level_weights(other.class_weight, found, frequencies)
         weight = with_level_weights(target, factors if own_factors is None else own_factors)
         valid.append(Rows(columns.filled(source), target).weighted(weight))
@@ -107,6 +105,7 @@ def read_problem(
         subjects=subjects,
         column_names=named.stored_names,
         missing=columns.missing,
+        forms=forms,
     )
 
 
@@ -115,23 +114,52 @@ def _is_same(valid: GivenRows, train: GivenRows) -> bool:
     return valid.X is train.X and valid.y is train.y and same_weight and valid.class_weight is None
 
 
+def _read_numeric_target(
+    y: ArrayLike, weight: Array | None, binning: Binning, source: Encoded, features: Features
+) -> tuple[list[Bins], Target]:
+    """Return the ways to cut a regressor's outcome into levels, and its ranks in the first."""
+    labels, sizes, relative_to = NumericLabels.read(y, "y"), None, None
+    check_length(labels.low, "y", source.shape[0], "X")
+    if labels.are_exact:
+        refuse_row_of_totals(labels.low, weight, "y")
+    if binning.relative_to is not None:
+        relative_to = read_relative_to(binning.relative_to, source, features, labels.epsilon)
+        sizes = read_sizes(source, relative_to.column, features, "X", weight=weight)
+    forms = binning.forms(labels, weight, sizes, relative_to)
+    return forms, _in_first_form(forms, labels, sizes)
+
+
+def _in_first_form(forms: Sequence[Bins], labels: NumericLabels, sizes: Array | None) -> Target:
+    return replace(forms[0].target(labels, sizes), numbers=labels if len(forms) > 1 else None)
+
+
 def _read_validation_target(
-    valid: GivenRows, train: GivenRows, levels: Levels, source: Encoded, features: Features, i: int
+    valid: GivenRows,
+    train: GivenRows,
+    levels: Levels,
+    forms: Sequence[Bins],
+    source: Encoded,
+    features: Features,
+    i: int,
 ) -> Target:
     """Read the outcomes of ``eval_set[i]``, whose encoded X is `source`."""
     name, y, rows = f"y of eval_set[{i}]", valid.y, source.shape[0]
     if rows == 0:
         raise ValueError(f"eval_set[{i}] has no rows: leave it out.")
     weight = as_weight(valid.weight, f"eval_sample_weight[{i}]", rows)
-    if isinstance(levels, Bins):
-        if levels.relative_to is not None:
-            column = levels.relative_to.column
+    if forms:
+        labels, sizes, bins = NumericLabels.read(y, name), None, forms[-1]
+        check_length(labels.low, name, rows, "its X")
+        if bins.relative_to is not None:
+            column = bins.relative_to.column
             sizes = read_sizes(source, column, features, f"eval_set[{i}]", weight=weight)
-            y = over_sizes(y, sizes, levels.relative_to, name)
-        known, is_ratio = (levels.low[0], levels.high[-1]), levels.relative_to is not None
-        warn_if_past_range(read_bounds(y, name), known, f"eval_set[{i}]", is_ratio)
-    target = Target.read(levels, y, name)
-    check_length(target.lowest, name, rows, "its X")
+        low, high, _ = bins.in_own_units(labels, sizes)
+        known = bins.low[0], bins.high[-1]
+        warn_if_past_range((low, high), known, f"eval_set[{i}]", is_ratio=sizes is not None)
+        target = _in_first_form(forms, labels, sizes)
+    else:
+        target = Target.read(levels, y, name)
+        check_length(target.lowest, name, rows, "its X")
     if (valid.offset is None) != (train.offset is None):
         raise ValueError(f"init_score and eval_init_score[{i}] go together: give both, or neither.")
     offset = as_offset(valid.offset, f"eval_init_score[{i}]", rows)

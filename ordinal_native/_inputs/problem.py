@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .._common.array_types import Array
+from .bins import Bins
 from .features import Features, group_numbers
 from .levels import Levels
 from .missing_values import MissingValues
 from .rows import Rows
+from .tables import column_of
 
 MAX_GROUP_THRESHOLDS = 100_000  # training keeps those of every round
 
@@ -29,6 +31,8 @@ class Problem:
     column_names: list[str] | None = None  # for LightGBM
     group_column: int | None = None  # whose categories have thresholds of their own
     missing: MissingValues | None = None  # None leaves missing values to LightGBM
+    # A regressor's ways to cut y into levels. The rows' ranks are those of the first.
+    forms: Sequence[Bins] = ()
 
     @property
     def held_out(self) -> list[Rows]:
@@ -62,8 +66,21 @@ class Problem:
             levels=self.levels if levels is None else levels,
             train=train,
             valid=[train if rows is self.train else change(rows) for rows in self.valid],
-            before_hold_out=change(self.all_rows) if self.refits else None,
+            before_hold_out=None if self.before_hold_out is None else change(self.all_rows),
         )
+
+    def in_form(self, bins: Bins) -> Self:
+        """Return the problem with one of its `forms` alone, and the rows' ranks in that."""
+
+        def ranked(rows: Rows) -> Rows:
+            target, relative_to = rows.target, bins.relative_to
+            if bins is self.forms[0] or target.numbers is None or relative_to is None:
+                return replace(rows, target=replace(target, numbers=None))
+            sizes = rows.select(column_of(rows.source, relative_to.column))
+            ranks = bins.target(target.numbers, sizes)
+            return replace(rows, target=replace(ranks, weight=target.weight))
+
+        return replace(self.changing_rows(ranked, Levels(range(len(bins)))), forms=[bins])
 
     def validating_on(self, is_wanted: Callable[[Rows], bool]) -> Self:
         """Keep the validation sets that pass a test, under the names that they have now."""

@@ -5,12 +5,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._common.array_types import Array, Floats
+from .._common.array_types import Array, Floats, frozen
 from .arrays import as_numbers, check_length
 from .mistakes import check_aligned
+from .resolution import DOUBLE_EPSILON, epsilon_of
 from .tables import TableLike
 
 Clip: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
+
+# Both of these together are most likely a forgotten per_row, and would fill 2 GB.
+_MANY_FOR_A_ROW, _MANY_ANSWERS = 1000, 250_000_000
 
 
 class Queries(NamedTuple):
@@ -18,6 +22,7 @@ class Queries(NamedTuple):
 
     numbers: Floats  # shape (m,) if all rows share them, and else (n, m)
     is_single: bool = False  # whether the answer has shape (n,), and not (n, 1)
+    epsilon: float = DOUBLE_EPSILON  # of the type that they were given in
 
     def of_rows(self, rows: slice | Array) -> Floats:
         """Return the numbers for some of the rows."""
@@ -40,6 +45,18 @@ class Queries(NamedTuple):
             raise ValueError(f"{name} holds {self.numbers[place]}{where}: {cure}.")
 
 
+NO_CLIP = Queries(frozen(np.array([-np.inf, np.inf])), is_single=True)
+
+
+def check_answer_count(rows: int, count: int, asked: str, cure: str) -> None:
+    """Refuse to give each of many rows very many answers."""
+    if count > _MANY_FOR_A_ROW and rows * count > _MANY_ANSWERS:
+        raise ValueError(
+            f"{count:,} {asked} for each of {rows:,} rows are more than the {_MANY_ANSWERS:,} "
+            f"answers that one call gives: {cure}."
+        )
+
+
 def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows: int) -> Queries:
     """Read numbers for all of the `rows` of X, or for each of them."""
     shape = np.shape(given)
@@ -49,7 +66,10 @@ def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows:
                 f"{name} has shape {shape}: give one list for all rows, or add per_row=True if "
                 "each row has its own."
             )
-        return Queries(as_numbers(given, name), is_single=not shape)
+        numbers = as_numbers(given, name)
+        cure = "add per_row=True if each row has its own, or ask about fewer rows at a time"
+        check_answer_count(rows, len(numbers), name, cure)
+        return Queries(numbers, not shape, epsilon_of(given))
     if len(shape) not in (1, 2) or shape[0] != rows:
         raise ValueError(
             f"{name} has shape {shape}, but X has {rows} rows: with per_row=True, give shape "
@@ -58,11 +78,14 @@ def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows:
     check_aligned(X, given, name)
     columns = [given] if len(shape) == 1 else list(np.asanyarray(given).T)
     numbers = np.array([as_numbers(column, name) for column in columns])
-    return Queries(numbers.reshape(len(columns), rows).T, is_single=len(shape) == 1)
+    epsilon = max(map(epsilon_of, columns[:1]), default=DOUBLE_EPSILON)
+    return Queries(numbers.reshape(len(columns), rows).T, len(shape) == 1, epsilon)
 
 
-def read_clip(clip: Clip, X: TableLike, rows: int) -> Queries:
+def read_clip(clip: Clip | None, X: TableLike, rows: int) -> Queries:
     """Read a lower and an upper bound. Each is None, a number, or one for each row."""
+    if clip is None:
+        return NO_CLIP
     if not (isinstance(clip, tuple | list) and len(clip) == 2):
         raise ValueError(
             f"clip={clip!r:.60} is not valid: give (low, high), each None, a number, or one for "
@@ -88,4 +111,5 @@ def read_clip(clip: Clip, X: TableLike, rows: int) -> Queries:
             f"clip goes from {bounds[row, 0]} down to {bounds[row, 1]}{where}, so it is reversed: "
             "give the low end first."
         )
-    return Queries(bounds[0] if len(bounds) == 1 else bounds)
+    epsilon = max(epsilon_of(0.0 if end is None else end) for end in clip)
+    return Queries(bounds[0] if len(bounds) == 1 else bounds, True, epsilon)

@@ -9,19 +9,20 @@ from .._common.array_types import Floats
 from .arrays import as_vector
 from .ranges import Ranges
 
-_DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
+DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 _GRID_ROUNDINGS = 4  # a value may miss the grid by so many epsilons of the largest value
 _CLEAR_STEP = 16  # a grid's step must be so many times the rounding that it allows
 _MOST_STEPS_IN_GAP = 64  # in the smallest gap between values
 _TRIED_GAPS = 32  # the smallest ones, which settle the step
 _MOST_DECIMALS = 15
+_SHY = 1 - 1e-6  # keeps half an epsilon from reaching the number just below a power of 2
 _LARGEST = 1e300  # sums of larger values could overflow
 
 
 def epsilon_of(y: ArrayLike) -> float:
     """Return the relative spacing of the numbers that y's type can hold, but at least float64's."""
     dtype = as_vector(y.highest if isinstance(y, Ranges) else y, "y").dtype
-    return max(float(np.finfo(dtype).eps) if dtype.kind == "f" else 0, _DOUBLE_EPSILON)
+    return max(float(np.finfo(dtype).eps) if dtype.kind == "f" else 0, DOUBLE_EPSILON)
 
 
 class Resolution(NamedTuple):
@@ -37,7 +38,7 @@ class Resolution(NamedTuple):
     def of(cls, values: Floats, epsilon: float) -> Self:
         """Look for a grid in sorted, distinct values, by a rule that ignores their unit."""
         size = float(np.abs(values).max(initial=0))
-        for error in sorted({_DOUBLE_EPSILON, epsilon}) if size < _LARGEST else ():
+        for error in sorted({DOUBLE_EPSILON, epsilon}) if size < _LARGEST else ():
             slack = _GRID_ROUNDINGS * error * size
             if not (step := _grid_step(values, _GRID_ROUNDINGS * error, slack)):
                 continue
@@ -46,15 +47,19 @@ class Resolution(NamedTuple):
                 if is_clear and np.array_equal(values.round(decimals), values):
                     return cls(round(step, decimals), decimals)
             return cls(step, absolute_slack=slack)
-        return cls(relative_slack=0.0 if epsilon == _DOUBLE_EPSILON else epsilon / 2)
+        return cls(relative_slack=0.0 if epsilon == DOUBLE_EPSILON else epsilon / 2)
 
-    def slack(self, values: Floats) -> Floats | float:
-        """Return how far from each number a value may lie, and still be meant by it."""
-        if not self.relative_slack:
+    def slack(self, values: Floats, epsilon: float) -> Floats | float:
+        """Return how far from each number a value may lie, and still be meant by it.
+
+        The numbers came in a type with that `epsilon`.
+        """
+        relative = max(self.relative_slack, epsilon / 2) * _SHY
+        if relative < DOUBLE_EPSILON:
             return self.absolute_slack
-        return np.asarray(self.relative_slack * np.abs(values).clip(0, _LARGEST))
+        return np.asarray((relative * np.abs(values)).clip(self.absolute_slack, _LARGEST))
 
-    def moved(self, points: Floats, steps: Floats) -> Floats:
+    def moved(self, points: Floats | float, steps: Floats) -> Floats:
         """Return the grid's points that lie so many steps from these."""
         moved = points + steps * self.step
         return moved if self.decimals is None else moved.round(self.decimals)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Ranks
 from .levels import Levels
+from .numeric_labels import NumericLabels
 from .ranges import estimate_mass
 
 
@@ -55,6 +56,7 @@ class Target:
     # Whose thresholds the row has: 0 for the shared ones, and 1 to `group_count` for a group's.
     group: Ranks | None = None
     group_count: int = 0
+    numbers: NumericLabels | None = None  # while a regressor has yet to choose their levels
 
     @classmethod
     def exact(
@@ -96,6 +98,7 @@ class Target:
             weight=None if self.weight is None else self.weight[rows],
             offset=None if self.offset is None else self.offset[rows],
             group=None if self.group is None else self.group[rows],
+            numbers=None if self.numbers is None else self.numbers.take(rows),
         )
 
     def coarsened(self, new_ranks: Array) -> Self:

@@ -11,15 +11,17 @@ from scipy import sparse
 from .._common.array_types import Array, Floats
 from .._frontends.estimator import Estimator, batches_for
 from .._inputs.arrays import check_length
-from .._inputs.bins import Bins, read_bounds, read_numbers
 from .._inputs.features import Features, Key
 from .._inputs.mistakes import check_aligned
+from .._inputs.numeric_labels import read_bounds, read_numbers
+from .._inputs.resolution import epsilon_of
 from .._inputs.survey import ColumnOptions, Survey
 from .._inputs.tables import Encoded, TableLike, column_of, to_matrix, with_columns
 from .._inputs.target import Target
 from .._inputs.training_columns import TrainingColumns
 from .._models.batches import Batch
 from .._models.model import Model
+from .._models.numeric import NumericModel
 
 _CELLS = 1 << 21  # of working memory for the rows that are varied together
 
@@ -54,7 +56,7 @@ class Inspection:
     def __init__(self, estimator: Estimator, X: TableLike) -> None:
         self.model = model_of(estimator)
         self.batches, self._given = batches_for(estimator, X), X
-        self.is_numeric = isinstance(self.model.levels, Bins)  # as a regressor's outcome is
+        self.is_numeric = isinstance(self.model, NumericModel)  # as a regressor's outcome is
         if len(self) == 0:
             raise ValueError("X has no rows: give at least one.")
 
@@ -78,8 +80,10 @@ class Inspection:
 
     def ranks(self, y: ArrayLike) -> Array:
         """Return the rank of each row's outcome."""
-        in_levels = self.batches.in_levels(y, "y")
-        return self._checked_against_x(self.model.levels.ranks(in_levels), y)
+        if not isinstance(self.model, NumericModel):
+            return self._checked_against_x(self.model.levels.ranks(y), y)
+        self.outcomes(y)  # which must be exact
+        return self.model.target(self.batches, y, "y").lowest
 
     def ends(self, y: ArrayLike) -> tuple[Array, Array]:
         """Return the lowest and the highest of `outcomes`, which differ only for `Ranges`."""
@@ -102,11 +106,11 @@ class Inspection:
 
     def tails(self, y: ArrayLike) -> Floats:
         """Return the probability below and above each row's outcome, shape (n, 2)."""
-        outcome = self.outcomes(y)
+        outcome, epsilon = self.outcomes(y), epsilon_of(y)
 
         def of_batch(batch: Batch) -> Floats:
-            if self.is_numeric:
-                return batch.distributions().tails(outcome[batch.rows])
+            if isinstance(self.model, NumericModel):
+                return self.model.distributions(batch).tails(outcome[batch.rows], epsilon)
             proba = batch.proba()
             side = np.arange(proba.shape[1]) - outcome[batch.rows, None]
             return np.column_stack([proba.sum(1, where=side < 0), proba.sum(1, where=side > 0)])

@@ -14,16 +14,12 @@ from scipy import sparse
 
 from .._common.array_types import Array, Floats
 from .._inputs.arrays import as_numbers, check_finite, check_length
-from .._inputs.bins import Bins, over_sizes
 from .._inputs.features import Features
 from .._inputs.frames import Frame
 from .._inputs.mistakes import check_aligned
 from .._inputs.rows import Rows
-from .._inputs.sizes import read_sizes
 from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, TableLike, to_matrix
 from .._inputs.target import Target
-from .._probabilities.decisions import expected_rank
-from .distributions import Distributions
 from .model import Model
 
 if TYPE_CHECKING:
@@ -31,7 +27,8 @@ if TYPE_CHECKING:
 
 _FRAME_ROWS = 1 << 16  # encoded at a time: enough to hide the cost of fetching each column
 _BATCH_CELLS = 1 << 19  # of working memory for a batch: 4 MB
-_FEWEST_BATCH_ROWS = 512
+# A batch has this many rows at least, to hide its fixed cost, unless they would fill those cells.
+_FEWEST_BATCH_ROWS, _MOST_BATCH_CELLS = 512, 1 << 23
 _STAGED_TOGETHER = 16  # trees that share one pass over the features
 _ALL_ROWS = slice(None)
 
@@ -52,7 +49,6 @@ class Batch:
         self.offset = offset  # added to the main score
         self.tree_count = tree_count  # how many trees count, if the model is a `Score`
         self.rows = rows  # where these rows stand in the whole table
-        self._sizes: Floats | None = None
         self._scores: Floats | None = None
         self._main_proba: Floats | None = None
 
@@ -68,7 +64,7 @@ class Batch:
         cls, model: Model, rows: Rows, threads: int | None
     ) -> Iterator[tuple[Target, Self]]:
         """Yield training or validation rows as batches of bounded size, each with its target."""
-        size = max(_BATCH_CELLS // model.numbers_per_row, _FEWEST_BATCH_ROWS)
+        size = _batch_size(model.numbers_per_row)
         for start in range(0, len(rows), size):
             piece = rows.take(np.arange(start, min(start + size, len(rows))))
             yield piece.target, cls.of_rows(model, piece, threads)
@@ -115,45 +111,23 @@ class Batch:
             self._main_proba = main.proba(self)
         return self._main_proba
 
-    def sizes(self) -> Floats | None:
-        """Return each row's value in the column of a regressor's ``relative_to``, if it has one."""
-        if self._sizes is None and (relative_to := self.model.relative_to) is not None:
-            features = self.model.features
-            self._sizes = read_sizes(self.data, relative_to.column, features, "X", self.rows)
-        return self._sizes
-
-    def distributions(self) -> Distributions:
-        """Return each row's distribution in the units of y, which a regressor's levels know."""
-        return Distributions(self.model, self.scores(), self.sizes(), self.threads)
-
     def means(self) -> Floats:
-        """Return each row's expected rank or, for a regressor, its mean in the units of y."""
-        if isinstance(self.model.levels, Bins):
-            return self.distributions().mean()
-        return expected_rank(self.proba())
+        """Return the model's `means` for these rows."""
+        return self.model.means(self)
 
     def repeated(self, times: int) -> Self:
         """Return all rows so many times over, without their scores or offsets."""
         rows = np.tile(np.arange(len(self)), times)
         data = self.data if times == 1 else to_matrix(self.data, rows)
-        batch, sizes = type(self)(self.model, data, self.threads), self.sizes()
-        vars(batch)["_sizes"] = None if sizes is None else sizes[rows]
-        return batch
-
-    def through_scores_alone(self) -> Self:
-        """Return the same rows and scores, without the effect of the model's `direct_column`."""
-        model, relative_to = self.model, self.model.relative_to
-        if relative_to is None:
-            model = model.changed(groups=None)
-        batch = type(self)(model, self.data, self.threads).with_scores(self.scores())
-        if relative_to is not None:
-            vars(batch)["_sizes"] = np.full(len(self), relative_to.typical)
-        return batch
+        in_table = (
+            rows + (self.rows.start or 0) if isinstance(self.rows, slice) else self.rows[rows]
+        )
+        return type(self)(self.model, data, self.threads, rows=in_table)
 
     def with_scores(self, scores: Floats, tree_count: int | None = None) -> Self:
         """Return the same rows with other values for their scores."""
         batch = type(self)(self.model, self.data, self.threads, None, tree_count, self.rows)
-        vars(batch).update(_scores=scores, _sizes=self._sizes)
+        vars(batch)["_scores"] = scores
         return batch
 
 
@@ -216,13 +190,6 @@ class Batches:
         assert result is not None  # there is always a batch
         return result
 
-    def in_levels(self, y: ArrayLike, name: str) -> ArrayLike:
-        """Return these rows' outcomes as the model's levels take them: over any sizes."""
-        if (relative_to := self.model.relative_to) is None:
-            return y
-        sizes = self.collect(lambda batch: np.asarray(batch.sizes()))
-        return over_sizes(y, sizes, relative_to, name)
-
     def after_each_tree(self) -> Iterator[Floats]:
         """Check the table now, and return an iterator of a `Score`'s probabilities by tree."""
         started = [
@@ -236,10 +203,15 @@ class Batches:
         # A value in a copy of the features counts for less than one that is computed with.
         cells_per_row = 0 if stays_sparse else features.count // 4
         cells_per_row += self.model.numbers_per_row + self.extra_numbers_per_row
-        size = max(_BATCH_CELLS // cells_per_row, _FEWEST_BATCH_ROWS)
+        size = _batch_size(cells_per_row)
         if table.shape[0] <= min(size, _FRAME_ROWS):
             return [(features.encode(table), _ALL_ROWS)]
         return _pieces(table, features, size)
+
+
+def _batch_size(cells_per_row: int) -> int:
+    fewest = min(_FEWEST_BATCH_ROWS, _MOST_BATCH_CELLS // cells_per_row + 1)
+    return max(_BATCH_CELLS // cells_per_row, fewest)
 
 
 def _pieces(table: Table, features: Features, size: int) -> Iterator[tuple[Encoded, slice]]:

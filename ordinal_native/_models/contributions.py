@@ -11,6 +11,7 @@ from .._inputs.tables import Matrix, Sparse, to_matrix
 from .._lightgbm import model_text
 from .batches import Batch, Batches
 from .model import Model
+from .numeric import NumericModel
 from .secant_slopes import Output, secant_slopes
 
 _AVERAGED_ROWS = 500  # their mean SHAP value errs by about a twentieth of a typical one
@@ -99,12 +100,12 @@ class _Shares:
             return self._weighted_values(batch, slopes, base)
         # The direct column gets what the scores leave. A size acts before them, so that the other
         # shares are on the row's own scale. For a group's thresholds, both orders are averaged.
-        plain = batch.through_scores_alone()
-        if self._model.relative_to is None:
-            base, plain_slopes = secant_slopes(plain, output, at_bases)
-            slopes = (slopes + plain_slopes) / 2
+        if isinstance(self._model, NumericModel):
+            base = output(self._model.at_typical_size(batch).with_scores(at_bases))
         else:
-            base = output(plain.with_scores(at_bases))
+            shared = Batch(self._model.changed(groups=None), batch.data, batch.threads)
+            base, plain_slopes = secant_slopes(shared.with_scores(batch.scores()), output, at_bases)
+            slopes = (slopes + plain_slopes) / 2
         table = self._weighted_values(batch, slopes, base)
         table[:, self._place(direct)] += output(batch) - table.sum(axis=1)
         return table

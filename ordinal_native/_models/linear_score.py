@@ -5,13 +5,15 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from .._common.array_types import Array, Floats, Record
 from .._inputs.tables import Encoded, Matrix, NumericColumns, Sparse, dense, to_floats
 from .._native import runtime
 from .._native.linear_kernels import linear_sums
 from .._onnx.graph import Value
+
+_ARRAYS = "low", "high", "slope", "if_missing", "mean"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,15 +26,25 @@ class LinearScore:
     if_missing: Floats
     mean: Floats  # of the term over the training rows
     effects: dict[int, tuple[Floats, Floats]]  # for a category column: sorted codes, their terms
+    # One column, whose `low` is positive, may also add a slope times its logarithm.
+    log_term: tuple[int, float] | None = None
 
     @property
     def varies(self) -> bool:
         """Whether the score depends on the row."""
         return bool(self.slope.any()) or any(len(codes) > 1 for codes, _ in self.effects.values())
 
+    @property
+    def _log_slopes(self) -> Floats:
+        column, slope = self.log_term or (0, 0.0)
+        return np.where(np.arange(len(self.slope)) == column, slope, 0)
+
     def _terms(self, values: Array, columns: Array | slice) -> Floats:
         """Return the terms of numeric entries, with `columns` broadcasting against `values`."""
-        terms = self.slope[columns] * np.clip(values, self.low[columns], self.high[columns])
+        clipped = np.clip(values, self.low[columns], self.high[columns])
+        terms = self.slope[columns] * clipped
+        if self.log_term is not None:
+            terms += special.xlogy(self._log_slopes[columns], clipped)
         return np.where(np.isnan(values), self.if_missing[columns], terms)
 
     def _category_terms(self, matrix: Matrix, column: int) -> Floats:
@@ -52,7 +64,8 @@ class LinearScore:
     @cached_property
     def _kernel_tables(self) -> tuple[Floats, Array, Floats, Floats]:
         """The numeric terms, and all categories' end to end, as `linear_sums` takes them."""
-        terms = np.column_stack([self.low, self.high, self.slope, self.if_missing, self.mean])
+        fields = self.low, self.high, self.slope, self.if_missing, self.mean, self._log_slopes
+        terms = np.column_stack(fields)
         counts, tables = np.zeros(len(terms) + 1, np.int64), [np.zeros((2, 0))]
         for column, (codes, effects) in sorted(self.effects.items()):
             counts[column + 1] = len(codes)
@@ -85,7 +98,10 @@ class LinearScore:
 
     def score_in_onnx(self, x: Value) -> Value:
         """Add `score` to the graph of x, and return it with shape (n, 1)."""
-        terms = x.op("Max", self.low).op("Min", self.high) * self.slope
+        clipped = x.op("Max", self.low).op("Min", self.high)
+        terms = clipped * self.slope
+        if self.log_term is not None:
+            terms += clipped.columns([self.log_term[0]]).op("Log") * self._log_slopes
         total = (x.op("IsNaN").where(self.if_missing, terms) - self.mean).row_sums()
         for column, (codes, effects) in self.effects.items():
             values = x.columns([column])
@@ -100,22 +116,21 @@ class LinearScore:
 
     def record(self) -> Record:
         """Return the terms as JSON can hold them."""
-        names = (field.name for field in dataclasses.fields(self) if field.name != "effects")
-        arrays = {name: getattr(self, name).tolist() for name in names}
+        arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
         effects = [
             [column, codes.tolist(), terms.tolist()]
             for column, (codes, terms) in self.effects.items()
         ]
-        return arrays | {"effects": effects}
+        return arrays | {"effects": effects, "log_term": self.log_term}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         """Rebuild the terms from their `record`."""
-        arrays = {name: np.array(value) for name, value in record.items() if name != "effects"}
+        arrays = {name: np.array(record[name]) for name in _ARRAYS}
         effects = {
             column: (np.array(codes), np.array(terms)) for column, codes, terms in record["effects"]
         }
-        return cls(**arrays, effects=effects)
+        return cls(**arrays, effects=effects, log_term=record.get("log_term"))
 
 
 def category_codes(matrix: Matrix, columns: list[int]) -> Array:

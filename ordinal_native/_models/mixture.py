@@ -13,7 +13,6 @@ from .._onnx.graph import Value
 from .batches import Batch
 from .model import Model
 from .score import Score
-from .segments import Segment
 from .sharpening import Sharpening
 
 MAIN = "main"  # the part of this name, which must come first, is the mixture's main score
@@ -54,14 +53,15 @@ class Mixture(Model):
     @property
     def scores_in_use(self) -> list[Score]:
         """The scores of the members that have a weight."""
-        used = (model for weight, model in self._weighted_members() if weight)
+        used = (model for weight, model in self.weighted_members() if weight)
         return [*dict.fromkeys(score for model in used for score in model.scores_in_use)]
 
     def named_parts(self) -> Sequence[tuple[object, Model]]:
         """List every member under the name of its part."""
         return [(name, one.model) for name, members in self.parts.items() for one in members]
 
-    def _weighted_members(self) -> Iterator[tuple[float, Model]]:
+    def weighted_members(self) -> Iterator[tuple[float, Model]]:
+        """Yield every member's model, after its own share of its part's weight."""
         for name, members in self.parts.items():
             for member in members:
                 yield self.weights[name] / len(members), member.model
@@ -69,26 +69,16 @@ class Mixture(Model):
     def proba(self, batch: Batch) -> Floats:
         """Add up the members' weighted probabilities, and sharpen the sum."""
         proba = np.zeros((len(batch), len(self.levels)))
-        for weight, model in self._weighted_members():
+        for weight, model in self.weighted_members():
             if weight:
                 proba += weight * batch.proba(model)
         if self.sharpening is not None:
             proba = self.sharpening.apply(proba)
         return np.minimum(proba, 1, out=proba)
 
-    def segments(self) -> list[Segment]:
-        """List the members' segments that add anything, with the members' weights."""
-        assert self.sharpening is None
-        return [
-            segment._replace(weight=weight * segment.weight)
-            for weight, model in self._weighted_members()
-            for segment in model.segments()
-            if weight and len(segment.thresholds)
-        ]
-
     def proba_in_onnx(self, x: Value) -> Value:
         """Add every member to the graph, and then their sharpened sum."""
-        terms = [model.proba_in_onnx(x) * weight for weight, model in self._weighted_members()]
+        terms = [model.proba_in_onnx(x) * weight for weight, model in self.weighted_members()]
         proba = x.graph.add("Sum", *terms)
         return proba if self.sharpening is None else self.sharpening.apply_in_onnx(proba)
 

@@ -10,17 +10,14 @@ import numpy as np
 
 from .._common.array_types import Array, Floats, Record
 from .._common.messages import warn
-from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .._inputs.sizes import RelativeTo
 from .._inputs.tables import Sparse
 from .._lightgbm import model_text
-from .._native.distribution_kernels import Summariser
 from .._onnx.graph import Value
+from .._probabilities.decisions import expected_rank
 from .._probabilities.kappa import KappaRule
 from .score_predictor import ScorePredictor
-from .segments import Segment
 
 if TYPE_CHECKING:
     from .batches import Batch
@@ -69,9 +66,9 @@ class Model(abc.ABC):
     ) -> Self:
         """Rebuild a model from its `record`, in which a part is an index into `models`."""
 
-    def segments(self) -> list[Segment]:
-        """List the terms of the model's CDF. Only the kinds that a regressor uses have these."""
-        raise NotImplementedError(f"a {self.kind} cannot be a part of a regressor")
+    def means(self, batch: "Batch") -> Floats:
+        """Return each row's expected rank."""
+        return expected_rank(batch.proba())
 
     @property
     def main(self) -> "Score | None":
@@ -109,29 +106,15 @@ class Model(abc.ABC):
         return ScorePredictor(self.scores, self.features.count)
 
     @cached_property
-    def summariser(self) -> Summariser:
-        """What turns a regressor's scores into means, quantiles and CDFs."""
-        bins, places = self.levels, {score: i for i, score in enumerate(self.scores)}
-        assert isinstance(bins, Bins)
-        step, decimals = bins.resolution.step, bins.resolution.decimals
-        return Summariser(bins.low, bins.mean, bins.high, step, decimals, self.segments(), places)
-
-    @cached_property
     def numbers_per_row(self) -> int:
         """About how many numbers a prediction works on for each row."""
         return len(self.levels) + len(self.scores)
 
     @property
-    def relative_to(self) -> RelativeTo | None:
-        """The column that a regressor's answers are multiplied by, if any."""
-        return self.levels.relative_to if isinstance(self.levels, Bins) else None
-
-    @property
     def direct_column(self) -> int | None:
-        """The column that also acts apart from the scores, by thresholds or as a size, if any."""
+        """The column that also acts apart from the scores, as by thresholds of its own, if any."""
         main = self.main
-        direct = self.relative_to or (None if main is None else main.groups)
-        return None if direct is None else direct.column
+        return None if main is None or main.groups is None else main.groups.column
 
     @cached_property
     def needs_offset(self) -> bool:

@@ -19,7 +19,6 @@ from .._onnx.tree_ensemble import tree_sum
 from .batches import Batch
 from .linear_score import LinearScore
 from .model import Model
-from .segments import Segment
 
 
 class Report(NamedTuple):
@@ -112,10 +111,6 @@ class Score(Model):
             table = table + np.interp(table, table[0], shared - table[0])
         group = group_numbers(batch.data, self.groups.column)
         return likelihood.proba_by_group(table, score, group)
-
-    def segments(self) -> list[Segment]:
-        """List all thresholds as one segment."""
-        return [Segment(self, self.thresholds)]
 
     def value_in_onnx(self, x: Value) -> Value:
         """Add the score to the graph of the features x, with shape (n, 1)."""

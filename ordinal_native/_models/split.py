@@ -1,6 +1,7 @@
-"""The model in two steps: whether a row lies in some span of levels, and then where in it."""
+"""The model in two steps: in which span of levels a row lies, and then where in that span."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,66 +13,56 @@ from .._inputs.levels import Levels
 from .._onnx.graph import Value
 from .batches import Batch
 from .model import Model
-from .score import Score
-from .segments import Segment
 
 
 @dataclass(frozen=True, eq=False)
 class Split(Model):
-    """The `outer` model, with its probability of a span of levels shared out by the `inner` one.
+    """The `outer` model, with its probability of some spans of levels shared out by inner ones.
 
-    The inner model's levels take the span's place, and may be more. So an outer model of two
-    levels, a spike and the rest, can leave all of the rest to the inner one.
+    An inner model's levels take its span's place, and may be more. So an outer model of two
+    levels is a gate, which can leave all the levels on each of its sides to an inner one.
     """
 
     kind = "split"
 
     outer: Model
-    span: range  # of the outer model's ranks
-    inner: Model
+    inners: Mapping[range, Model]  # by the span of the outer model's ranks, in rising order
 
     def named_parts(self) -> Sequence[tuple[object, Model]]:
-        """List the two models."""
-        return [("inner", self.inner), ("outer", self.outer)]
+        """List the inner models, and then the outer one."""
+        return [*(("inner", inner) for inner in self.inners.values()), ("outer", self.outer)]
+
+    def runs(self) -> Iterator[tuple[range, Model | None]]:
+        """Yield the outer model's ranks in runs, each with its inner model if it has one."""
+        ends = {end for span in self.inners for end in (span.start, span.stop)}
+        for start, stop in itertools.pairwise(sorted({0, *ends, len(self.outer.levels)})):
+            yield range(start, stop), self.inners.get(range(start, stop))
 
     def proba(self, batch: Batch) -> Floats:
-        """Put the inner probabilities, times the span's, between the other outer ones."""
-        outer, start, stop = batch.proba(self.outer), self.span.start, self.span.stop
-        in_span = outer[:, start:stop].sum(axis=1, keepdims=True)
-        shared_out = batch.proba(self.inner) * in_span
-        return np.concatenate([outer[:, :start], shared_out, outer[:, stop:]], axis=1)
-
-    def segments(self) -> list[Segment]:
-        """List the outer thresholds below the span, the inner ones, and the outer ones above it."""
-        outer, start, stop = self.outer, self.span.start, self.span.stop
-        if not (isinstance(outer, Score) and isinstance(self.inner, Score)):
-            return super().segments()
-        bounds, (inner,) = np.r_[-np.inf, outer.thresholds, np.inf], self.inner.segments()
-        return [
-            Segment(outer, outer.thresholds[:start]),
-            inner._replace(first=start, gate=outer, gate_bounds=(bounds[start], bounds[stop])),
-            Segment(outer, outer.thresholds[stop - 1 :], start + len(inner.thresholds)),
-        ]
+        """Put the inner probabilities, times their span's, between the other outer ones."""
+        outer, columns = batch.proba(self.outer), []
+        for span, inner in self.runs():
+            own = outer[:, span.start : span.stop]
+            columns.append(own if inner is None else batch.proba(inner) * own.sum(1, keepdims=True))
+        return np.concatenate(columns, axis=1)
 
     def proba_in_onnx(self, x: Value) -> Value:
-        """Add both models to the graph, and join their columns as `proba` does."""
-        outer = self.outer.proba_in_onnx(x)
-        columns = [self.inner.proba_in_onnx(x) * outer.columns(self.span).row_sums()]
-        if below := range(self.span.start):
-            columns.insert(0, outer.columns(below))
-        if above := range(self.span.stop, len(self.outer.levels)):
-            columns.append(outer.columns(above))
+        """Add all the models to the graph, and join their columns as `proba` does."""
+        outer, columns = self.outer.proba_in_onnx(x), []
+        for span, inner in self.runs():
+            own = outer.columns(span)
+            columns.append(own if inner is None else inner.proba_in_onnx(x) * own.row_sums())
         return Value.beside(*columns)
 
     def record(self, places: Mapping[Model, int]) -> Record:
-        """Return the two models' places, and the span's first rank and the one after its last."""
-        span = [self.span.start, self.span.stop]
-        return {"outer": places[self.outer], "span": span, "inner": places[self.inner]}
+        """Return the models' places, and each span's first rank and the one after its last."""
+        inners = [[span.start, span.stop, places[inner]] for span, inner in self.inners.items()]
+        return {"outer": places[self.outer], "inners": inners}
 
     @classmethod
     def from_record(
         cls, record: Record, models: Sequence[Model], levels: Levels, features: Features
     ) -> Self:
         """Rebuild a split from its `record`."""
-        outer, inner = models[record["outer"]], models[record["inner"]]
-        return cls(levels, features, outer, range(*record["span"]), inner)
+        inners = {range(start, stop): models[place] for start, stop, place in record["inners"]}
+        return cls(levels, features, models[record["outer"]], inners)

@@ -14,7 +14,6 @@ from .._onnx.graph import Value
 from .batches import Batch
 from .model import Model
 from .score import Score
-from .segments import Segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +34,6 @@ class Spread(Model):
         score, spread = batch.values_of(self.score), batch.values_of(self.spread)
         likelihood = Likelihood(self.score.link, batch.threads)
         return likelihood.proba(self.score.thresholds, score, spread=spread)
-
-    def segments(self) -> list[Segment]:
-        """List the score's thresholds as one segment, with the spread."""
-        return [Segment(self.score, self.score.thresholds, spread=self.spread)]
 
     def proba_in_onnx(self, x: Value) -> Value:
         """Add both scores to the graph, with the kernels' limit on the spread."""

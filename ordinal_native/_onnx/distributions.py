@@ -4,24 +4,70 @@ import numpy as np
 
 from .._common.array_types import Floats
 from .._inputs.bins import Bins
+from .._inputs.sizes import ROUNDING_POINT, RelativeTo
 from .._native.distribution_kernels import Summariser
+from .clipped_means import clipped_means
 from .graph import FLOAT64, INT64, Value
 
+_LIMIT_SLACK = 1e-6  # relative; allows for a bound or a size that was rounded to float32
 
-def summaries(
-    x: Value, proba: Value, bins: Bins, summariser: Summariser, shares: Floats | None
-) -> dict[str, Value]:
-    """Return "mean", of shape (n,), and for any `shares` "quantiles", of shape (n, m)."""
-    curves, proba = summariser.curve_table(), proba.op("Clip", 0.0, 1.0)
-    found = {"mean": (proba * bins.mean).row_sums().op("Clip", curves[0, 0], curves[-1, 1])}
-    if shares is not None:
-        rank, within = _places(proba, len(bins), shares, summariser.share_slack)
-        found["quantiles"] = _values(rank, within, curves, bins)
-    if bins.relative_to is not None:
-        size = x.columns([bins.relative_to.column])
-        size = size.op("Greater", 0.0).op("And", size.op("Less", np.inf)).where(size, np.nan)
-        found = {name: value * size for name, value in found.items()}
-    return found | {"mean": found["mean"].op("Squeeze", np.ones(1, np.int64))}
+
+class Summaries:
+    """Adds a regressor's answers to the graph of the features x, given its levels' `proba`."""
+
+    def __init__(self, x: Value, proba: Value, bins: Bins, summariser: Summariser) -> None:
+        self._proba, self._bins, self._summariser = proba.op("Clip", 0.0, 1.0), bins, summariser
+        self._curves = summariser.curve_table()
+        self._scale = self._size = self._scale_or_nan = x.filled(1)
+        if (relative_to := bins.relative_to) is not None:
+            size, largest = x.columns([relative_to.column]), relative_to.largest
+            is_valid = size.op("Greater", 0.0).op("And", size.op("Less", np.inf))
+            self._size = is_valid.where(size, 1.0)
+            self._scale = (self._size / largest).op("Max", 1.0) if largest else self._size
+            self._scale_or_nan = is_valid.where(self._scale, np.nan)
+
+    def mean(self, bounds: Floats, needs_clip: tuple[bool, bool]) -> Value:
+        """Return the mean of y clipped to two bounds, shape (n,). It is NaN where it is unknown."""
+        low, high = (self._scale.graph.add("Div", float(end), self._scale) for end in bounds)
+        if np.isinf(bounds).all():
+            mean = (self._proba * self._bins.mean).row_sums()
+            mean = mean.op("Clip", self._curves[0, 0], self._curves[-1, 1])
+        else:
+            of_levels = clipped_means(low, high, self._bins, self._summariser)
+            mean = (self._proba * of_levels).row_sums()
+        mean *= self._scale_or_nan
+        for end, limit, side, is_needed in zip(
+            (low, high), self._bins.limits, (-1, 1), needs_clip, strict=True
+        ):
+            if is_needed:
+                is_past = ((end - limit) * side).op("Greater", abs(limit) * _LIMIT_SLACK)
+                mean = is_past.where(np.nan, mean)
+        return mean.op("Squeeze", np.ones(1, np.int64))
+
+    def quantiles(self, shares: Floats) -> Value:
+        """Return the quantiles, shape (n, m). One that falls in an open level is infinite."""
+        bins = self._bins
+        rank, within = _places(self._proba, len(bins), shares, self._summariser.share_slack)
+        values = _values(rank, within, self._curves, bins)
+        if bins.is_open:
+            infinities = np.where(
+                np.isinf(bins.low), -np.inf, np.where(np.isinf(bins.high), np.inf, 0)
+            )
+            values += rank.graph.add("Gather", infinities, rank)
+        return values if bins.relative_to is None else self._in_outcome(values, bins.relative_to)
+
+    def _in_outcome(self, ratios: Value, relative_to: RelativeTo) -> Value:
+        """Do what `RelativeTo.outcomes` does."""
+        values, origin, grid = ratios * self._scale_or_nan, relative_to.origin, relative_to.grid
+        if not grid.step:
+            return values
+        steps = ((values - origin) / grid.step - ROUNDING_POINT).op("Ceil")
+        on_grid = _rounded(steps * grid.step + origin, grid.decimals)
+        return self._size.op("Greater", relative_to.largest).where(on_grid, values)
+
+
+def _rounded(points: Value, decimals: int | None) -> Value:
+    return points if decimals is None else (points * 10.0**decimals).op("Round") / 10.0**decimals
 
 
 def _places(proba: Value, levels: int, shares: Floats, slack: float) -> tuple[Value, Value]:
@@ -54,8 +100,5 @@ def _values(rank: Value, within: Value, curves: Floats, bins: Bins) -> Value:
         return fraction.op("Less", 1.0).where(inside, is_mirrored.where(low, high))
     scaled = points * fraction
     index = is_mirrored.where(points - scaled.op("Floor"), scaled.op("Ceil")) - 1.0
-    point = low + index * step
-    if decimals is not None:
-        point = (point * 10.0**decimals).op("Round") / 10.0**decimals
-    point = index.op("Greater", 0.0).where(point, low)
+    point = index.op("Greater", 0.0).where(_rounded(low + index * step, decimals), low)
     return index.op("Less", points - 1.0).where(point, high)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
 from .._inputs.arrays import as_weight
-from .._inputs.bins import read_bounds
+from .._inputs.numeric_labels import read_bounds
 
 
 def midpoints(count: int) -> Floats:

@@ -3,20 +3,22 @@
 from scipy import sparse
 
 from .._common.array_types import Record
-from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.tables import Sparse
 from .._models.chain import Chain
 from .._models.mixture import Mixture
 from .._models.model import Model
+from .._models.numeric import NumericModel
 from .._models.score import Score
 from .._models.split import Split
 from .._models.spread import Spread
 from .._probabilities.kappa import KappaRule
-from . import format_2
+from . import format_2, format_3
 
-_KINDS: dict[str, type[Model]] = {cls.kind: cls for cls in (Score, Chain, Split, Spread, Mixture)}
+_KINDS: dict[str, type[Model]] = {
+    cls.kind: cls for cls in (Score, Chain, Split, Spread, Mixture, NumericModel)
+}
 
 
 def to_record(model: Model) -> Record:
@@ -32,21 +34,21 @@ def to_record(model: Model) -> Record:
         }
         for part in model.nested
     ]
-    shared: Record = {
+    return {
         "levels": model.levels.values.tolist(),
         "levels_have_direction": model.levels.has_direction,
         "features": model.stored_features.record(),
+        "models": entries,
     }
-    if isinstance(model.levels, Bins):
-        shared["bins"] = model.levels.record()
-    return shared | {"models": entries}
 
 
 def from_record(record: Record) -> Model:
     """Rebuild a model from what `to_record` wrote, in this release or in an earlier one."""
     if "model" in record:
         record = format_2.upgraded(record)
-    levels = Bins(**record["bins"]) if "bins" in record else Levels(record["levels"])
+    if "bins" in record:
+        record = format_3.upgraded(record)
+    levels = Levels(record["levels"])
     levels.has_direction = record.get("levels_have_direction", True)
     features = Features(**record["features"])
     models: list[Model] = []

@@ -6,7 +6,6 @@ not give that. Moving thresholds keeps the order of any two rows' CDFs, and so e
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 from scipy import optimize
@@ -16,9 +15,9 @@ from .._inputs.bins import Bins
 from .._inputs.rows import Rows
 from .._loss.likelihood import Likelihood
 from .._models.batches import Batch
-from .._models.distributions import Distributions
 from .._models.mixture import Member, Mixture
 from .._models.model import Model
+from .._models.numeric import NumericModel
 from .._models.score import Score
 from .._models.split import Split
 from .._models.spread import Spread
@@ -35,24 +34,30 @@ _LEAST_SHARE = 1e-12  # keeps the thresholds distinct and finite
 _COUNTED_SIZES, _LARGEST_SHIFT = 0.8, 0.5
 
 
-def balanced(mixture: Mixture, rows: Rows, threads: int | None) -> Mixture:
-    """Return the regressor's mixture with every part balanced on its training rows."""
-    batch = Batch.of_rows(mixture, rows, threads)
-    sizes = batch.sizes()
-    if sizes is None:
-        return _with_balanced_levels(mixture, rows, batch)
-    counted = np.minimum(sizes / np.quantile(sizes, _COUNTED_SIZES), 1)
-    mixture = _with_balanced_levels(mixture, rows.times_weight(counted), batch)
-    return _with_balanced_total(mixture, rows.times_weight(sizes / sizes.max()), batch)
+def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> NumericModel:
+    """Return the regressor's model, with each part of its mixture balanced on these rows."""
+    model, main = NumericModel.of(mixture, bins), mixture.scores[0]
+    batch, totals = Batch.of_rows(model, rows, threads), _expected_totals(main, rows, threads)
+    level_shares, sizes = totals / totals.sum(), model.sizes(batch)
+    if sizes is None or bins.relative_to is None or bins.relative_to.largest:
+        return NumericModel.of(
+            _with_balanced_levels(mixture, rows, totals, batch), bins, level_shares
+        )
+    sizes = sizes.astype(np.float64)
+    counted = rows.times_weight(np.minimum(sizes / np.quantile(sizes, _COUNTED_SIZES), 1))
+    totals = _expected_totals(main, counted, threads)
+    mixture = _with_balanced_levels(mixture, counted, totals, batch)
+    mixture = _with_balanced_total(mixture, bins, rows.times_weight(sizes / sizes.max()), batch)
+    return NumericModel.of(mixture, bins, level_shares)
 
 
-def _with_balanced_total(mixture: Mixture, rows: Rows, batch: Batch) -> Mixture:
+def _with_balanced_total(mixture: Mixture, bins: Bins, rows: Rows, batch: Batch) -> Mixture:
     """Shift all thresholds alike, until the rows' weighted mean ratio is the true one."""
-    totals = _expected_totals(mixture.scores[0], rows, batch.threads)
-    wanted = np.average(cast(Bins, mixture.levels).mean, weights=totals)
+    wanted = np.average(bins.mean, weights=_expected_totals(mixture.scores[0], rows, batch.threads))
+    of_ratios = Bins(bins.low, bins.mean, bins.high)
 
     def excess(shift: float) -> float:
-        means = Distributions(_shifted(mixture, shift), batch.scores(), None, batch.threads).mean()
+        means = NumericModel.of(_shifted(mixture, shift), of_ratios).means(batch)
         return float(np.average(means, weights=rows.target.weight) - wanted)
 
     at_lowest, at_highest = excess(-_LARGEST_SHIFT), excess(_LARGEST_SHIFT)
@@ -71,7 +76,8 @@ def _shifted(mixture: Mixture, shift: float) -> Mixture:
         if isinstance(part, Spread):
             return replace(part, score=moved[part.score])
         if isinstance(part, Split):
-            return replace(part, outer=move(part.outer), inner=move(part.inner))
+            inners = {span: move(inner) for span, inner in part.inners.items()}
+            return replace(part, outer=move(part.outer), inners=inners)
         return moved[part.scores[0]]
 
     return _with_parts(mixture, move)
@@ -86,32 +92,37 @@ def _with_thresholds(score: Score, thresholds: Floats) -> Score:
     return replace(score, history=np.vstack([score.history[:-1], thresholds]))
 
 
-def _with_balanced_levels(mixture: Mixture, rows: Rows, batch: Batch) -> Mixture:
-    """Give each level its share of the rows' weight, in every part. `batch` has those rows."""
-    main, threads = mixture.scores[0], batch.threads
-    weight, totals = rows.target.weight_or_ones, _expected_totals(main, rows, threads)
-    new_main = _balanced_score(main, batch, weight, totals)
+def _with_balanced_levels(mixture: Mixture, rows: Rows, totals: Floats, batch: Batch) -> Mixture:
+    """Give each level its share of `totals`, in every part. `batch` has the rows."""
+    main, row_weight = mixture.scores[0], rows.target.weight_or_ones
+    new_main = _balanced_score(main, batch, row_weight, totals)
 
-    def balance(part: Model) -> Model:
+    def balance(part: Model, weight: Array, totals: Floats) -> Model:
         if isinstance(part, Spread):
             spread = batch.values_of(part.spread)
             return replace(part, score=_balanced_score(part.score, batch, weight, totals, spread))
         if not isinstance(part, Split):
-            return new_main
-        (inner, outer), start = part.scores, part.span.start
-        below, inside, above = np.split(totals, [start, start + len(inner.levels)])
-        new_outer = new_main
-        if outer is not main:
-            new_outer = _balanced_score(outer, batch, weight, np.r_[below, inside.sum(), above])
-        # Each row counts for the inner score with its probability of the span.
-        ends = [rank - 1 for rank in (start, part.span.stop) if 0 < rank < len(outer.levels)]
-        sides = Likelihood(outer.link, threads).proba(
-            new_outer.thresholds[ends], batch.values_of(outer)
+            return (
+                new_main if part is main else _balanced_score(part.scores[0], batch, weight, totals)
+            )
+        runs = [*part.runs()]
+        counts = [len(span if inner is None else inner.levels) for span, inner in runs]
+        by_run = dict(zip(runs, np.split(totals, np.cumsum(counts)[:-1]), strict=True))
+        merged = [own if inner is None else [own.sum()] for (_, inner), own in by_run.items()]
+        outer = balance(part.outer, weight, np.concatenate(merged)).scores[0]
+        # Each row counts for an inner model with its probability of that model's span.
+        between = outer.thresholds[[span.stop - 1 for span, _ in runs[:-1]]]
+        shares = Likelihood(outer.link, batch.threads).proba(
+            between, batch.values_of(part.outer.scores[0])
         )
-        new_inner = _balanced_score(inner, batch, weight * sides[:, min(start, 1)], inside)
-        return replace(part, outer=new_outer, inner=new_inner)
+        inners = {
+            span: balance(inner, weight * share, by_run[span, inner])
+            for (span, inner), share in zip(runs, shares.T, strict=True)
+            if inner is not None
+        }
+        return replace(part, outer=outer, inners=inners)
 
-    return _with_parts(mixture, balance)
+    return _with_parts(mixture, lambda part: balance(part, row_weight, totals))
 
 
 def _expected_totals(main: Score, rows: Rows, threads: int | None) -> Floats:

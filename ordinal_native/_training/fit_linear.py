@@ -1,12 +1,12 @@
 """Fit a linear ordinal model with a ridge penalty, as a start for the trees."""
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, sparse
 
-from .._common.array_types import Floats
+from .._common.array_types import Array, Floats
 from .._inputs.dependent_rows import dependent_units
 from .._inputs.problem import Problem
-from .._inputs.tables import column_of
+from .._inputs.tables import Matrix, column_of
 from .._lightgbm.threads import training_threads
 from .._loss.likelihood import Labels, Likelihood
 from .._loss.threshold_solver import ThresholdSolver
@@ -20,6 +20,12 @@ from .plan import Plan
 # The design is a float64 copy of its rows, so a long table gives only a sample. With so many rows
 # for each slope, the slopes' noise costs 1/2000 in log loss.
 _ROWS_PER_SLOPE, _FEWEST_SAMPLED = 1000, 20_000
+# On a size's logarithm, which is known to matter even where few rows show it; and on the size
+# itself, which bends that term.
+_SIZE_PENALTIES = 0.3, 25
+_SMALLER_SIZES = (
+    100  # its term goes on to sizes that are so many times smaller than any in training
+)
 
 
 def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
@@ -30,17 +36,47 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
     # The linear score has mean 0, so the thresholds must come to it.
     solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.target.frequencies())
     labels, unit = Labels.of_target(rows.target), dependent_units(rows, problem.subjects)
-    design = Design(rows.matrix(), problem.unordered_columns, usable_features(params, count))
+    matrix, usable, size = rows.matrix(), usable_features(params, count), plan.size_column
+    if size is not None:
+        matrix, usable = _with_logarithm_of(size, matrix), np.append(usable, usable[size])
+    design = Design(matrix, problem.unordered_columns, usable)
     signs = np.zeros(len(design.feature))
     signs[:count] = monotone_signs(params, count)
     thresholds = solver.fit(None, labels)
     at_zero = likelihood.derivatives(thresholds, np.zeros(len(rows)), labels._replace(weight=None))
     with one_blas_thread():
         penalties = choose_penalties(design, -at_zero.grad, rows.target.weight_or_ones, unit)
+        if size is not None:
+            penalties[[count, size]] = _SIZE_PENALTIES
         # Each column's curvature, per row. Slopes are sought in units that make it 1.
         curvature = np.abs(at_zero.hess).mean() * design.variance + penalties / len(rows)
         slopes = _ridge(design, penalties, curvature**-0.5, signs, labels, solver)
-    return design.linear_score(slopes)
+    linear = design.linear_score(slopes)
+    if size is None:
+        return linear
+    return _with_log_term(linear, size, problem.all_rows.select(column_of(rows.source, size)))
+
+
+def _with_logarithm_of(column: int, matrix: Matrix) -> Matrix:
+    """Append the logarithm of one column."""
+    logarithm = np.log(column_of(matrix, column), dtype=np.float64)[:, None]
+    if isinstance(matrix, np.ndarray):
+        return np.hstack([matrix, logarithm])
+    return sparse.csr_matrix(sparse.hstack([matrix, sparse.csr_matrix(logarithm)]))
+
+
+def _with_log_term(linear: LinearScore, column: int, sizes: Array) -> LinearScore:
+    """Join the term of the appended logarithm to that of the column which holds these sizes."""
+    low, high, slope, if_missing, mean = (
+        values[:-1].copy()
+        for values in (linear.low, linear.high, linear.slope, linear.if_missing, linear.mean)
+    )
+    # Past the largest size, the answers grow in proportion instead.
+    low[column], high[column] = max(float(sizes.min()) / _SMALLER_SIZES, 1e-300), sizes.max()
+    if_missing[column] += linear.if_missing[-1]
+    mean[column] += linear.mean[-1]
+    log_term = column, float(linear.slope[-1])
+    return LinearScore(low, high, slope, if_missing, mean, linear.effects, log_term)
 
 
 def _slope_count(problem: Problem) -> int:

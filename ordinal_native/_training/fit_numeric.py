@@ -1,4 +1,4 @@
-"""Fit the regressor's model: a `Mixture` of the main score, a `Spread` and a `Split`."""
+"""Fit the regressor's model, around a `Mixture` of the main score, a `Spread` and a `Split`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,54 +8,54 @@ import numpy as np
 
 from .._inputs.problem import Problem
 from .._inputs.tables import WIDEST_SPARSE
+from .._inputs.target import Target
+from .._lightgbm import model_text
 from .._loss.structures import Structure
 from .._models.mixture import MAIN, Mixture
 from .._models.model import Model
+from .._models.numeric import NumericModel
 from .balance import balanced
+from .choose_form import in_best_form
 from .constraints import monotone_signs, usable_features
 from .fit_score import Fit, Trained, fit_score
 from .fit_weights import fit_weights
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import share_threads, side_by_side
-from .two_steps import GATE, INNER, TwoSteps
+from .splits import Spans
 
 Training: TypeAlias = Callable[[int | None], Fit]  # takes its thread count
 
-_SPREAD, _SPLIT = "spread", "split"
-_PART_OF_SCORE = {MAIN: MAIN, _SPREAD: _SPREAD, INNER: _SPLIT, GATE: _SPLIT}
-_TITLES = {
-    MAIN: "Main score",
-    _SPREAD: "Score with a spread",
-    INNER: "Score for a part of the range",
-    GATE: "Score for the spike",
-}
-_FEWEST_TO_TRAIN, _FEWEST_TO_STOP = 200, 20  # rows
+_SPREAD, _SPLIT = "spread", "split"  # the names of the mixture's other parts
+_TITLES = {MAIN: "Main score", _SPREAD: "Score with a spread"}
+# The rows that trees need: to train on, outside the commonest level, and to stop on.
+_FEWEST_TO_TRAIN, _FEWEST_UNUSUAL, _FEWEST_TO_STOP = 200, 20, 20
 _SPREAD_LEAVES = 4
 
 
-def fit_numeric(problem: Problem, plan: Plan) -> Trained[Mixture]:
+def fit_numeric(problem: Problem, plan: Plan) -> Trained[NumericModel]:
     """Return the model, and how its main score compares with the frequencies.
 
     The first fits are weighed on the held-out rows. Only those that earn a weight are refitted.
     """
-    steps, threads = TwoSteps.of(problem), plan.settings.threads
-    first = _first_fits(problem, plan, steps)
+    problem, plan = in_best_form(problem, plan)
+    spans, threads = Spans.of(problem), plan.settings.threads
+    first = _first_fits(problem, plan, spans)
     # An eval_set that stops nothing is only watched, so it must not shape the model.
     held_out = problem.held_out if plan.needs_validation else []
-    weights = fit_weights(_mixture(first, steps), held_out, threads)
+    mixture = _mixture(first, spans)
+    cuts = problem.forms[0].cuts if _SPLIT in mixture.parts else ()
+    weights = fit_weights(mixture, held_out, cuts, threads)
     refits = {
-        name: fit.refitted
-        for name, fit in first.items()
-        if name == MAIN or weights[_PART_OF_SCORE[name]]
+        name: fit.refitted for name, fit in first.items() if name == MAIN or weights[_part_of(name)]
     }
-    mixture = _mixture(_run(refits, problem, plan), steps)
+    mixture = _mixture(_run(refits, problem, plan), spans)
     mixture = replace(mixture, weights={name: weights[name] for name in mixture.parts})
     was_refitted = any(first[name].wants_refit for name in refits)
-    mixture = balanced(mixture, problem.all_rows, threads)
-    return Trained(mixture, first[MAIN].boosted.check, was_refitted)
+    model = balanced(mixture, problem.forms[0], problem.all_rows, threads)
+    return Trained(model, first[MAIN].boosted.check, was_refitted)
 
 
-def fit_constant(problem: Problem, plan: Plan) -> Mixture:
+def fit_constant(problem: Problem, plan: Plan) -> NumericModel:
     """Return the model of an outcome that never varies, which leaves nothing to learn or judge."""
     idle = replace(
         plan.with_params(bagging_fraction=1, boost_from_average=False).titled(_TITLES[MAIN]),
@@ -63,33 +63,45 @@ def fit_constant(problem: Problem, plan: Plan) -> Mixture:
         linear_start=False,
         most_trees=1,
     )
-    return Mixture.with_equal_weights({MAIN: fit_score(problem, idle).model})
+    mixture = Mixture.with_equal_weights({MAIN: fit_score(problem, idle).model})
+    return NumericModel.of(mixture, problem.forms[0])
 
 
-def _first_fits(problem: Problem, plan: Plan, steps: TwoSteps) -> dict[str, Fit]:
-    """Train every score once, by name. Ranges make the two steps wait for the main score."""
+def _part_of(name: str) -> str:
+    """Return the part of the mixture that the score of this name belongs to."""
+    return name if name in (MAIN, _SPREAD) else _SPLIT
+
+
+def _first_fits(problem: Problem, plan: Plan, spans: Spans) -> dict[str, Fit]:
+    """Train every score once, by name. Ranges make the split wait for the main score."""
     trainings = {MAIN: _training(MAIN, problem, plan)}
-    if (spread_plan := _with_spread(plan, problem.features.count)) is not None:
-        trainings |= _further_trainings({_SPREAD: problem}, spread_plan)
+    if not _can_grow_trees(problem, plan):
+        return _run(trainings, problem, plan)
+    spread_plan = _with_spread(plan, problem.features.count)
+    if spread_plan is not None and not spans.has_gates:  # else each segment has its own
+        trainings[_SPREAD] = _further_training(_SPREAD, problem, spread_plan)
     if not problem.has_ranges:
-        trainings |= _further_trainings(steps.problems(problem), plan)
+        trainings |= _split_trainings(spans.problems(problem), plan, spans)
     fits = _run(trainings, problem, plan)
-    if not fits[MAIN].score.uses_features:  # no feature moves the outcome, but one may widen it
-        widening = fits[_SPREAD].model.scores[1:] if _SPREAD in fits else []
-        is_widened = any(score.uses_features for score in widening)
-        return {name: fits[name] for name in ((MAIN, _SPREAD) if is_widened else (MAIN,))}
     if problem.has_ranges:
-        problems = steps.problems(problem, fits[MAIN].score, plan.settings.threads)
-        fits |= _run(_further_trainings(problems, plan), problem, plan)
-    return fits if INNER in fits else {name: fits[name] for name in fits if name != GATE}
+        problems = spans.problems(problem, fits[MAIN].score, plan.settings.threads)
+        fits |= _run(_split_trainings(problems, plan, spans), problem, plan)
+    if fits[MAIN].score.uses_features:
+        return fits
+    # No feature moves the outcome, but one may widen it or pick its segment.
+    useful = {
+        _part_of(name)
+        for name, fit in fits.items()
+        if any(model_text.has_splits(score.trees.text) for score in fit.model.scores)
+    }
+    return {name: fit for name, fit in fits.items() if _part_of(name) in {MAIN, *useful}}
 
 
-def _mixture(fits: Mapping[str, Fit], steps: TwoSteps) -> Mixture:
+def _mixture(fits: Mapping[str, Fit], spans: Spans) -> Mixture:
     """Mix the models that these scores make up, with equal weights."""
     parts: dict[str, Model] = {name: fits[name].model for name in (MAIN, _SPREAD) if name in fits}
-    if INNER in fits:
-        gate = fits[GATE].score if GATE in fits else None
-        parts[_SPLIT] = steps.joined(fits[MAIN].score, gate, fits[INNER].score)
+    if of_split := {name: fit.model for name, fit in fits.items() if _part_of(name) == _SPLIT}:
+        parts[_SPLIT] = spans.joined(fits[MAIN].score, of_split)
     return Mixture.with_equal_weights(parts)
 
 
@@ -113,24 +125,50 @@ def _with_spread(plan: Plan, feature_count: int) -> Plan | None:
     return replace(plan.with_params(num_leaves=leaves), spread_params=spread_params)
 
 
-def _further_trainings(problems: Mapping[str, Problem], plan: Plan) -> dict[str, Training]:
-    """Prepare scores beside the main one, but none with too few rows or nothing to order."""
+def _split_trainings(
+    problems: Mapping[str, Problem], plan: Plan, spans: Spans
+) -> dict[str, Training]:
+    """Prepare all the scores of the split, or none if one of them cannot be trained.
+
+    Segments must all have their scores, so one with too few rows for trees is linear.
+    """
     trainings = {}
-    for name, whole in problems.items():
-        problem, target = _with_sets_to_stop_on(whole), whole.train.target
-        if len(target) < _FEWEST_TO_TRAIN or target.highest.min() >= target.lowest.max():
-            continue
-        if plan.needs_validation and not problem.valid:
-            continue
-        own_plan = replace(
-            plan,
-            structure=Structure("flexible", len(problem.levels)),
-            # This makes its errors less like the main score's, which helps their mixture.
-            linear_start=problem.features.count <= WIDEST_SPARSE,
-            callbacks=_shared_callbacks(plan),
-        )
-        trainings[name] = _training(name, problem, own_plan)
+    for name, problem in problems.items():
+        if _can_grow_trees(problem, plan):
+            is_segment = spans.has_gates and len(problem.levels) > 2
+            own = (is_segment and _with_spread(plan, problem.features.count)) or plan
+            trainings[name] = _further_training(name, problem, own)
+        elif spans.has_gates and _has_order((whole := problem.without_validation()).train.target):
+            trainings[name] = _further_training(name, whole, plan.without_trees())
+        else:
+            return {}
     return trainings
+
+
+def _has_order(target: Target) -> bool:
+    """Return whether any label lies wholly above another."""
+    return len(target) > 0 and bool(target.highest.min() < target.lowest.max())
+
+
+def _can_grow_trees(problem: Problem, plan: Plan) -> bool:
+    """Return whether there are enough rows for the trees of a score beside the main one."""
+    target = problem.train.target
+    if len(target) < _FEWEST_TO_TRAIN or not _has_order(target):
+        return False
+    can_stop = not plan.needs_validation or bool(_with_sets_to_stop_on(problem).valid)
+    return can_stop and len(target) - np.bincount(target.lowest).max() >= _FEWEST_UNUSUAL
+
+
+def _further_training(name: str, problem: Problem, plan: Plan) -> Training:
+    """Prepare a score beside the main one."""
+    own_plan = replace(
+        plan,
+        structure=Structure("flexible", len(problem.levels)),
+        # This makes its errors less like the main score's, which helps their mixture.
+        linear_start=problem.features.count <= WIDEST_SPARSE or plan.size_column is not None,
+        callbacks=_shared_callbacks(plan),
+    )
+    return _training(name, _with_sets_to_stop_on(problem), own_plan)
 
 
 def _with_sets_to_stop_on(problem: Problem) -> Problem:
@@ -144,7 +182,8 @@ def _shared_callbacks(plan: Plan) -> list[Callback]:
 
 
 def _training(name: str, problem: Problem, plan: Plan) -> Training:
-    return lambda threads: Fit.of(problem, plan.titled(_TITLES[name]).with_threads(threads))
+    title = _TITLES.get(name, name)
+    return lambda threads: Fit.of(problem, plan.titled(title).with_threads(threads))
 
 
 def _run(trainings: Mapping[str, Training], problem: Problem, plan: Plan) -> dict[str, Fit]:

@@ -26,6 +26,7 @@ class Plan:
     link: Link
     structure: Structure
     linear_start: bool = False
+    size_column: int | None = None  # which a linear start takes by its logarithm
     spread_params: Params | None = None  # LightGBM's, for a second set of trees: see `SpreadTrees`
     earlier: Score | None = None  # a model to continue
     callbacks: Sequence[Callback] = ()
@@ -81,6 +82,13 @@ class Plan:
             callbacks=[callback for callback in self.callbacks if is_schedule(callback)],
             most_trees=most_trees,
         )
+
+    def without_trees(self) -> Self:
+        """Return the plan of a score that is only its linear start, with one tree of one leaf."""
+        idle = self.with_params(
+            min_gain_to_split=1e30, forcedsplits_filename="", bagging_fraction=1
+        )
+        return replace(idle.without_validation(1), callbacks=(), feval=(), linear_start=True)
 
 
 def stops_early(callback: Callback) -> bool | None:

@@ -17,13 +17,13 @@ namespace {
 
 static_assert(F64::lanes <= PADDING);
 
-// The span of probability that a segment shares out. A null pointer stands for all of it.
+// The span of probability that a term shares out. A null pointer stands for all of it.
 struct Span {
     double below, mass, above, up_to; // up_to = below + mass, as the gate itself rounds it
 };
 
 // Add F, which is `lower`, and 1 - F, which is `upper`.
-INLINE void add_terms(F64 lower, F64 upper, Mask<F64> is_used, double weight, const Span *span,
+INLINE void add_sides(F64 lower, F64 upper, Mask<F64> is_used, double weight, const Span *span,
                       double *below, double *above) {
     if (span) {
         // Without this limit, rounding could make the CDF fall at the end of the span.
@@ -44,7 +44,7 @@ void add_thresholds(const double *thresholds, int count, double score, double sp
     for (int j = 0; j < count; j += F64::lanes) Link::tail(point(j)).store(tails + j);
     for (int j = 0; j < count; j += F64::lanes) {
         const F64 x = point(j), tail = F64::load(tails + j);
-        add_terms(where(x < 0, tail, 1 - tail), where(x < 0, 1 - tail, tail), x == x, weight, span,
+        add_sides(where(x < 0, tail, 1 - tail), where(x < 0, 1 - tail, tail), x == x, weight, span,
                   below + j, above + j);
     }
 }
@@ -55,7 +55,7 @@ void add_odds(const double *odds, int count, double score, double weight, const 
     const F64 factor = exp(F64(score)).value;
     for (int j = 0; j < count; j += F64::lanes) {
         const F64 against = F64::load(odds + j) * factor, lower = 1 / (1 + against);
-        add_terms(lower, against * lower, against == against, weight, span, below + j, above + j);
+        add_sides(lower, against * lower, against == against, weight, span, below + j, above + j);
     }
 }
 
@@ -63,26 +63,30 @@ constexpr decltype(&add_thresholds<Logit>) BY_LINK[] = {
     add_thresholds<Probit>, add_thresholds<Logit>, add_thresholds<Cloglog>, add_thresholds<Loglog>,
     add_thresholds<Cauchit>};
 
-Span span_of_gate(const Segment &segment, double gate) {
+// The part of an outer span that passes a gate.
+Span span_behind(const Gate &gate, double score, const Span *outer) {
     double below[PADDING] = {}, above[PADDING] = {};
-    BY_LINK[segment.gate_link](segment.gate_bounds, 2, gate, 0, 1, nullptr, below, above);
+    BY_LINK[gate.link](gate.bounds, 2, score, 0, 1, outer, below, above);
     const double mass = below[1] < 0.5 ? below[1] - below[0] : above[0] - above[1];
     return {below[0], mass, above[1], below[1]};
 }
 
-void add_segment(const Segment *given, const double *scores, int64_t stride, Cumulative *row) {
-    const Segment &segment = *given;
-    const double spread = segment.spread == NO_SCORE ? 0 : scores[segment.spread * stride];
-    const bool has_gate = segment.gate != NO_SCORE;
-    const Span gated = has_gate ? span_of_gate(segment, scores[segment.gate * stride]) : Span{};
-    const Span *span = has_gate ? &gated : nullptr;
-    const double score = scores[segment.score * stride];
-    double *below = row->below + segment.first, *above = row->above + segment.first;
-    if (segment.odds && __builtin_fabs(score) < double(ODDS_LIMIT)) {
-        add_odds(segment.odds, segment.count, score, segment.weight, span, below, above);
+void add_term(const CdfTerm *given, const double *scores, int64_t stride, Cumulative *row) {
+    const CdfTerm &term = *given;
+    Span gated;
+    const Span *span = nullptr;
+    for (const Gate *gate = term.gates; gate < term.gates + term.gate_count; gate++) {
+        gated = span_behind(*gate, scores[gate->score * stride], span);
+        span = &gated;
+    }
+    const double spread = term.spread == NO_SCORE ? 0 : scores[term.spread * stride];
+    const double score = scores[term.score * stride];
+    double *below = row->below + term.first, *above = row->above + term.first;
+    if (term.odds && __builtin_fabs(score) < double(ODDS_LIMIT)) {
+        add_odds(term.odds, term.count, score, term.weight, span, below, above);
     } else {
-        BY_LINK[segment.link](segment.thresholds, segment.count, score, spread, segment.weight, span,
-                              below, above);
+        BY_LINK[term.link](term.thresholds, term.count, score, spread, term.weight, span, below,
+                           above);
     }
 }
 
@@ -104,4 +108,4 @@ double expectation(const Cumulative *row, const double *values, int levels, doub
 
 } // namespace
 
-const CumulativeKernels KERNEL[1] = {{add_segment, expectation}};
+const CumulativeKernels KERNEL[1] = {{add_term, expectation}};

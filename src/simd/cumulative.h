@@ -1,5 +1,5 @@
 /* What the Cython driver and the vector kernels agree on: a regressor's model as a list of
-   segments, and one row's cumulative probabilities under it. */
+   terms, and one row's cumulative probabilities under it. */
 #ifndef ORDINAL_CUMULATIVE_H
 #define ORDINAL_CUMULATIVE_H
 
@@ -12,21 +12,26 @@ enum {
     NO_SCORE = -1
 };
 
+/* The event that a score's noise puts a row between two of that score's thresholds. */
+typedef struct {
+    const double *bounds; /* the lower and the upper one, padded with NaN */
+    int32_t link, score;
+} Gate;
+
 /* Some neighbouring thresholds of one score. With F the link's CDF, threshold j adds
        weight F((thresholds[j] - score) / exp(spread))
-   to the probability of the first `first + j` levels. With a gate, that F only shares out the gate
-   score's probability of lying between its two bounds. */
+   to the probability of the first `first + j` levels. Behind gates, that F only shares out the
+   probability of passing them all, and each gate shares out that of the one before it. */
 typedef struct {
-    const double *thresholds;  /* padded with NaN */
-    const double *gate_bounds; /* the lower and the upper one, padded likewise */
+    const double *thresholds; /* padded with NaN */
     /* For the logit link without a spread, exp(-thresholds), padded likewise; else null. It is
        also null if a threshold lies beyond ODDS_LIMIT. */
     const double *odds;
+    const Gate *gates;
     double weight;
-    int32_t first, count;
-    int32_t link, gate_link;
-    int32_t score, spread, gate; /* positions among the model's scores, or NO_SCORE */
-} Segment;
+    int32_t first, count, gate_count, link;
+    int32_t score, spread; /* positions among the model's scores, or NO_SCORE */
+} CdfTerm;
 
 /* One row's probability of the first k levels, and of all the others, for k from 0 to the number of
    levels. Each keeps its relative accuracy where it is small. */
@@ -35,9 +40,8 @@ typedef struct {
 } Cumulative;
 
 typedef struct {
-    /* Add a segment's terms for the row whose score number i is scores[i * stride]. */
-    void (*add_segment)(const Segment *segment, const double *scores, int64_t stride,
-                        Cumulative *row);
+    /* Add a term for the row whose score number i is scores[i * stride]. */
+    void (*add_term)(const CdfTerm *term, const double *scores, int64_t stride, Cumulative *row);
     /* Return the sum over the levels of probability times value, with the values clipped. The
        padding of `row` must repeat its last entries. */
     double (*expectation)(const Cumulative *row, const double *values, int levels, double low,

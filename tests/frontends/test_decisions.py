@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
+from ordinal_native._models.distributions import Distributions
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(5000, 2))  # more than one batch
@@ -99,15 +100,36 @@ def test_bad_bounds(fitted, clip, message):
         fitted.predict(X[:3], clip=clip)
 
 
-def test_only_a_quantile_or_a_clip_past_the_last_finite_bound_brings_a_warning():
-    y = on.Ranges(np.minimum(Y, 2), np.where(Y > 2, np.inf, Y))
-    model = on.LGBMOrdinalRegressor(n_jobs=1, num_leaves=4, n_estimators=30).fit(X, y)
-    assert model.predict_quantile([[-1, 0]], 0.5) < 1
-    with pytest.warns(on.DataWarning, match="past the last finite bound"):
-        assert model.predict_quantile([[2, 0]], 0.5) == 2
-    within = model.predict([[2, 0]], clip=(None, 2))
-    with pytest.warns(on.DataWarning, match="clip reaches past"):
-        assert model.predict([[2, 0]], clip=(None, 3)) == within
+@pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
+def test_a_forgotten_per_row_on_many_rows_is_refused(fitted, method):
+    with pytest.raises(ValueError, match=r"20,000 \w+ for each of 20,000 rows.*per_row=True"):
+        getattr(fitted, method)(np.zeros((20_000, 2)), np.linspace(0, 1, 20_000))
+
+
+def test_too_many_draws_are_refused(fitted):
+    with pytest.raises(ValueError, match="100,000 draws for each of 5,000 rows"):
+        fitted.sample(X, 100_000)
+
+
+def test_many_questions_make_small_batches(fitted, monkeypatch):
+    sizes, cdf = [], Distributions.cdf
+    monkeypatch.setattr(
+        Distributions, "cdf", lambda each, *a: sizes.append(len(each)) or cdf(each, *a)
+    )
+    values = np.linspace(0, 9, 100_000)
+    assert_array_equal(
+        fitted.predict_cdf(X[:200], values)[:, 7], fitted.predict_cdf(X[:200], values[7])
+    )
+    assert max(sizes[:-1]) < 100
+
+
+def test_a_clipped_mean_is_explained(fitted):
+    for clip in (None, 2), (SHARES[:, 0], 3 + SHARES[:, 1]):
+        shares = fitted.predict_contrib(X, clip=clip)
+        assert_allclose(shares.sum(axis=1), fitted.predict(X, clip=clip), atol=1e-12)
+        assert shares[:, 0].std() > 5 * shares[:, 1].std()
+    with pytest.raises(ValueError, match="clip has no meaning for output='latent'"):
+        fitted.predict_contrib(X, output="latent", clip=(None, 2))
 
 
 @pytest.mark.parametrize("fields", [("dead", "days"), ("days", "dead")])

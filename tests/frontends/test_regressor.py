@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import pickle
 import tracemalloc
 
@@ -126,7 +127,7 @@ def test_rescaling_y_rescales_the_answers(factor, shift):
 def test_a_rising_transform_of_y_changes_nothing_but_the_shape_within_levels():
     plain, logs = quick().fit(X, Y), quick().fit(X, np.log(Y))
     assert_array_equal(plain.predict_latent(X), logs.predict_latent(X))
-    ends = plain.__ordinal_model__.levels.high
+    ends = plain.__ordinal_model__.bins.high
     assert_array_equal(plain.predict_cdf(X, ends), logs.predict_cdf(X, np.log(ends)))
 
 
@@ -136,7 +137,8 @@ def test_the_second_score_helps_where_whether_and_how_much_have_other_causes(sig
     y = sign * amount * (rng.random(3000) < norm.cdf(2 * x[:, 1]))
     model, score = quick(n_estimators=30).fit(x[:2000], y[:2000]), on.metrics.scorer("crps")
     both = -score(model, x[2000:], y[2000:])
-    model.__ordinal_model__ = model.__ordinal_model__.main
+    fitted = model.__ordinal_model__
+    model.__ordinal_model__ = dataclasses.replace(fitted, mixture=fitted.main)
     assert both < 0.98 * -score(model, x[2000:], y[2000:])
 
 

@@ -88,10 +88,9 @@ def test_decimals_come_back_to_the_last_bit():
 def test_censored_counts_stay_whole():
     y = on.Ranges(np.minimum(COUNTS, 90), np.where(COUNTS > 90, np.inf, COUNTS))
     model = fitted(y)
-    with pytest.warns(on.DataWarning, match="last finite bound"):
-        found = model.predict_quantile(X, SHARES)
+    found = model.predict_quantile(X, SHARES)
     assert_array_equal(found, found.round())
-    assert (model.predict_cdf(X, 1e9) < 1).all()
+    assert (model.predict_cdf(X, 90) < 1).all()
 
 
 @pytest.mark.parametrize("holder", [np.asarray, pd.Series, pl.Series])
@@ -105,6 +104,33 @@ def test_float32_answers_as_float64_does(y, holder):
     expected = fitted(y).predict_cdf(X[:9], values)
     for asked in values, values.astype(np.float32):
         assert_allclose(single.predict_cdf(X[:9], asked), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("holder", [np.asarray, pd.Series, pl.Series])
+@pytest.mark.parametrize(
+    "y", [COUNTS / 10, np.array([0, 0.1, 0.7, np.pi, 9.3])[COUNTS % 5]], ids=["tenths", "no grid"]
+)
+def test_a_float64_model_may_be_asked_in_float32(y, holder):
+    model, new = fitted(y), -X
+
+    def answers(y):
+        return [
+            model.predict_cdf(new[:9], y),
+            model.predict_cdf(new, y, per_row=True),
+            model.predict_contrib(new[:9], output="cdf", at=np.asarray(y)[0]),
+            on.diagnostics.residuals(model, new, y),
+            on.metrics.scorer("log_loss")(model, new, y),
+            model.conformalize(new, y).predict_interval(new, 0.5),
+        ]
+
+    for single, double in zip(answers(holder(y.astype(np.float32))), answers(y), strict=True):
+        assert_allclose(single, double, atol=1e-12)
+
+
+def test_a_spike_at_a_power_of_two_is_told_from_the_float32_below_it():
+    y = np.where(COUNTS > 40, 1, RNG.random(2000)).astype(np.float32)
+    y[0] = np.nextafter(np.float32(1), 0)
+    assert fitted(y).predict_cdf(X, y[0]).mean() == pytest.approx(np.mean(y < 1), abs=1e-3)
 
 
 def test_a_constant_in_float32_answers_as_in_float64():

@@ -3,12 +3,12 @@
 import numpy as np
 import numpy_distributions
 import pytest
-from made_regressors import distributions_with, made_mixture
+from made_regressors import bins_of, distributions_of, distributions_with, made_model, ranks_in
 from numpy.testing import assert_allclose
 
-from ordinal_native._inputs.bins import Binning, Bins
+from ordinal_native._inputs.bins import Bins
 from ordinal_native._models.batches import Batch
-from ordinal_native._models.distributions import Distributions
+from ordinal_native._models.cdf_terms import cdf_terms
 from ordinal_native._native.distribution_kernels import Summariser
 
 SHARES = (np.arange(2000) + 0.5) / 2000
@@ -22,8 +22,8 @@ def each(rng):
 
 
 def marginal(y, most=128):
-    bins = Binning(most).fit(y, None)
-    return distributions_with(bins, np.bincount(bins.ranks(y)) / len(y))
+    bins = bins_of(y, most)
+    return distributions_with(bins, np.bincount(ranks_in(bins, y)) / len(y))
 
 
 def test_known_quantiles_and_probabilities():
@@ -31,7 +31,8 @@ def test_known_quantiles_and_probabilities():
     shares, values = np.array([0, 0.24, 0.375, 0.6, 0.75, 1]), np.array([-1, 0, 1.25, 3.5, 4, 6])
     assert_allclose(one.quantile(shares), [[0, 0, 1.25, 4, 6, 12]])
     assert_allclose(one.cdf(values), [[0, 0.25, 0.375, 0.5, 0.625, 0.75]])
-    assert_allclose(one.cdf(values, inclusive=False), [[0, 0, 0.375, 0.5, 0.5, 0.75]])
+    below = [one.tails(np.array([value]))[0, 0] for value in values]
+    assert_allclose(below, [0, 0, 0.375, 0.5, 0.5, 0.75])
     assert one.cdf(np.array([-np.inf, 12, np.inf])).tolist() == [[0, 1, 1]]
 
 
@@ -91,8 +92,8 @@ def test_the_levels_keep_the_training_values_distribution(rng):
 @pytest.mark.parametrize("most", [2, 3, 7, 128])
 def test_there_are_at_most_as_many_levels_as_asked_and_none_is_empty(most, rng):
     y = np.r_[rng.normal(size=1000), np.repeat([-1, 0, 1], 500)]
-    bins = Binning(most).fit(y, None)
-    rank = bins.ranks(y)
+    bins = bins_of(y, most)
+    rank = ranks_in(bins, y)
     assert most / 2 <= len(bins) == len(set(rank)) <= most
     assert ((bins.low[rank] <= y) & (y <= bins.high[rank])).all()
 
@@ -107,12 +108,12 @@ OUTCOMES = {
 
 def made(rng, link, outcome, most_levels, rows=130, reach=1):
     """The kernels' distributions and NumPy's, for the same scores."""
-    bins = Binning(most_levels).fit(OUTCOMES[outcome](rng), None)
-    model = made_mixture(bins, link, rng)
+    bins = bins_of(OUTCOMES[outcome](rng), most_levels)
+    model = made_model(bins, link, rng)
     scores = rng.normal(size=(len(model.scores), rows)) * reach
     proba = Batch(model, np.zeros((rows, 1)), 1).with_scores(scores).proba()
     reference = numpy_distributions.Distributions(bins, proba)
-    return Distributions(model, scores, None, 1), reference, bins
+    return distributions_of(model, scores), reference, bins
 
 
 @pytest.mark.parametrize(
@@ -126,10 +127,9 @@ def test_the_kernels_agree_with_numpy(simd, link, outcome, most_levels, rng):
         assert_allclose(native.quantile(shares), reference.quantile(shares), rtol=1e-8, atol=1e-10)
     values = np.r_[-np.inf, np.inf, bins.low[::9], bins.high[::7], bins.mean[::5]]
     for points in values, rng.choice(values, (130, 3)):
-        for inclusive in True, False:
-            assert_allclose(
-                native.cdf(points, inclusive), reference.cdf(points, inclusive), atol=1e-12
-            )
+        assert_allclose(native.cdf(points), reference.cdf(points), atol=1e-12)
+    own = rng.choice(values, 130)
+    assert_allclose(native.tails(own)[:, :1], reference.cdf(own[:, None], False), atol=1e-12)
 
 
 @pytest.mark.parametrize("reach", [10, 400, 1e9])
@@ -182,11 +182,11 @@ def test_clipping_removes_an_outlier_without_loss_of_digits(sign):
 
 
 def test_a_row_has_the_same_bits_alone_and_on_any_threads(simd, rng):
-    model = made_mixture(Binning(128).fit(rng.normal(size=999), None), "logit", rng)
+    model = made_model(bins_of(rng.normal(size=999), 128), "logit", rng)
     scores = rng.normal(size=(len(model.scores), 3001))
 
     def answers(rows, threads):
-        some = Distributions(model, np.ascontiguousarray(scores[:, rows]), None, threads)
+        some = distributions_of(model, np.ascontiguousarray(scores[:, rows]), threads)
         return np.c_[some.mean(), some.quantile(SHARES[::99]), some.cdf(SHARES[::99])]
 
     assert (answers(slice(None), 3) == answers(slice(None), 1)).all()
@@ -194,16 +194,19 @@ def test_a_row_has_the_same_bits_alone_and_on_any_threads(simd, rng):
 
 
 def test_the_kernels_refuse_what_would_overrun_their_arrays(rng):
-    model = made_mixture(BINS, "logit", rng)
-    places, segment = {score: i for i, score in enumerate(model.scores)}, model.segments()[0]
+    model = made_model(BINS, "logit", rng)
+    places, term = (
+        {score: i for i, score in enumerate(model.scores)},
+        next(cdf_terms(model.mixture)),
+    )
     levels = BINS.low, BINS.mean, BINS.high, 0, None
     for arguments in [
-        (*levels, [segment._replace(first=1)], places),
-        (*levels, [segment._replace(first=-1)], places),
-        (*levels, [segment], {segment.score: 1}),
-        (*[np.arange(2000.0)] * 3, 0, None, [segment], places),
+        (*levels, [term._replace(first=1)], places),
+        (*levels, [term._replace(first=-1)], places),
+        (*levels, [term], {term.score: 1}),
+        (*[np.arange(2000.0)] * 3, 0, None, [term], places),
     ]:
         with pytest.raises(ValueError, match="damaged"):
             Summariser(*arguments)
     with pytest.raises(ValueError, match="contiguous, aligned bytes"):
-        Distributions(model, np.zeros((1, 9)), None, 1).mean()
+        distributions_of(model, np.zeros((1, 9))).mean()

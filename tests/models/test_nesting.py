@@ -27,7 +27,7 @@ def nested(xy):
     score = one_score(x, y).__ordinal_model__
     middle = (y == 1) | (y == 2)
     chain = sequential(x[middle], y[middle]).__ordinal_model__
-    split = Split(score.levels, score.features, score, range(1, 3), chain)
+    split = Split(score.levels, score.features, score, {range(1, 3): chain})
     return Mixture.with_equal_weights({"main": score, "split": split})
 
 
@@ -35,7 +35,7 @@ def test_probabilities_follow_the_definition(nested, xy):
     x, split = xy[0], nested.parts["split"][0].model
     outer = proba(split.outer, x)
     shared_out = outer.copy()
-    shared_out[:, 1:3] = outer[:, 1:3].sum(axis=1, keepdims=True) * proba(split.inner, x)
+    shared_out[:, 1:3] = outer[:, 1:3].sum(axis=1, keepdims=True) * proba(*split.inners.values(), x)
     assert_allclose(proba(nested, x), (outer + shared_out) / 2, rtol=1e-14)
 
 

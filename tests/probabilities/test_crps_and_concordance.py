@@ -128,7 +128,7 @@ def test_the_scorer_takes_no_event_at_the_model_s_last_bound():
     x, y = risk[:, None], censored(time, np.full(1000, 2.0))
     model = on.LGBMOrdinalRegressor(n_jobs=1, num_leaves=4).fit(x, censored(time, np.ones(1000)))
     times = (np.arange(1000) + 0.5) / 500
-    brier = (model.predict_cdf(x, times) - (time[:, None] <= times)) ** 2
+    brier = (model.predict_cdf(x, times.clip(max=1)) - (time[:, None] <= times)) ** 2
     assert -on.metrics.scorer("crps")(model, x, y) == pytest.approx(2 * brier.mean(), rel=5e-3)
 
 

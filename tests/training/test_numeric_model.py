@@ -1,11 +1,13 @@
 """The regressor's model: its spread, its weights, its totals, and its use of ranges."""
 
+import dataclasses
 import threading
 
 import lightgbm as lgb
 import numpy as np
 import onnxruntime
 import pytest
+from made_regressors import ranks_in
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
@@ -34,7 +36,7 @@ def regressor(**params):
 
 
 def weights_of(model):
-    return model.__ordinal_model__.weights
+    return model.__ordinal_model__.mixture.weights
 
 
 def test_intervals_are_as_wide_as_the_noise(rng):
@@ -116,9 +118,9 @@ def test_every_part_gives_the_training_rows_their_frequencies_and_total(name, we
     y, weight = OUTCOMES[name] + 3, rng.random(3000) if weighted else np.ones(3000)
     model = regressor(early_stopping=False, n_estimators=15).fit(X, y, weight)
     assert model.predict(X) @ weight == pytest.approx(y @ weight, rel=1e-3)
-    mixture = model.__ordinal_model__
-    frequencies = np.bincount(mixture.levels.ranks(y), weight)
-    assert len(mixture.parts) == 3
+    mixture = model.__ordinal_model__.mixture
+    frequencies = np.bincount(ranks_in(model.__ordinal_model__.bins, y), weight)
+    assert "split" in mixture.parts
     for _, part in mixture.named_parts():
         assert_allclose(weight @ Batch(mixture, X, 1).proba(part), frequencies, rtol=0.01)
 
@@ -131,7 +133,7 @@ def test_every_link_balances(link):
 def test_the_spread_uses_no_monotone_feature():
     params = {"early_stopping": False, "n_estimators": 20}
     model = regressor(monotone_constraints=[0, 1, 0], **params).fit(X, WIDENING)
-    spread = model.__ordinal_model__.parts["spread"][0].model.spread
+    spread = model.__ordinal_model__.mixture.parts["spread"][0].model.spread
     assert {*model_text.split_features(spread.trees.text)} == {0, 2}
     line = np.c_[np.zeros(50), np.linspace(-2, 2, 50), np.zeros(50)]
     assert (np.diff(model.predict_quantile(line, SHARES), axis=0) >= -1e-12).all()
@@ -143,17 +145,17 @@ def test_the_spread_uses_no_monotone_feature():
 @pytest.mark.parametrize(("rate", "rounds"), [(0.1, 400), (1, 150)])
 def test_an_outcome_without_noise_stays_finite(link, rate, rounds):
     x, params = X[:400].round(), {"early_stopping": False, "n_estimators": rounds, "lambda_l2": 0}
-    y = x[:, 0] + 10 * (x[:, 1] > 0)
+    y = x[:, 0] + (x[:, 1] > 0)
     model = regressor(link=link, learning_rate=rate, min_data_in_leaf=1, **params).fit(x, y)
     assert np.isfinite(model.predict_contrib(x, output="mean")).all()
-    mixture = model.__ordinal_model__
+    mixture = model.__ordinal_model__.mixture
     with_spread = Batch(mixture, x, 1).proba(mixture.parts["spread"][0].model)
-    assert np.mean(mixture.levels.mean[with_spread.argmax(axis=1)] == y) > 0.95
+    assert np.mean(model.__ordinal_model__.bins.mean[with_spread.argmax(axis=1)] == y) > 0.95
 
 
 def test_the_graph_of_a_spread_gives_its_probabilities(link):
     model = regressor(link=link, early_stopping=False, n_estimators=9).fit(X, WIDENING)
-    mixture = model.__ordinal_model__
+    mixture = model.__ordinal_model__.mixture
     exported = export_classifier(mixture.proba_in_onnx, mixture.levels, mixture.features)
     session = onnxruntime.InferenceSession(exported.SerializeToString())
     assert_allclose(session.run(None, {"X": X})[0], Batch(mixture, X, 1).proba(), atol=1e-12)
@@ -188,9 +190,10 @@ def test_ranges_across_the_split_bias_no_score(end_of_study, rng):
     leaving = np.minimum(rng.exponential(np.where(group[:, 0], 1.5, 12)), end_of_study)
     model = regressor(early_stopping=False, n_estimators=60)
     model.fit(group, censored(rng.exponential(1 / rate), leaving))
-    mixture, times = model.__ordinal_model__, np.array([0.3, 1, 1.9])
-    assert len(mixture.scores) == (5 if end_of_study == 2 else 4)
-    model.__ordinal_model__ = mixture.parts["split"][0].model
+    fitted, times = model.__ordinal_model__, np.array([0.3, 1, 1.9])
+    split = fitted.mixture.parts["split"][0].model
+    assert (split.outer is fitted.main) == (end_of_study == 50)
+    model.__ordinal_model__ = dataclasses.replace(fitted, mixture=split)
     truth = 1 - np.exp(-times * [[0.4], [1]])
     assert_allclose(model.predict_cdf([[0], [1]], times), truth, atol=0.04)
 

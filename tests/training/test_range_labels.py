@@ -100,14 +100,9 @@ def test_the_regressor_sees_through_censoring(rng, tmp_path):
     error = model.predict_cdf(x, times) - stats.norm.cdf(np.log(times) - x[:, :1])
     assert np.abs(error.mean(axis=0)).max() < 0.025
     assert np.abs(error).mean() < 0.05
-    with pytest.warns(on.DataWarning, match="past the last finite bound"):
-        assert model.predict_quantile(x, 0.999).max() == 4 > model.predict(x).max()
     assert_array_equal(
         np.isinf(model.predict_interval(x, 0.8)[:, 1]), model.predict_cdf(x, 4) < 0.9
     )
-    beyond = model.predict_cdf(x[:5], [4, 1e9, np.inf])
-    assert (beyond[:, 0] == beyond[:, 1]).all()
-    assert (beyond[:, 1] < beyond[:, 2]).all()
 
 
 def test_the_regressor_fills_brackets_that_changed(rng):
@@ -117,9 +112,8 @@ def test_the_regressor_fills_brackets_that_changed(rng):
     place = (amount[:, None] > edges).sum(axis=1)
     y = on.Ranges(edges[range(4000), place - 1], edges[range(4000), place])
     model = on.LGBMOrdinalRegressor("probit", n_jobs=1).fit(x, y)
-    assert np.abs(model.predict(x) - 50 - 10 * x[:, 0]).mean() < 2
-    with pytest.warns(on.DataWarning, match="past the last finite bound"):
-        assert model.predict_quantile(x[:1], [0, 1]).tolist() == [[20, 85]]
+    assert np.abs(model.predict(x, clip=(20, 85)) - 50 - 10 * x[:, 0]).mean() < 2
+    assert model.predict_quantile(x[:1], [0, 1]).tolist() == [[-np.inf, np.inf]]
 
 
 @pytest.mark.parametrize(

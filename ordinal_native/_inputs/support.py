@@ -1,0 +1,89 @@
+"""The distribution of a numeric outcome in the training rows, whatever their features."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._common.array_types import Array, Floats
+from .numeric_labels import NumericLabels
+from .ranges import estimate_mass
+
+# So few exact rows at an end do not show that the outcome stops there.
+_FEW_AT_AN_END = 3
+
+
+class Support(NamedTuple):
+    """The values and intervals on which the labels' nonparametric likelihood puts mass, in order.
+
+    Those are the exact values, and the intervals from one label's lower end to an upper end with
+    no other end in between (Turnbull's intervals).
+    """
+
+    low: Floats
+    high: Floats
+    mass: Floats  # an estimate, which sums to 1
+    own_mass: Floats  # of the rows whose labels are that value or interval, or hardly more
+    rows: int
+    epsilon: float
+
+    @classmethod
+    def of(cls, labels: NumericLabels, weight: Array | None, may_overlap: bool = False) -> Self:
+        """Estimate the distribution from labels with positive weights."""
+        rows = len(labels.low)
+        weight = np.full(rows, 1 / rows) if weight is None else weight / weight.sum()
+        if labels.are_exact:
+            values, value_index = np.unique(labels.low, return_inverse=True)
+            mass = np.bincount(value_index, weight).clip(1e-300)
+            return cls(values, values, mass, mass, rows, labels.epsilon)
+        low, high, first, last = _intervals(labels)
+        if len(low) == 1 and not may_overlap:
+            raise ValueError(
+                "All ranges in y overlap, so there is nothing to order: give two that do not."
+            )
+        mass = estimate_mass(first, last, weight, len(low)).clip(1e-100)
+        is_open = np.isinf(labels.low) | np.isinf(labels.high)
+        is_alone = (first == last) & (is_open == (np.isinf(low) | np.isinf(high))[first])
+        own_mass = np.bincount(first, weight * is_alone, len(low)).astype(np.float64)
+        # Open ranges must put their mass somewhere. If an exact label happens to be the most
+        # extreme, all of it lands there, though it may lie anywhere beyond.
+        for end, ends, own_ends, infinity in (
+            (0, low, labels.low, -np.inf),
+            (len(low) - 1, high, labels.high, np.inf),
+        ):
+            is_few = np.count_nonzero(is_alone & (first == end)) <= _FEW_AT_AN_END
+            if is_few and mass[end] > 2 * own_mass[end] and (own_ends == infinity).any():
+                ends[end] = infinity
+        return cls(low, high, mass, own_mass, rows, labels.epsilon)
+
+    @property
+    def centres(self) -> Floats:
+        """The middle of each interval, or the finite bound of an open one."""
+        low, high = self.low, self.high
+        return np.where(np.isinf(low), high, np.where(np.isinf(high), low, low / 2 + high / 2))
+
+    @property
+    def exact_values(self) -> Floats:
+        """The values in which to look for a grid.
+
+        There are none beside a bracket, which unlike an open end shows values off any grid.
+        """
+        is_exact = self.low == self.high
+        is_bracket = ~is_exact & np.isfinite(self.low) & np.isfinite(self.high)
+        return np.asarray(self.low[is_exact & ~is_bracket.any()])
+
+
+def _intervals(labels: NumericLabels) -> tuple[Floats, Floats, Array, Array]:
+    """Return the two ends of each interval, and the first and last interval in each label."""
+    values, value_index = np.unique(np.r_[labels.low, labels.high], return_inverse=True)
+    low_index, high_index = np.split(value_index, 2)
+    # Value i has position 2i, and the gap after it 2i + 1. A range excludes its lower end, so it
+    # starts in that gap.
+    row_start = np.where(labels.low < labels.high, 2 * low_index + 1, 2 * low_index)
+    row_end = 2 * high_index
+    starts, ends = np.unique(row_start), np.unique(row_end)
+    # Pair each end with the last start up to it, and keep the first end of each such start.
+    start_of_end = starts[np.searchsorted(starts, ends, "right") - 1]
+    starts, first_end = np.unique(start_of_end, return_index=True)
+    ends = ends[first_end]
+    first, last = np.searchsorted(starts, row_start), np.searchsorted(ends, row_end, "right") - 1
+    return values[starts // 2], values[ends // 2], first, last

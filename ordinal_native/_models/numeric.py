@@ -1,0 +1,169 @@
+"""The regressor's model: a mixture that gives each level's probability, and the levels' values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._common.array_types import Array, Floats, Record
+from .._inputs.arrays import check_length
+from .._inputs.bins import Bins
+from .._inputs.features import Features
+from .._inputs.levels import Levels
+from .._inputs.numeric_labels import NumericLabels
+from .._inputs.queries import Queries
+from .._inputs.sizes import read_sizes
+from .._inputs.tables import with_columns
+from .._inputs.target import Target
+from .._native.distribution_kernels import Summariser
+from .._onnx.graph import Value
+from .batches import Batch, Batches
+from .cdf_terms import cdf_terms
+from .distributions import Distributions
+from .model import Model
+from .score import Score
+
+_NEGLIGIBLE_OPEN_SHARE = 0.01  # a mean counts so little open probability at its finite bound
+
+
+@dataclass(frozen=True, eq=False)
+class NumericModel(Model):
+    """A distribution in the units of y for each row."""
+
+    kind = "numeric"
+
+    mixture: Model
+    bins: Bins
+    # The training rows' mean probability of an open first level, and of an open last one.
+    open_shares: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def of(cls, mixture: Model, bins: Bins, level_shares: Floats | None = None) -> Self:
+        """Join a model of the levels and their values. Open levels need all the `level_shares`."""
+        below, above = (0, 0) if level_shares is None else level_shares[[0, -1]]
+        below, above = np.where(np.isfinite(bins.limits), [below, above], 0.0).tolist()
+        return cls(mixture.levels, mixture.features, mixture, bins, (below, above))
+
+    @property
+    def main(self) -> Score | None:
+        """The mixture's main score."""
+        return self.mixture.main
+
+    @property
+    def scores_in_use(self) -> list[Score]:
+        """Those of the mixture."""
+        return self.mixture.scores_in_use
+
+    @property
+    def direct_column(self) -> int | None:
+        """The column of sizes, if there is one."""
+        return None if self.bins.relative_to is None else self.bins.relative_to.column
+
+    @cached_property
+    def needs_clip(self) -> tuple[bool, bool]:
+        """Whether so much probability is open below, and above, that a mean needs a bound there."""
+        below, above = self.open_shares
+        return below > _NEGLIGIBLE_OPEN_SHARE, above > _NEGLIGIBLE_OPEN_SHARE
+
+    @cached_property
+    def summariser(self) -> Summariser:
+        """What turns the scores into means, quantiles and CDFs."""
+        bins, places = self.bins, {score: i for i, score in enumerate(self.scores)}
+        step, decimals, *_ = bins.resolution
+        terms = [*cdf_terms(self.mixture)]
+        return Summariser(bins.low, bins.mean, bins.high, step, decimals, terms, places)
+
+    def named_parts(self) -> Sequence[tuple[object, Model]]:
+        """List the mixture."""
+        return [("mixture", self.mixture)]
+
+    def proba(self, batch: Batch) -> Floats:
+        """Return the mixture's probabilities."""
+        return batch.proba(self.mixture)
+
+    def proba_in_onnx(self, x: Value) -> Value:
+        """Add the mixture to the graph."""
+        return self.mixture.proba_in_onnx(x)
+
+    def distributions(self, batch: Batch) -> Distributions:
+        """Return the distribution of each row."""
+        sizes = self.sizes(batch)
+        return Distributions(self.bins, self.summariser, batch.scores(), sizes, batch.threads)
+
+    def means(self, batch: Batch) -> Floats:
+        """Return each row's mean in the units of y, with an open level counted at its bound."""
+        return self.distributions(batch).mean()
+
+    def sizes(self, rows: Batch | Batches) -> Array | None:
+        """Return each row's value in the column of sizes, if there is one."""
+        if (column := self.direct_column) is None:
+            return None
+        if isinstance(rows, Batches):
+            return rows.collect(lambda batch: np.asarray(self.sizes(batch)))
+        return read_sizes(rows.data, column, self.features, "X", rows.rows)
+
+    def at_typical_size(self, batch: Batch) -> Batch:
+        """Return the same rows, without their scores, as if each had training's mean size."""
+        relative_to = self.bins.relative_to
+        assert relative_to is not None
+        sizes = {relative_to.column: np.full(len(batch), relative_to.typical)}
+        return Batch(self, with_columns(batch.data, sizes), batch.threads, rows=batch.rows)
+
+    def target(self, batches: Batches, y: ArrayLike, name: str) -> Target:
+        """Return the ranks of some rows' outcomes."""
+        labels = NumericLabels.read(y, name)
+        check_length(labels.low, name, batches.table.shape[0], "X")
+        return self.bins.target(labels, self.sizes(batches))
+
+    def limits(self, sizes: Array | None) -> Floats:
+        """Return the `limits` of the bins in the units of y, with shape (1, 2) or (n, 2)."""
+        limits, relative_to = np.array([self.bins.limits]), self.bins.relative_to
+        if relative_to is None or sizes is None:
+            return limits
+        return np.asarray(limits * relative_to.scales(sizes)[:, None])
+
+    def check_clip(self, clip: Queries, batches: Batches | None = None) -> None:
+        """Refuse bounds that leave the mean of these rows unknown, or without rows that of all."""
+        if not any(self.needs_clip):
+            return
+        sizes = None if batches is None else self.sizes(batches)
+        bounds, of_rows = clip.numbers.reshape(-1, 2), None if sizes is None else sizes[:, None]
+        if batches is None and self.bins.relative_to is not None:  # any bound suits some sizes
+            is_past = np.isinf(bounds)
+        else:
+            below, above = self.bins.past_limits(bounds, of_rows, clip.epsilon)
+            is_past = np.column_stack([below[:, 0], above[:, 1]])
+        rows, sides = np.nonzero(is_past & self.needs_clip)
+        if len(rows):
+            raise self._unknown_mean_error(rows[0], sides[0], sizes)
+
+    def _unknown_mean_error(self, row: int, side: int, sizes: Array | None) -> ValueError:
+        limits = self.limits(None if sizes is None else sizes[[row]])[0].tolist()
+        low, high = (
+            x if needed else None for x, needed in zip(limits, self.needs_clip, strict=True)
+        )
+        which = ""
+        if self.bins.relative_to is not None:
+            which = " for a size of 1" if sizes is None else f" for the size of row {row}"
+        return ValueError(
+            f"The mean is unknown: {self.open_shares[side]:.1%} of the training rows' probability "
+            f"lies somewhere {('below', 'above')[side]} {limits[side]:g}{which}, where their "
+            f"ranges are open. Give clip=({low!r}, {high!r}), or narrower bounds, for the mean of "
+            "y clipped to those. If y cannot pass some value, fit with that as the ranges' end."
+        )
+
+    def record(self, places: Mapping[Model, int]) -> Record:
+        """Return the mixture's place, the levels' values and the open shares."""
+        bins, shares = self.bins.record(), list(self.open_shares)
+        return {"mixture": places[self.mixture], "bins": bins, "open_shares": shares}
+
+    @classmethod
+    def from_record(
+        cls, record: Record, models: Sequence[Model], levels: Levels, features: Features
+    ) -> Self:
+        """Rebuild the model from its `record`."""
+        mixture, (below, above) = models[record["mixture"]], record["open_shares"]
+        return cls(levels, features, mixture, Bins(**record["bins"]), (below, above))
