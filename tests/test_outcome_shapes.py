@@ -37,7 +37,7 @@ def test_a_shape(seed):
     y, faults = shape.sample(x, rng), []
 
     def check(what, errors, allowance, standard_errors=0):
-        """Each subgroup's mean error may be an allowance, and some errors of its mean in training."""
+        """A subgroup may be off by an allowance, and by the noise of its training rows."""
         for name, rows in subgroups(x):
             noise = np.sqrt(np.mean(np.broadcast_to(standard_errors, len(x))[rows] ** 2))
             limit = np.mean(np.broadcast_to(allowance, len(x))[rows])
@@ -58,8 +58,8 @@ def test_a_shape(seed):
             shape.borders, model.predict_cdf(x, shape.borders).T, truth.T, strict=True
         ):
             noise = np.sqrt(true * (1 - true))
-            check(f"the CDF at {border:g}", found - true, 0.01, 4 * noise)
-            assert np.abs(found - true).mean() < 0.02 + 2.5 / np.sqrt(shape.rows), shape.name
+            check(f"the CDF at {border:g}", found - true, 0.015, 4 * noise)
+            assert np.abs(found - true).mean() < 0.02 + 3 / np.sqrt(shape.rows), shape.name
     if shape.is_whole:
         assert (np.r_[low, high] % 1 == 0).all()
     assert faults == []

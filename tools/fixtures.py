@@ -63,6 +63,21 @@ def models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
     return named
 
 
+def numeric_models(X: pd.DataFrame, rank: np.ndarray) -> dict[str, Any]:
+    """Regressors of censored times, of counts with an exposure, and of an outcome with spikes."""
+    rng, rows = np.random.default_rng(0), with_size(pd.concat([X] * 4, ignore_index=True))
+    time = rng.lognormal(np.tile(rank, 4))
+    outcomes = {
+        "censored": (on.Ranges(time.clip(max=6), np.where(time > 6, np.inf, time)), None),
+        "exposure": (rng.poisson(rows["size"] * (1 + np.tile(rank, 4)) / 8), "size"),
+        "spikes": (time.clip(1, 9), None),
+    }
+    return {
+        name: on.LGBMOrdinalRegressor(n_levels=8, relative_to=size, **SMALL).fit(rows, y)
+        for name, (y, size) in outcomes.items()
+    }
+
+
 def with_size(X: pd.DataFrame) -> pd.DataFrame:
     """The rows with a column of sizes."""
     return X.assign(size=1 + np.arange(len(X)) % 5)
@@ -148,6 +163,17 @@ def main(folder: Path) -> None:
     }
     files["pickles/expected.json"] = json.dumps(expected).encode() + b"\n"
     files["expected.json"] = files["pickles/expected.json"]
+    if "relative" in fitted:
+        numeric = numeric_models(X, rank)
+        answers = {
+            name: {
+                "mean": model.predict(with_size(new), clip=(None, 6)).tolist(),
+                "cdf": model.predict_cdf(with_size(new), [0, 1, 2.5, 6]).tolist(),
+                "quantiles": model.predict_quantile(with_size(new), 0.2).tolist(),
+            }
+            for name, model in numeric.items()
+        }
+        files["numeric.json"], fitted = json.dumps(answers).encode() + b"\n", fitted | numeric
     for name, content in files.items():
         if not (folder / name).exists():
             (folder / name).write_bytes(content)

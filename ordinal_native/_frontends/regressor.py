@@ -461,5 +461,5 @@ def _warn_if_last_rows_leave_range(problem: Problem, share: float) -> None:
     if count := len(target) - round(share * len(target)):
         earlier, last = target.take(slice(count)), target.take(slice(count, None))
         known = earlier.lowest.min(), earlier.highest.max()
-        is_ratio = problem.forms[0].relative_to is not None
+        is_ratio = problem.relative_to is not None
         warn_if_past_range((last.lowest, last.highest), known, "the last rows", is_ratio)

@@ -89,8 +89,8 @@ class Bins:
         level of its upper end.
         """
         epsilon = labels.epsilon
-        if self.relative_to is not None and not self.relative_to.largest:
-            epsilon += epsilon_of(np.asarray(sizes))
+        if self.relative_to is not None and sizes is not None and not self.relative_to.largest:
+            epsilon += epsilon_of(sizes)
         labels = self.in_own_units(labels, sizes)
         rank = self._ranks(labels.high, epsilon)
         if labels.are_exact:

@@ -10,6 +10,7 @@ from .features import Features, group_numbers
 from .levels import Levels
 from .missing_values import MissingValues
 from .rows import Rows
+from .sizes import RelativeTo
 from .tables import column_of
 
 MAX_GROUP_THRESHOLDS = 100_000  # training keeps those of every round
@@ -52,6 +53,11 @@ class Problem:
     def all_rows(self) -> Rows:
         """The training rows, held out or not."""
         return self.train if self.before_hold_out is None else self.before_hold_out
+
+    @property
+    def relative_to(self) -> RelativeTo | None:
+        """A regressor's column of sizes, if it has one."""
+        return self.forms[0].relative_to if self.forms else None
 
     @property
     def has_ranges(self) -> bool:

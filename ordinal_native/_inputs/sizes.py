@@ -44,7 +44,12 @@ class RelativeTo(NamedTuple):
 
     def rounding(self, sizes: Array) -> float:
         """Return a bound on the relative error of `ratios` to these sizes."""
-        return 2.0 ** (1 - self.bits) + epsilon_of(sizes.ravel()) / 2
+        return 2.0 ** (1 - self.bits) + self._lost_in(sizes)
+
+    def _lost_in(self, sizes: Array) -> float:
+        """Return the relative error of sizes that came in a coarser type than training's."""
+        error = epsilon_of(sizes.ravel()) / 2
+        return error if error > 2.0**-self.bits else 0.0
 
     def is_scaled(self, sizes: Array) -> Array:
         """Return a mask of the rows whose levels hold ratios, and not y itself."""
@@ -58,9 +63,12 @@ class RelativeTo(NamedTuple):
     def ratios(self, values: Floats, sizes: Array) -> Floats:
         """Return values over scales, rounded so that equal ratios have equal bits."""
         with np.errstate(over="ignore"):
-            mantissa, exponent = np.frexp(values / self.scales(sizes))
-        rounded = np.ldexp(np.rint(mantissa * 2.0**self.bits), exponent - self.bits)
-        return np.where(self.is_scaled(sizes), rounded, values)
+            ratios = _rounded(values / self.scales(sizes), self.bits)
+        return np.where(self.is_scaled(sizes), ratios, values)
+
+    def rounded_up(self, ratios: Floats, sizes: Array) -> Floats:
+        """Raise quantiles by so little that `reach` finds them again after `outcomes`."""
+        return np.where(self.is_scaled(sizes), _rounded(ratios, _DOUBLE_BITS, np.ceil), ratios)
 
     def of_labels(self, labels: NumericLabels, sizes: Array) -> NumericLabels:
         """Return the `ratios` of labels."""
@@ -90,9 +98,17 @@ class RelativeTo(NamedTuple):
                 meant = values + side * grid.slack(values, epsilon)
                 steps -= side * (side * grid.moved(self.origin, steps) > side * meant)
                 edges = self.origin + (steps + ROUNDING_POINT - (side < 0)) * grid.step
-            ratios = self.ratios(edges, sizes)
-            ratios *= 1 + side * np.sign(ratios) * self.rounding(sizes)
+            exact = edges / self.scales(sizes)
+            coarse, fine = (side * _rounded(exact, bits) for bits in (self.bits, _DOUBLE_BITS))
+            ratios = side * np.maximum(coarse, fine)
+            ratios *= 1 + side * np.sign(ratios) * self._lost_in(sizes)
         return np.where(self.is_scaled(sizes), ratios, values)
+
+
+def _rounded(values: Floats, bits: int, to_whole: np.ufunc = np.rint) -> Floats:
+    """Round the values to so many significant bits."""
+    mantissa, exponent = np.frexp(values)
+    return np.asarray(np.ldexp(to_whole(mantissa * 2.0**bits), exponent - bits))
 
 
 def read_relative_to(

@@ -57,7 +57,10 @@ class Distributions:
 
         One that falls in an open level is infinite.
         """
-        return self._in_outcome(self._quantile_in_levels(shares))
+        found = self._quantile_in_levels(shares)
+        if self._sizes is not None and self._bins.relative_to is not None:
+            found = self._bins.relative_to.rounded_up(found, self._sizes)
+        return self._in_outcome(found)
 
     def _quantile_in_levels(self, shares: Floats) -> Floats:
         return self._summariser.quantiles(self._scores, np.ascontiguousarray(shares), *self._run_on)
@@ -91,7 +94,7 @@ class Distributions:
             ends += np.where(np.isin(ends, bins.high), 0, slack * outward)
         sizes, relative_to = self._sizes, bins.relative_to
         if sizes is not None and relative_to is not None:  # and so may a ratio that was rounded
-            rounding = relative_to.is_scaled(sizes) * 2 * relative_to.rounding(sizes)
+            rounding = relative_to.is_scaled(sizes) * relative_to.rounding(sizes)
             ends *= 1 + np.sign(ends) * outward * rounding
         return self._in_outcome(ends)
 

@@ -24,10 +24,8 @@ def in_best_form(problem: Problem, plan: Plan) -> tuple[Problem, Plan]:
     In the right form, a size only shifts the score, or does nothing. So a linear model of each is
     enough to tell. Both are judged by the probability that they give to y's own levels.
     """
-    relative_to = problem.forms[0].relative_to
-    if relative_to is None:
+    if problem.relative_to is None:
         return problem, plan
-    plan = replace(plan, size_column=relative_to.column)
     candidates = [
         (problem.in_form(bins), replace(plan, structure=Structure("flexible", len(bins))))
         for bins in problem.forms

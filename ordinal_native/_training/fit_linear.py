@@ -20,8 +20,8 @@ from .plan import Plan
 # The design is a float64 copy of its rows, so a long table gives only a sample. With so many rows
 # for each slope, the slopes' noise costs 1/2000 in log loss.
 _ROWS_PER_SLOPE, _FEWEST_SAMPLED = 1000, 20_000
-# On a size's logarithm, which is known to matter even where few rows show it; and on the size
-# itself, which bends that term.
+# In a model of y itself: on a size's logarithm, which is known to matter even where few rows show
+# it; and on the size, which bends that term.
 _SIZE_PENALTIES = 0.3, 25
 _SMALLER_SIZES = (
     100  # its term goes on to sizes that are so many times smaller than any in training
@@ -36,25 +36,30 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
     # The linear score has mean 0, so the thresholds must come to it.
     solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.target.frequencies())
     labels, unit = Labels.of_target(rows.target), dependent_units(rows, problem.subjects)
-    matrix, usable, size = rows.matrix(), usable_features(params, count), plan.size_column
-    if size is not None:
-        matrix, usable = _with_logarithm_of(size, matrix), np.append(usable, usable[size])
+    matrix, usable, sizes = rows.matrix(), usable_features(params, count), problem.relative_to
+    if sizes is not None:
+        matrix = _with_logarithm_of(sizes.column, matrix)
+        usable = np.append(usable, usable[sizes.column])
+        # A ratio hardly depends on its size, and a slope's noise would be large at the largest.
+        usable[sizes.column] &= bool(sizes.largest)
     design = Design(matrix, problem.unordered_columns, usable)
     signs = np.zeros(len(design.feature))
     signs[:count] = monotone_signs(params, count)
     thresholds = solver.fit(None, labels)
     at_zero = likelihood.derivatives(thresholds, np.zeros(len(rows)), labels._replace(weight=None))
+    weight, growth = rows.target.weight_or_ones, len(problem.all_rows) / len(problem.train)
     with one_blas_thread():
-        penalties = choose_penalties(design, -at_zero.grad, rows.target.weight_or_ones, unit)
-        if size is not None:
-            penalties[[count, size]] = _SIZE_PENALTIES
+        penalties = choose_penalties(design, -at_zero.grad, weight, unit, growth)
+        if sizes is not None and sizes.largest:
+            penalties[[count, sizes.column]] = _SIZE_PENALTIES
         # Each column's curvature, per row. Slopes are sought in units that make it 1.
         curvature = np.abs(at_zero.hess).mean() * design.variance + penalties / len(rows)
         slopes = _ridge(design, penalties, curvature**-0.5, signs, labels, solver)
     linear = design.linear_score(slopes)
-    if size is None:
+    if sizes is None:
         return linear
-    return _with_log_term(linear, size, problem.all_rows.select(column_of(rows.source, size)))
+    values = problem.all_rows.select(column_of(rows.source, sizes.column))
+    return _with_log_term(linear, sizes.column, values)
 
 
 def _with_logarithm_of(column: int, matrix: Matrix) -> Matrix:

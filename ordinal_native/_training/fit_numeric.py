@@ -18,7 +18,7 @@ from .balance import balanced
 from .choose_form import in_best_form
 from .constraints import monotone_signs, usable_features
 from .fit_score import Fit, Trained, fit_score
-from .fit_weights import fit_weights
+from .fit_weights import fit_weights, without_misplacing_parts
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import share_threads, side_by_side
 from .splits import Spans
@@ -41,10 +41,11 @@ def fit_numeric(problem: Problem, plan: Plan) -> Trained[NumericModel]:
     spans, threads = Spans.of(problem), plan.settings.threads
     first = _first_fits(problem, plan, spans)
     # An eval_set that stops nothing is only watched, so it must not shape the model.
-    held_out = problem.held_out if plan.needs_validation else []
-    mixture = _mixture(first, spans)
-    cuts = problem.forms[0].cuts if _SPLIT in mixture.parts else ()
-    weights = fit_weights(mixture, held_out, cuts, threads)
+    held_out, mixture = problem.held_out if plan.needs_validation else [], _mixture(first, spans)
+    if spans.has_gates and _SPLIT in mixture.parts:
+        judges = held_out or [problem.train]
+        mixture = without_misplacing_parts(mixture, problem.forms[0].cuts, judges, threads)
+    weights = {MAIN: 0.0} | fit_weights(mixture, held_out, threads)
     refits = {
         name: fit.refitted for name, fit in first.items() if name == MAIN or weights[_part_of(name)]
     }
@@ -75,10 +76,8 @@ def _part_of(name: str) -> str:
 def _first_fits(problem: Problem, plan: Plan, spans: Spans) -> dict[str, Fit]:
     """Train every score once, by name. Ranges make the split wait for the main score."""
     trainings = {MAIN: _training(MAIN, problem, plan)}
-    if not _can_grow_trees(problem, plan):
-        return _run(trainings, problem, plan)
     spread_plan = _with_spread(plan, problem.features.count)
-    if spread_plan is not None and not spans.has_gates:  # else each segment has its own
+    if spread_plan and not spans.has_gates and _can_grow_trees(problem, plan):
         trainings[_SPREAD] = _further_training(_SPREAD, problem, spread_plan)
     if not problem.has_ranges:
         trainings |= _split_trainings(spans.problems(problem), plan, spans)
@@ -165,7 +164,7 @@ def _further_training(name: str, problem: Problem, plan: Plan) -> Training:
         plan,
         structure=Structure("flexible", len(problem.levels)),
         # This makes its errors less like the main score's, which helps their mixture.
-        linear_start=problem.features.count <= WIDEST_SPARSE or plan.size_column is not None,
+        linear_start=problem.features.count <= WIDEST_SPARSE or problem.relative_to is not None,
         callbacks=_shared_callbacks(plan),
     )
     return _training(name, _with_sets_to_stop_on(problem), own_plan)

@@ -25,17 +25,20 @@ _LARGEST_CHANGE = 8.0  # of a variance in one update, as a factor
 _SOLVER_STEPS, _SOLVER_TOLERANCE = 25, 0.02
 
 
-def choose_penalties(design: Design, residual: Floats, weight: Array, unit: Array | None) -> Floats:
+def choose_penalties(
+    design: Design, residual: Floats, weight: Array, unit: Array | None, growth: float
+) -> Floats:
     """Return the penalty on each column's slope.
 
     `residual` is each row's negative gradient at score 0. `unit` numbers the rows, alike where
-    they are copies or come from one subject.
+    they are copies or come from one subject. A refit will have `growth` times the rows, and must
+    get a like penalty, because its number of trees is chosen with this one.
     """
     rng = np.random.default_rng(0)
     probes = rng.choice([-1.0, 1.0], (_PROBES, len(design.feature))) * design.is_used
     redundancy = _redundancy(design.times(probes) * residual, weight, unit)
     weight = weight / redundancy
-    if weight.sum() >= _AMPLE_ROWS * design.is_used.sum():
+    if round(growth * weight.sum()) >= _AMPLE_ROWS * design.is_used.sum():
         return np.full(len(design.feature), _USUAL_PENALTY)
     # A row's curvature is about the residuals' variance, where least squares has 1.
     curvature = np.average(residual**2, weights=weight)

@@ -26,7 +26,6 @@ class Plan:
     link: Link
     structure: Structure
     linear_start: bool = False
-    size_column: int | None = None  # which a linear start takes by its logarithm
     spread_params: Params | None = None  # LightGBM's, for a second set of trees: see `SpreadTrees`
     earlier: Score | None = None  # a model to continue
     callbacks: Sequence[Callback] = ()

@@ -1,10 +1,12 @@
-"""A regressor of y over a column, whose answers are in the units of y."""
+"""A regressor with a column of sizes: of y over that column, or of y itself."""
 
 import matplotlib.pyplot as plt
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -77,6 +79,59 @@ def test_a_total_loss_is_the_whole_size_in_float32(x_type, y_type, rng):
     y = X["size"] * np.minimum(rng.uniform(0, 1.6, 2000), 1)
     model = regressor().fit(X.astype(x_type), y.astype(y_type))
     assert_array_equal(model.predict_cdf(X.astype(x_type), X["size"], per_row=True), 1)
+
+
+def counted(count, seed, rate):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame({"trend": rng.normal(size=count), "size": rng.uniform(0.02, 2, count)})
+    return x, rng.poisson(rate * x["size"] * np.exp(x["trend"] / 4))
+
+
+@pytest.mark.parametrize("holder", [np.asarray, np.float32, sparse.csr_matrix])
+@pytest.mark.parametrize("early_stopping", [True, False])
+def test_small_counts_keep_their_own_distribution_at_every_size(holder, early_stopping):
+    x, y = counted(8000, 0, rate=1)
+    model = regressor(relative_to=1, early_stopping=early_stopping, n_estimators=20)
+    model.fit(holder(x.to_numpy()), y)
+    sizes = np.array([0.05, 0.3, 1, 1.8])
+    found = model.predict_cdf(holder(np.c_[0 * sizes, sizes]), [0, 0.5, 1, 2, 3])
+    assert_allclose(found, stats.poisson.cdf([0, 0, 1, 2, 3], sizes[:, None]), atol=0.04)
+    assert_allclose(model.predict(holder(np.c_[0 * sizes, sizes])), sizes, rtol=0.2)
+
+
+@pytest.mark.parametrize("rate", [1, 100])
+def test_counts_stay_whole_and_follow_sizes_past_the_training_range(rate):
+    model, (new, _) = regressor().fit(*counted(4000, 0, rate)), counted(300, 1, rate)
+    new["size"] *= np.tile([1, 1.5, 40], 100)
+    draws = model.sample(new, 50, random_state=0)
+    assert_array_equal(draws, draws.round())
+    assert model.predict(new).sum() == pytest.approx(
+        rate * new["size"] @ np.exp(new["trend"] / 4), rel=0.15
+    )
+    assert_array_equal(*(model.predict_cdf(new, draws + x, per_row=True) for x in (0, 0.9)))
+    shares = np.linspace(0.01, 0.99, 50)
+    quantiles = model.predict_quantile(new, shares)
+    assert (model.predict_cdf(new, quantiles, per_row=True) >= shares - 1e-12).all()
+    assert (model.predict_cdf(new, quantiles - 1, per_row=True) < shares).all()
+    exported = model.to_onnx(shares, clip=(0.5, 1.5 * rate)).SerializeToString()
+    found = onnxruntime.InferenceSession(exported).run(None, {"X": new.to_numpy()})
+    assert_allclose(found[0], model.predict(new, clip=(0.5, 1.5 * rate)), rtol=1e-9)
+    assert_array_equal(found[1], quantiles)
+
+
+def test_amounts_that_grow_with_the_size_are_ratios_though_many_are_zero(rng):
+    model = regressor().fit(X, Y * (rng.random(2000) < 0.5))
+    huge = NEW.assign(size=NEW["size"] * 1e3)
+    assert np.mean(model.predict_quantile(huge, 0.75) >= NEW_Y * 1e3) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("relative_to", ["size", None])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_cdf_of_a_quantile_reaches_its_share_where_a_level_is_steep(relative_to, dtype):
+    y, shares = np.r_[Y[:-1], 1e12].astype(dtype), np.linspace(0.9, 0.999, 99)
+    model = regressor(relative_to=relative_to, n_levels=8).fit(X, y)
+    found = model.predict_cdf(NEW, model.predict_quantile(NEW, shares), per_row=True)
+    assert (found >= shares - 1e-12).all()
 
 
 def test_a_constant_ratio_is_predicted():

@@ -113,7 +113,7 @@ def test_levels_that_are_not_numbers_or_text_are_refused(xy, tmp_path):
 
 
 def test_the_current_format_has_fixtures():
-    assert len(list(FIXTURES.glob(f"format_{FORMAT_VERSION}/*.txt"))) == 8
+    assert len(list(FIXTURES.glob(f"format_{FORMAT_VERSION}/*.txt"))) == 11
 
 
 def test_each_class_names_the_one_that_opens_a_file():

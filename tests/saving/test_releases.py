@@ -87,6 +87,24 @@ def test_a_relative_regressor_opens(release):
 
 
 @pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name)
+@pytest.mark.parametrize("name", ["censored", "exposure", "spikes"])
+def test_a_stored_regressor_predicts_as_before_except_past_an_open_end(release, name, tmp_path):
+    x = pd.DataFrame(read_json(release / "expected.json")["X"]).assign(
+        size=lambda x: 1 + x.index % 5
+    )
+    then = read_json(release / "numeric.json")[name]
+    opened = on.LGBMOrdinalRegressor.load(release / f"{name}.txt")
+    for model in opened, opened.save_model(tmp_path / "again").load(tmp_path / "again"):
+        assert_allclose(model.predict(x, clip=(None, 6)), then["mean"], rtol=1e-11)
+        assert_allclose(model.predict_cdf(x, [0, 1, 2.5, 6]), then["cdf"], rtol=1e-11)
+        assert_allclose(model.predict_quantile(x, 0.2), then["quantiles"], rtol=1e-11)
+    if name == "censored":
+        assert np.isinf(opened.predict_quantile(x, 0.999)).all()
+        with pytest.raises(ValueError, match=r"clip=\(None, 6\.0\)"):
+            opened.predict(x)
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name)
 def test_a_stored_model_reads_text_codes_and_gaps_as_it_did(release, tmp_path):
     expected = read_json(release / "expected.json")["untidy"]
     opened = on.LGBMOrdinalClassifier.load(release / "untidy.txt")
@@ -122,7 +140,7 @@ def test_the_regressor_s_file_and_pickle_open(release):
     x, then = pd.DataFrame(expected["X"]), expected[REGRESSOR]
     saved = on.LGBMOrdinalRegressor.load(release / f"{REGRESSOR}.txt")
     for model in (saved, unpickled(release, REGRESSOR)):
-        scores = 3 if release.name == "format_2" else 5  # with a score and its spread
+        scores = {"format_2": 3, "format_3": 5}.get(release.name, 4)
         assert (model.n_levels, len(model.__ordinal_model__.scores)) == (8, scores)
         assert_allclose(model.predict(x), then["mean"], rtol=1e-11)
         assert_allclose(model.predict_quantile(x, [0.1, 0.5, 0.9]), then["quantiles"], rtol=1e-11)

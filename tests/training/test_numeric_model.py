@@ -93,6 +93,21 @@ def test_how_often_and_how_much_have_their_own_causes(rng):
     assert_allclose(np.bincount(cell, means), np.bincount(cell, y), rtol=0.08)
 
 
+@pytest.mark.parametrize("rows", [600, 1500, 3000])
+def test_a_flag_that_picks_the_side_of_a_gap_leaves_no_chance_of_the_other(rows):
+    is_big = X[:rows, 0] > 0
+    y = np.where(is_big, 1000, 10) * np.exp(NOISE[:rows] / 5)
+    x = np.c_[is_big, X[:rows, 1:]]
+    assert regressor().fit(x, y).predict(x[~is_big]).mean() == pytest.approx(10.2, rel=0.1)
+
+
+def test_a_segment_with_too_few_rows_for_trees_is_linear(rng):
+    y = (rng.random(3000) < 0.04) * np.exp(X[:, 0] + NOISE / 3)
+    model = regressor().fit(X, y)
+    given_a_payment = model.predict(X) / (1 - model.predict_cdf(X, 0))
+    assert np.corrcoef(np.log(given_a_payment), X[:, 0])[0, 1] > 0.9
+
+
 def test_without_held_out_rows_the_weights_are_equal():
     model = regressor(early_stopping=False, n_estimators=5).fit(X, WIDENING)
     assert weights_of(model) == dict.fromkeys(["main", "spread", "split"], 1 / 3)
@@ -103,7 +118,7 @@ def test_the_weights_maximise_the_likelihood_and_few_rows_keep_them_near_equal(r
 
     def loss(logits):
         weights = np.exp(logits) / np.exp(logits).sum()
-        return -np.log(weights @ likelihood).sum() - 8 / 3 * np.log(weights).sum()
+        return -np.log(weights @ likelihood).sum() - 2 * np.log(weights).sum()
 
     best = np.exp(optimize.minimize(loss, np.zeros(3)).x)
     assert_allclose(most_likely_weights(likelihood, np.ones(2000)), best / best.sum(), atol=1e-4)
@@ -145,7 +160,7 @@ def test_the_spread_uses_no_monotone_feature():
 @pytest.mark.parametrize(("rate", "rounds"), [(0.1, 400), (1, 150)])
 def test_an_outcome_without_noise_stays_finite(link, rate, rounds):
     x, params = X[:400].round(), {"early_stopping": False, "n_estimators": rounds, "lambda_l2": 0}
-    y = x[:, 0] + (x[:, 1] > 0)
+    y = x[:, 0] + 2 * (x[:, 1] > 0)
     model = regressor(link=link, learning_rate=rate, min_data_in_leaf=1, **params).fit(x, y)
     assert np.isfinite(model.predict_contrib(x, output="mean")).all()
     mixture = model.__ordinal_model__.mixture
