@@ -106,7 +106,7 @@ def _level_title(model: object) -> str:
     if not isinstance(fitted, NumericModel):
         return "level"
     relative_to = fitted.bins.relative_to
-    if relative_to is None or relative_to.largest:
+    if relative_to is None or not relative_to.divides_all:
         return "y"
     name = fitted.features.name_of(relative_to.column)
     return drawing.plain_text(f"y / {name}" if isinstance(name, str) else f"y / feature {name}")

@@ -54,7 +54,8 @@ def _cdf_at_value(at: Any, model: NumericModel, batches: Batches) -> Output:
         sizes = model.sizes(batches)
         if np.any(model.bins.past_limits(point, sizes, epsilon)):
             lower, upper = model.limits(sizes).T
-            raise _invalid(at, f"number from {lower.max():g} to {upper.min():g}, where it is known")
+            known = f"number from {lower.max():g} to {upper.min():g}"
+            raise _invalid(at, f"{known}, past which the training ranges are open")
     return lambda batch: model.distributions(batch).cdf_within_limits(point, epsilon)[:, 0]
 
 

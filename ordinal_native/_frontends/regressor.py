@@ -72,8 +72,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         As in `LGBMOrdinalClassifier`.
     relative_to : str or int, optional
         A column of positive numbers in X, such as an exposure or last year's value. The model is
-        of y over that column or, as for claims and counts, of y with its logarithm as a term. The
-        column stays a feature, and all answers are in the units of y.
+        of y over that column. For claims and small counts, the held-out rows may choose a model of
+        y itself instead. The column stays a feature, and all answers are in the units of y.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias.
 
@@ -303,7 +303,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             raise ValueError(f"n={n!r} is not valid: give the number of draws for each row.")
         rng = np.random.default_rng(None if random_state is None else seed_from(random_state))
         batches = replace(batches_for(self, X), extra_numbers_per_row=2 * int(n))
-        check_answer_count(batches.table.shape[0], int(n), "draws", "give fewer rows at a time")
+        check_answer_count(batches.table.shape[0], int(n), "draws", "ask for fewer at a time")
         return _answers(batches, lambda each, _: each.quantile(rng.random((len(each), n))))
 
     def conformalize(self, X_cal: TableLike, y_cal: ArrayLike) -> Self:

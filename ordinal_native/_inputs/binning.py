@@ -20,6 +20,11 @@ _LEVELS_ALWAYS_ALLOWED = 16  # however few the rows
 _LEAST_SHARE_OF_LEVELS = 1 / 16  # for a segment, however light, if it has the rows for them
 # Unless one value of y has this share of the rows, dividing by a size smears nothing of note.
 _SHARED_VALUE = 0.05
+# Sizes that vary by less than this factor do not show how they act, which is known for rare events.
+_VARIED_SIZES, _SHARED_IF_SIZES_ARE_ALIKE = 1.5, 0.5
+# A model of y itself serves up to so many times the largest training size, as long as the mean
+# stays under a share of the largest y.
+_FURTHEST_SIZE, _HIGHEST_MEAN = 2, 0.25
 
 
 class Binning(NamedTuple):
@@ -35,7 +40,7 @@ class Binning(NamedTuple):
         sizes: Array | None = None,
         relative_to: RelativeTo | None = None,
     ) -> list[Bins]:
-        """Return the levels of y. With sizes: those of its ratios to them, after any of y itself.
+        """Return the levels of y. With sizes, the last are of its ratios, after any of y itself.
 
         A short policy has fewer claims, and not smaller ones. So where many rows share a value,
         such as 0, y itself may be the better thing to model.
@@ -65,7 +70,14 @@ class Binning(NamedTuple):
         by_size = Support.of(ratios, (shares * (1 if weight is None else weight)).clip(1e-300))
         forms = [self._bins(Support.of(ratios, weight), relative_to, by_size.mass)]
         shared = support.own_mass[support.low == support.high].max(initial=0)
-        if len(support.mass) > 1 and shared >= max(_SHARED_VALUE, 2 / support.rows):
+        is_varied = shares.min() * _VARIED_SIZES < 1
+        least = max(_SHARED_VALUE if is_varied else _SHARED_IF_SIZES_ARE_ALIKE, 2 / support.rows)
+        if len(support.mass) > 1 and shared >= least:
+            magnitudes = np.abs(support.centres) / np.abs(support.centres).max()
+            mean_at_largest = (
+                float(np.sum(support.mass * magnitudes)) * largest / relative_to.typical
+            )
+            largest *= min(max(_HIGHEST_MEAN / mean_at_largest, 1), _FURTHEST_SIZE)
             forms.insert(0, self._bins(support, relative_to._replace(largest=largest)))
         return forms
 

@@ -89,7 +89,7 @@ class Bins:
         level of its upper end.
         """
         epsilon = labels.epsilon
-        if self.relative_to is not None and sizes is not None and not self.relative_to.largest:
+        if self.relative_to is not None and sizes is not None and self.relative_to.divides_all:
             epsilon += epsilon_of(sizes)
         labels = self.in_own_units(labels, sizes)
         rank = self._ranks(labels.high, epsilon)

@@ -14,10 +14,12 @@ from .support import Support
 _MOST_SEGMENTS, _MOST_SPIKES = 8, 3
 _HEAVY_END = 0.1  # an end with this share of the mass is a spike, even where it does not stand out
 # Any other spike stands out from its neighbours by a factor, and has a share: at an end, or inside.
-_SPIKE_OVER_NEIGHBOURS, _OUTER_SPIKE, _INNER_SPIKE = 3, 0.01, 0.05
-_FEWEST_ROWS = 20  # in a spike, or on each side of a valley
+_SPIKE_OVER_NEIGHBOURS, _OUTER_SPIKE, _INNER_SPIKE = 3, 0.01, 0.03
+_HEAVY_HEAP = 0.08
+_FEWEST_IN_SPIKE, _FEWEST_BESIDE_VALLEY = 20, 8  # rows
 _VALLEY_DEPTH = 0.6  # its density over the lower side's; two normal modes need 3.3 sigma for that
 _STANDARD_ERRORS = 4
+_FAR_APART = 5  # interquartile ranges
 _PLACES_TRIED = 128
 
 
@@ -52,13 +54,15 @@ def _spikes(support: Support) -> Array:
     below = mass.cumsum() - mass
     is_at_end = np.minimum(below, 1 - below - mass) < mass / 10  # a few stray rows may lie beyond
     is_shared = np.isinf(support.low) | np.isinf(support.high) | (own > mass / 2)
-    least = np.where(is_at_end, _OUTER_SPIKE, _INNER_SPIKE).clip(_FEWEST_ROWS / support.rows)
+    least = np.where(is_at_end, _OUTER_SPIKE, _INNER_SPIKE).clip(_FEWEST_IN_SPIKE / support.rows)
     heavy = np.flatnonzero(own >= least)
     # One of the four nearest values may be another spike.
     neighbours = np.pad(own, 2)[np.add.outer(heavy, np.array([0, 1, 3, 4]))]
     stands_out = own[heavy] >= _SPIKE_OVER_NEIGHBOURS * np.sort(neighbours)[:, -2]
     is_spike = is_at_end & is_shared & (mass > _HEAVY_END)
     is_spike[heavy] |= stands_out & (support.low == support.high)[heavy]
+    if is_spike.sum() > _MOST_SPIKES:  # round numbers, most of which have no causes of their own
+        is_spike &= is_at_end | (own >= _HEAVY_HEAP)
     spikes = np.flatnonzero(is_spike)
     return np.asarray(spikes[np.argsort(-mass[spikes].round(12), kind="stable")])
 
@@ -68,7 +72,7 @@ def _clearest_valley(values: Floats, rows: Floats) -> tuple[float, int]:
 
     Modes of very different widths show only in the logarithm of the distance from beyond an end.
     """
-    if len(values) < 4 or rows.sum() < 2 * _FEWEST_ROWS:
+    if len(values) < 4 or rows.sum() < 2 * _FEWEST_BESIDE_VALLEY:
         return 0.0, 0
     values = values / np.abs(values).max()  # whose differences cannot overflow
     with np.errstate(all="ignore"):
@@ -93,7 +97,7 @@ def _valley_on_scale(positions: Floats, rows: Floats) -> tuple[float, int]:
     firsts = np.unique(np.searchsorted(up_to, np.arange(_PLACES_TRIED) / _PLACES_TRIED * total))
     runs = itertools.pairwise([*firsts[firsts < len(gaps)], len(gaps)])
     place = np.array([start + gaps[start:stop].argmax() for start, stop in runs], np.intp)
-    place = place[np.minimum(up_to[place], total - up_to[place]) >= _FEWEST_ROWS]
+    place = place[np.minimum(up_to[place], total - up_to[place]) >= _FEWEST_BESIDE_VALLEY]
     sides = np.array([up_to[place], total - up_to[place]])
     before = np.array([0 * sides[0], sides[0]])
     first, median, third = (np.interp(before + q * sides, cdf, knots) for q in (0.25, 0.5, 0.75))
@@ -103,7 +107,10 @@ def _valley_on_scale(positions: Floats, rows: Floats) -> tuple[float, int]:
         reach = np.max([widths.min(axis=0), widths.max(axis=0) / 4, gaps[place]], axis=0) / 2
         window = np.clip([middle - reach, middle + reach], *median)
         found = np.ptp(np.interp(window, knots, cdf), axis=0)
-        expected = (sides / 2 * np.minimum(np.ptp(window, axis=0) / widths, 1)).min(axis=0)
+        # A narrow side may be a mere heap, so it counts by its rows, unless it stands far apart.
+        is_apart = gaps[place] >= widths.max(axis=0)
+        most = np.maximum(is_apart * gaps[place] / (_FAR_APART * widths), 1)
+        expected = (sides / 2 * np.minimum(np.ptp(window, axis=0) / widths, most)).min(axis=0)
         clarity = np.nan_to_num(2 * (np.sqrt(expected) - np.sqrt(found)), posinf=0)
     clarity *= found < _VALLEY_DEPTH * expected
     return max(zip(clarity.tolist(), (place + 1).tolist(), strict=True), default=(0.0, 0))

@@ -42,6 +42,11 @@ class RelativeTo(NamedTuple):
         read = cls(*record)
         return read._replace(grid=Resolution(*read.grid))
 
+    @property
+    def divides_all(self) -> bool:
+        """Whether the model is of the ratio, and not of y itself."""
+        return not self.largest
+
     def rounding(self, sizes: Array) -> float:
         """Return a bound on the relative error of `ratios` to these sizes."""
         return 2.0 ** (1 - self.bits) + self._lost_in(sizes)
@@ -58,7 +63,7 @@ class RelativeTo(NamedTuple):
     def scales(self, sizes: Array) -> Floats:
         """Return what each row's answers are multiplied by."""
         sizes = sizes.astype(np.float64)
-        return np.maximum(sizes / self.largest, 1) if self.largest else sizes
+        return sizes if self.divides_all else np.maximum(sizes / self.largest, 1)
 
     def ratios(self, values: Floats, sizes: Array) -> Floats:
         """Return values over scales, rounded so that equal ratios have equal bits."""

@@ -8,8 +8,8 @@ from .._common.array_types import Array, Floats
 from .numeric_labels import NumericLabels
 from .ranges import estimate_mass
 
-# So few exact rows at an end do not show that the outcome stops there.
-_FEW_AT_AN_END = 3
+# So few exact rows at an end, or so small a share of its mass, do not show that y stops there.
+_FEW_AT_AN_END, _LEAST_SEEN = 3, 0.1
 
 
 class Support(NamedTuple):
@@ -44,15 +44,21 @@ class Support(NamedTuple):
         is_open = np.isinf(labels.low) | np.isinf(labels.high)
         is_alone = (first == last) & (is_open == (np.isinf(low) | np.isinf(high))[first])
         own_mass = np.bincount(first, weight * is_alone, len(low)).astype(np.float64)
-        # Open ranges must put their mass somewhere. If an exact label happens to be the most
-        # extreme, all of it lands there, though it may lie anywhere beyond.
-        for end, ends, own_ends, infinity in (
-            (0, low, labels.low, -np.inf),
-            (len(low) - 1, high, labels.high, np.inf),
+        # Open ranges must put their mass somewhere. If the most extreme label is exact, all of it
+        # lands there, though it may lie anywhere beyond. Only many such rows show a true end.
+        for end, side, outer, inner, own_outer, own_inner in (
+            (0, -1, low, high, labels.low, labels.high),
+            (len(low) - 1, 1, high, low, labels.high, labels.low),
         ):
+            is_beyond = own_outer == side * np.inf
+            if not (is_beyond.any() and mass[end] > 2 * own_mass[end]):
+                continue
+            starts_here = is_beyond & (first == last)
             is_few = np.count_nonzero(is_alone & (first == end)) <= _FEW_AT_AN_END
-            if is_few and mass[end] > 2 * own_mass[end] and (own_ends == infinity).any():
-                ends[end] = infinity
+            if not is_few and weight[starts_here].sum() > own_mass[end]:  # ties with a limit
+                outer[end], inner[end] = side * np.inf, side * (side * own_inner[starts_here]).max()
+            elif is_few or own_mass[end] < _LEAST_SEEN * mass[end]:
+                outer[end] = side * np.inf
         return cls(low, high, mass, own_mass, rows, labels.epsilon)
 
     @property

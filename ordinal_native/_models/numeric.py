@@ -136,23 +136,24 @@ class NumericModel(Model):
         else:
             below, above = self.bins.past_limits(bounds, of_rows, clip.epsilon)
             is_past = np.column_stack([below[:, 0], above[:, 1]])
-        rows, sides = np.nonzero(is_past & self.needs_clip)
-        if len(rows):
-            raise self._unknown_mean_error(rows[0], sides[0], sizes)
+        if (sides := np.flatnonzero(is_past.any(axis=0) & np.array(self.needs_clip))).size:
+            raise self._unknown_mean_error(int(sides[0]), sizes)
 
-    def _unknown_mean_error(self, row: int, side: int, sizes: Array | None) -> ValueError:
-        limits = self.limits(None if sizes is None else sizes[[row]])[0].tolist()
+    def _unknown_mean_error(self, side: int, sizes: Array | None) -> ValueError:
+        lower, upper = self.limits(sizes).T
+        limits = float(lower.max()), float(upper.min())
         low, high = (
-            x if needed else None for x, needed in zip(limits, self.needs_clip, strict=True)
+            x if is_needed else None for x, is_needed in zip(limits, self.needs_clip, strict=True)
         )
-        which = ""
-        if self.bins.relative_to is not None:
-            which = " for a size of 1" if sizes is None else f" for the size of row {row}"
+        where, which = f"{limits[side]:g}", ""
+        if self.bins.relative_to is not None and self.bins.relative_to.divides_all:
+            where = f"{self.bins.limits[side]!r} times a row's size"
+            which = " for a size of 1" if sizes is None else " for all these rows"
         return ValueError(
             f"The mean is unknown: {self.open_shares[side]:.1%} of the training rows' probability "
-            f"lies somewhere {('below', 'above')[side]} {limits[side]:g}{which}, where their "
-            f"ranges are open. Give clip=({low!r}, {high!r}), or narrower bounds, for the mean of "
-            "y clipped to those. If y cannot pass some value, fit with that as the ranges' end."
+            f"lies somewhere {('below', 'above')[side]} {where}, where their ranges are open. Give "
+            f"clip=({low!r}, {high!r}){which}, or narrower bounds, for the mean of y clipped to "
+            "those. If y cannot pass some value, fit with that as the ranges' end."
         )
 
     def record(self, places: Mapping[Model, int]) -> Record:

@@ -23,7 +23,9 @@ class Summaries:
             size, largest = x.columns([relative_to.column]), relative_to.largest
             is_valid = size.op("Greater", 0.0).op("And", size.op("Less", np.inf))
             self._size = is_valid.where(size, 1.0)
-            self._scale = (self._size / largest).op("Max", 1.0) if largest else self._size
+            self._scale = (
+                self._size if relative_to.divides_all else (self._size / largest).op("Max", 1.0)
+            )
             self._scale_or_nan = is_valid.where(self._scale, np.nan)
 
     def mean(self, bounds: Floats, needs_clip: tuple[bool, bool]) -> Value:

@@ -39,7 +39,7 @@ def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> N
     model, main = NumericModel.of(mixture, bins), mixture.scores[0]
     batch, totals = Batch.of_rows(model, rows, threads), _expected_totals(main, rows, threads)
     level_shares, sizes = totals / totals.sum(), model.sizes(batch)
-    if sizes is None or bins.relative_to is None or bins.relative_to.largest:
+    if sizes is None or bins.relative_to is None or not bins.relative_to.divides_all:
         return NumericModel.of(
             _with_balanced_levels(mixture, rows, totals, batch), bins, level_shares
         )

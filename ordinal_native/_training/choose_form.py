@@ -15,6 +15,7 @@ from .fit_score import Fit
 from .plan import Plan
 
 _MOST_ROWS = 30_000  # of each set that judges
+_HEAD_START = 2  # of y itself, in summed log loss: it keeps the shared value where nothing decides
 _LEAST_PROBABILITY = 1e-4  # so that one row past a form's range does not decide
 
 
@@ -36,7 +37,11 @@ def in_best_form(problem: Problem, plan: Plan) -> tuple[Problem, Plan]:
     judges = own.held_out if plan.needs_validation else [own.train]
     judges = [rows.sample(_MOST_ROWS) for rows in judges]
     losses = [_loss(*candidate, judges, problem.forms[0]) for candidate in candidates]
-    return (own, replace(own_plan, linear_start=True)) if losses[0] <= losses[1] else of_ratio
+    return (
+        (own, replace(own_plan, linear_start=True))
+        if losses[0] <= losses[1] + _HEAD_START
+        else of_ratio
+    )
 
 
 def _loss(problem: Problem, plan: Plan, judges: list[Rows], of_y: Bins) -> float:

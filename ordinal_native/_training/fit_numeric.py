@@ -28,7 +28,7 @@ Training: TypeAlias = Callable[[int | None], Fit]  # takes its thread count
 _SPREAD, _SPLIT = "spread", "split"  # the names of the mixture's other parts
 _TITLES = {MAIN: "Main score", _SPREAD: "Score with a spread"}
 # The rows that trees need: to train on, outside the commonest level, and to stop on.
-_FEWEST_TO_TRAIN, _FEWEST_UNUSUAL, _FEWEST_TO_STOP = 200, 20, 20
+_FEWEST_TO_TRAIN, _FEWEST_UNUSUAL, _FEWEST_TO_STOP = 200, 8, 20
 _SPREAD_LEAVES = 4
 
 
@@ -44,8 +44,8 @@ def fit_numeric(problem: Problem, plan: Plan) -> Trained[NumericModel]:
     held_out, mixture = problem.held_out if plan.needs_validation else [], _mixture(first, spans)
     if spans.has_gates and _SPLIT in mixture.parts:
         judges = held_out or [problem.train]
-        mixture = without_misplacing_parts(mixture, problem.forms[0].cuts, judges, threads)
-    weights = {MAIN: 0.0} | fit_weights(mixture, held_out, threads)
+        mixture = without_misplacing_parts(mixture, problem.forms[0], judges, threads)
+    weights = {MAIN: 0.0, _SPREAD: 0.0} | fit_weights(mixture, held_out, threads)
     refits = {
         name: fit.refitted for name, fit in first.items() if name == MAIN or weights[_part_of(name)]
     }
@@ -77,7 +77,7 @@ def _first_fits(problem: Problem, plan: Plan, spans: Spans) -> dict[str, Fit]:
     """Train every score once, by name. Ranges make the split wait for the main score."""
     trainings = {MAIN: _training(MAIN, problem, plan)}
     spread_plan = _with_spread(plan, problem.features.count)
-    if spread_plan and not spans.has_gates and _can_grow_trees(problem, plan):
+    if spread_plan is not None and _can_grow_trees(problem, plan):
         trainings[_SPREAD] = _further_training(_SPREAD, problem, spread_plan)
     if not problem.has_ranges:
         trainings |= _split_trainings(spans.problems(problem), plan, spans)

@@ -31,6 +31,10 @@ def clip_at(value, sign):
     return (None, value) if sign > 0 else (-value, None)
 
 
+def clip_named_by(caught):
+    return ast.literal_eval(re.search(r"clip=(\(.*?\))", str(caught.value))[1])
+
+
 def in_onnx(model, *arguments, **keywords):
     exported = model.to_onnx(*arguments, **keywords).SerializeToString()
     return onnxruntime.InferenceSession(exported).run(None, {"X": X})
@@ -66,7 +70,7 @@ def test_a_mean_needs_the_clip_that_its_error_names(sign):
         for clip in None, clip_at(3.2, sign), clip_at(-9, -sign):
             with pytest.raises(ValueError, match="The mean is unknown") as caught:
                 ask(X, clip=clip)
-    clip = ast.literal_eval(re.search(r"clip=(\(.*?\))", str(caught.value))[1])
+    clip = clip_named_by(caught)
     assert clip == clip_at(np.pi, sign)
     mean = model.predict(X, clip=clip)
     assert mean.mean() == pytest.approx(sign * TIME.clip(max=np.pi).mean(), rel=1e-3)
@@ -103,6 +107,15 @@ def test_the_end_stays_open_if_the_most_extreme_labels_are_exact(sign, last_even
     assert np.mean((low <= sign * TIME) & (sign * TIME <= high)) > 0.87
 
 
+@both_sides
+def test_the_end_stays_open_if_rounded_values_tie_with_the_limit(sign):
+    months = np.ceil(4 * TIME)
+    model = fitted(np.where(months > 12, 12 - (sign > 0), months), months <= 12, sign)
+    low, high = model.predict_interval(X, 0.9).T
+    assert np.mean((low <= sign * months) & (sign * months <= high)) > 0.87
+    assert np.isnan(model.predict_cdf(X, sign * 13)).all()
+
+
 def test_an_end_that_many_rows_reach_stays_closed():
     term = np.minimum(TIME, 0.5)
     model = fitted(np.minimum(term, LEAVING), term <= LEAVING)
@@ -115,8 +128,9 @@ def test_with_sizes_each_row_has_its_own_bound():
     bounds = X[:, 1] * (np.minimum(TIME, 3) / X[:, 1]).max()
     is_past = bounds < 4
     assert_array_equal(np.isnan(model.predict_cdf(X, 4)), is_past)
-    with pytest.raises(ValueError, match=f"for the size of row {is_past.argmax()}"):
+    with pytest.raises(ValueError, match="times a row's size") as caught:
         model.predict(X, clip=(None, 4))
+    assert np.isfinite(model.predict(X, clip=clip_named_by(caught))).all()
     (mean,) = in_onnx(model, clip=(None, 4))
     assert_array_equal(np.isnan(mean), is_past)
     assert_allclose(mean[~is_past], model.predict(X[~is_past], clip=(None, 4)))

@@ -119,6 +119,18 @@ def test_counts_stay_whole_and_follow_sizes_past_the_training_range(rate):
     assert_array_equal(found[1], quantiles)
 
 
+@pytest.mark.parametrize("shortest", [1, 0.997, 0.7])
+@pytest.mark.parametrize("rate", [0.3, 3])
+def test_annual_policies_price_a_month_and_two_years(shortest, rate, rng):
+    x = np.c_[rng.normal(size=20_000), rng.uniform(shortest, 1, 20_000)]
+    model = regressor(relative_to=1).fit(x, rng.poisson(rate * x[:, 1]))
+    sizes = np.array([1 / 12, 2])
+    new = np.c_[0 * sizes, sizes]
+    assert_allclose(model.predict(new), rate * sizes, rtol=0.25)
+    if rate < 1:
+        assert_allclose(1 - model.predict_cdf(new, 0), -np.expm1(-rate * sizes), rtol=0.25)
+
+
 def test_amounts_that_grow_with_the_size_are_ratios_though_many_are_zero(rng):
     model = regressor().fit(X, Y * (rng.random(2000) < 0.5))
     huge = NEW.assign(size=NEW["size"] * 1e3)

@@ -21,6 +21,7 @@ SMOOTH = {
     "cauchy": lambda rng, n: rng.standard_cauchy(n),
     "steep gamma": lambda rng, n: rng.gamma(0.2, size=n),
     "counts": lambda rng, n: rng.poisson(12, n),
+    "round numbers": lambda rng, n: rng.lognormal(6, 0.3, n).round(-1) + (rng.random(n) < 0.2),
     "one outlier": lambda rng, n: np.r_[-1e15, rng.lognormal(size=n)],
 }
 
@@ -44,6 +45,7 @@ SHAPES = {
     "two modes": (lambda rng: rng.normal(either(rng, 0.5, 0, 5)), [(1.5, 3.5)]),
     "modes of two widths": (lambda rng: rng.lognormal(either(rng, 0.5, 0, 5)), [(4, 40)]),
     "a small far group": (lambda rng: rng.lognormal(either(rng, 0.01, 5, 0), 0.2), [(3, 120)]),
+    "twelve far rows": (lambda rng: rng.lognormal(5 * (np.arange(5000) > 11), 0.2), [(3, 120)]),
     "three groups": (
         lambda rng: rng.lognormal(0, 0.2, 5000) * 10 ** rng.integers(3, size=5000),
         [(3, 7), (30, 70)],

@@ -140,7 +140,7 @@ def test_the_regressor_s_file_and_pickle_open(release):
     x, then = pd.DataFrame(expected["X"]), expected[REGRESSOR]
     saved = on.LGBMOrdinalRegressor.load(release / f"{REGRESSOR}.txt")
     for model in (saved, unpickled(release, REGRESSOR)):
-        scores = {"format_2": 3, "format_3": 5}.get(release.name, 4)
+        scores = {"format_2": 3, "format_3": 5}.get(release.name, 6)
         assert (model.n_levels, len(model.__ordinal_model__.scores)) == (8, scores)
         assert_allclose(model.predict(x), then["mean"], rtol=1e-11)
         assert_allclose(model.predict_quantile(x, [0.1, 0.5, 0.9]), then["quantiles"], rtol=1e-11)

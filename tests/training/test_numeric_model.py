@@ -101,6 +101,12 @@ def test_a_flag_that_picks_the_side_of_a_gap_leaves_no_chance_of_the_other(rows,
     assert regressor().fit(x, y).predict(x[~is_big]).mean() == pytest.approx(10.2, rel=error)
 
 
+def test_the_main_score_stays_where_small_segments_share_an_effect():
+    y = 10 * np.digitize(X[:, 0], [-0.8, -0.25, 0.25, 0.8]) + 2 * np.sin(2 * X[:, 1]) + NOISE / 3
+    model = on.LGBMOrdinalRegressor(n_jobs=1).fit(X[:600], y[:600])
+    assert np.median(np.abs(model.predict_quantile(X[600:], 0.5) - y[600:])) < 0.5
+
+
 def test_a_segment_with_too_few_rows_for_trees_is_linear(rng):
     y = (rng.random(3000) < 0.04) * np.exp(X[:, 0] + NOISE / 3)
     model = regressor().fit(X, y)
