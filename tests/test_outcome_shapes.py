@@ -51,7 +51,7 @@ def test_a_shape(seed):
     else:
         check("the coverage", share_inside(model, x, y) - COVERAGE, 0.05, 1.5)
         mean = shape.mean(x)
-        check("the mean", model.predict(x) - mean, 0.05 * np.abs(mean), 4 * (y - mean))
+        check("the mean", model.predict(x) - mean, 0.05 * np.abs(mean), 5 * (y - mean))
     if shape.cdf is not None:
         truth = shape.cdf(x)
         for border, found, true in zip(

@@ -13,6 +13,7 @@ from .tables import TableLike
 
 Clip: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
 
+_FLOATS = np.float64, np.float32, np.float16
 # Both of these together are most likely a forgotten per_row, and would fill 2 GB.
 _MANY_FOR_A_ROW, _MANY_ANSWERS = 1000, 250_000_000
 
@@ -66,10 +67,10 @@ def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows:
                 f"{name} has shape {shape}: give one list for all rows, or add per_row=True if "
                 "each row has its own."
             )
-        numbers = as_numbers(given, name)
+        numbers = as_numbers(given, name, _FLOATS)
         cure = "add per_row=True if each row has its own, or ask about fewer rows at a time"
         check_answer_count(rows, len(numbers), name, cure)
-        return Queries(numbers, not shape, epsilon_of(given))
+        return Queries(numbers.astype(np.float64), not shape, float(np.finfo(numbers.dtype).eps))
     if len(shape) not in (1, 2) or shape[0] != rows:
         raise ValueError(
             f"{name} has shape {shape}, but X has {rows} rows: with per_row=True, give shape "

@@ -13,7 +13,7 @@ from .._models.batches import Batch
 from .._models.mixture import Mixture
 
 _MOST_ROWS = 30_000  # of each held-out set; enough to settle a few weights
-_PRIOR_ROWS = 2  # imaginary rows for each part
+_PRIOR_ROWS = 1  # imaginary rows for each part
 _LEAST_WEIGHT = 0.1  # a part with less is dropped
 _CLEARLY_WORSE, _STANDARD_ERRORS = 0.2, 2  # as a share of the gates' loss, and beyond noise
 _TINY = 1e-100

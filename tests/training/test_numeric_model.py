@@ -124,7 +124,7 @@ def test_the_weights_maximise_the_likelihood_and_few_rows_keep_them_near_equal(r
 
     def loss(logits):
         weights = np.exp(logits) / np.exp(logits).sum()
-        return -np.log(weights @ likelihood).sum() - 2 * np.log(weights).sum()
+        return -np.log(weights @ likelihood).sum() - np.log(weights).sum()
 
     best = np.exp(optimize.minimize(loss, np.zeros(3)).x)
     assert_allclose(most_likely_weights(likelihood, np.ones(2000)), best / best.sum(), atol=1e-4)
