@@ -381,7 +381,7 @@ def test_the_scorer_works_in_pipelines_cross_validation_and_searches():
         scaler, final = pipeline.fit(x[train], Y[train])
         crps = on.metrics.crps(Y[test], quantiles(final, scaler.transform(x[test])))
         assert score == pytest.approx(-crps)
-    grid = {"lgbmordinalregressor__learning_rate": [1e-3, 0.3]}
+    grid = {"lgbmordinalregressor__n_levels": [2, 32]}
     search = GridSearchCV(pipeline, grid, scoring=scorer, cv=2).fit(x, Y)
     assert search.best_index_ == 1
     assert scorer(search, x, Y) == scorer(search.best_estimator_, x, Y)

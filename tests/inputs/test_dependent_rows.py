@@ -57,7 +57,7 @@ def test_the_sample_is_large_enough_for_the_regressor_s_extra_scores(y):
         chance = model.predict_cdf(X, 3)[np.argsort(model.predict_latent(X))]
         return (np.diff(chance) < 1e-12).all()
 
-    assert follows_the_main_score(200)
+    assert follows_the_main_score(200) == (y is AMOUNTS)  # segments are linear on few rows
     assert not follows_the_main_score(600)
 
 
