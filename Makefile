@@ -4,7 +4,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 NATIVE := setup.py pyproject.toml $(wildcard src/*.* src/simd/*)
 
-# LightGBM's workers listen on every address, so they get a network that has only loopback.
+# Whatever opens ports gets a network that has only loopback.
 ISOLATED := unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) \
 	sh -c 'ip link set lo up && exec "$$@"' sh
 BUILD_CHECKS := installs release-wheel pythons oldest clang no-openmp sanitize old-cpus windows arm
@@ -49,7 +49,7 @@ bench-accuracy: .venv/extra-bench
 	$(BIN)/python benchmarks/shapley_distance.py
 
 bench-distributed: .venv/extra-dev
-	$(ISOLATED) $(BIN)/python benchmarks/exchange.py
+	$(ISOLATED) $(BIN)/python benchmarks/cluster.py
 
 pictures: .venv/extra-test
 	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p}' ../example.md ../numeric.md | python -

@@ -1,81 +1,62 @@
 """Training on a Dask cluster. Needs Dask, which the ``dask`` extra installs."""
 
-import copy
 import functools
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Callable, Iterable
+from typing import Literal
 
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
 
-from ._common.array_types import Record
-from ._common.progress import bar_of_rounds
-from ._frontends.boosting_parameters import given_params, settings_of
+from ._common.array_types import Floats
 from ._frontends.classifier import check_rule
-from ._frontends.estimator import RandomState, VersionedEstimator
-from ._frontends.mixins import TakesLightGBMParams, lightgbm_params
+from ._frontends.estimator import RandomState
+from ._frontends.mixins import ImportanceType
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
-from ._frontends.planning import chosen_params, with_checked_columns
+from ._frontends.regressor import LGBMOrdinalRegressor
 from ._inputs.class_weights import ClassWeight
-from ._lightgbm.parameters import Params, column_options
-from ._lightgbm.private_api import main_names
-from ._loss.links import LinkName, get_link
-from ._loss.structures import Structure, ThresholdSpec
-from ._models.model import warn_if_unsplit
+from ._inputs.queries import read_queries, read_shared_clip
+from ._loss.links import LinkName
+from ._loss.structures import ThresholdSpec
 from ._probabilities.decisions import Rule
-from ._training.constraints import check_constraints_hold, check_direction
-from ._training.defaults import ROUNDS_WITHOUT_STOPPING, default_params
 
 try:
     import dask.array as da
     import distributed
 
-    from ._distributed import cluster
-    from ._distributed.preparation import prepare
-    from ._distributed.row_blocks import Collection, aligned, map_rows
+    from ._distributed.estimator import DaskEstimator
+    from ._distributed.row_blocks import Collection, map_rows
 except ModuleNotFoundError as error:
     raise ImportError(
         'ordinal_native.dask needs Dask: pip install "dask[dataframe,distributed]"'
     ) from error
 
-__all__ = ["DaskLGBMOrdinalClassifier"]
+__all__ = ["DaskLGBMOrdinalClassifier", "DaskLGBMOrdinalRegressor"]
 
-# Options that the distributed engine would ignore or get wrong, with the values that it can do.
-_LIMITS: dict[str, tuple[object, ...]] = {
-    "tree_learner": ("data", "data_parallel", "voting", "voting_parallel"),
-    "monotone_constraints_method": ("basic",),
-    "device_type": ("cpu",),
-    **dict.fromkeys(("early_stopping_round", "linear_tree", "forcedsplits_filename"), (False, "")),
-    **dict.fromkeys(("init", "refit", "validation_fraction", "metric", "num_machines"), (False,)),
-    "validation": ("random",),
-    "thresholds_by": (),
-}
+_FLOAT = np.dtype(float)
 
 
-class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedEstimator):
-    """`LGBMOrdinalClassifier` for Dask arrays and frames, with a fixed number of rounds.
-
-    While it trains, LightGBM listens on every network address of each worker, with no
-    authentication. Use it only on a network that you trust.
+class DaskLGBMOrdinalClassifier(ClassifierMixin, DaskEstimator[LGBMOrdinalClassifier]):
+    """`LGBMOrdinalClassifier` for Dask arrays and frames, with the same defaults.
 
     Parameters
     ----------
-    link, levels, thresholds, random_state, learning_rate, class_weight, progress, rule
+    link, levels, thresholds, n_estimators, random_state, learning_rate, class_weight, progress
         As in `LGBMOrdinalClassifier`.
-    n_estimators : int, default=100
+    rule, init, early_stopping, validation_fraction, refit, importance_type, initial_leaves
+        As in `LGBMOrdinalClassifier`.
     client : distributed.Client, optional
         By default the current one. It is not pickled.
     n_jobs : int, optional
         Threads on each worker; by default, those of the worker.
     **lightgbm_params
-        Also ``local_listen_port`` and ``machines``, as in ``lightgbm.dask``, and ``time_out``,
-        the minutes that a worker waits for the others (10).
+        Also ``local_listen_port`` or ``machines``, which fix the workers' ports, and ``time_out``,
+        the minutes that a worker waits for another (10).
 
     Attributes
     ----------
     classes_, levels_, thresholds_, params_, booster_, feature_importances_, n_features_in_
-        As in `LGBMOrdinalClassifier`.
+        As in `LGBMOrdinalClassifier`, like its other attributes.
 
     Examples
     --------
@@ -85,20 +66,28 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
     (2,)
     """
 
+    _local_class = LGBMOrdinalClassifier
+
     def __init__(
         self,
         link: LinkName = "probit",
         levels: Iterable[object] | None = None,
         thresholds: ThresholdSpec = "flexible",
-        n_estimators: int = ROUNDS_WITHOUT_STOPPING,
+        n_estimators: int | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         *,
         client: distributed.Client | None = None,
+        init: Literal["linear"] | None = None,
         learning_rate: float | None = None,
+        early_stopping: bool | int | None = True,
+        validation_fraction: float | None = None,
+        refit: bool | None = None,
         class_weight: ClassWeight = None,
+        importance_type: ImportanceType = "split",
         progress: bool = False,
         rule: Rule = "mode",
+        initial_leaves: int | None = None,
         **lightgbm_params: object,
     ) -> None:
         self.link = link
@@ -108,81 +97,17 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.client = client
+        self.init = init
         self.learning_rate = learning_rate
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.refit = refit
         self.class_weight = class_weight
+        self.importance_type = importance_type
         self.progress = progress
         self.rule = rule
+        self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
-
-    def __getstate__(self) -> Record:
-        return super().__getstate__() | {"client": None}
-
-    def __sklearn_clone__(self) -> Self:
-        params = self.get_params()
-        return type(self)(client=params.pop("client"), **copy.deepcopy(params))
-
-    def _local_and_params(self) -> tuple[LGBMOrdinalClassifier, Params]:
-        """Return the unfitted estimator for one machine, and the parameters for the workers."""
-        given = lightgbm_params(self)
-        main = {name: main_names().get(name, name) for name in given}
-        for name, value in given.items():
-            if value is not None and value not in _LIMITS.get(main[name], [value]):
-                raise ValueError(
-                    f"{name}={value!r} is not possible in distributed training: remove it."
-                )
-        arguments: Params = self.get_params() | {"early_stopping": False}
-        del arguments["client"]
-        get_link(self.link)
-        params = given_params(LGBMOrdinalClassifier(**arguments))
-        # An ordinary estimator would try to reach the other machines on its next fit.
-        kept = {k: v for k, v in arguments.items() if main.get(k) not in cluster.NETWORK}
-        return LGBMOrdinalClassifier(**kept), {"num_iterations": ROUNDS_WITHOUT_STOPPING} | params
-
-    def fit(self, X: Collection, y: Collection, sample_weight: Collection | None = None) -> Self:
-        """Fit on Dask collections with matching partitions. All of them are checked first.
-
-        Parameters
-        ----------
-        X : Dask array or frame of shape (n, features)
-        y : Dask array or series of shape (n,)
-        sample_weight : Dask array or series of shape (n,), optional
-
-        Returns
-        -------
-        self
-        """
-        local, given = self._local_and_params()
-        client = self.client or distributed.default_client()
-        blocks, options = aligned(X, y, sample_weight), column_options(given, None, None)
-        given.pop("categorical_feature", None)
-        data = prepare(client, blocks, self.levels, self.class_weight, options)
-        problem, structure = data.problem, Structure(self.thresholds, len(data.problem.levels))
-        defaults = default_params("one score", problem, data.frequencies, given)
-        settings = with_checked_columns(problem, settings_of(given, defaults))
-        job = cluster.Job(problem, settings, self.link, structure, data.frequencies, options)
-        check_direction(problem.levels, settings.params, structure, has_offset=False)
-        check_constraints_hold(settings.params, problem.features, None)
-        title = "Score, training on all rows" if self.progress else None
-        with bar_of_rounds(title, settings.params["num_iterations"]) as bar:
-            model = cluster.train(client, job, data, bar)
-            bar.update(settings.params["num_iterations"] - bar.n)
-        warn_if_unsplit(model)
-        local.__ordinal_model__ = model
-        local.params_ = chosen_params(settings)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update({name: value for name, value in vars(local).items() if name[-1] == "_"})
-        self._local, self.feature_importances_ = local, local.feature_importances_
-        return self
-
-    def to_local(self) -> LGBMOrdinalClassifier:
-        """The fitted model as an ordinary estimator, which needs no cluster.
-
-        Returns
-        -------
-        LGBMOrdinalClassifier
-        """
-        check_is_fitted(self)
-        return copy.copy(self._local)
 
     def predict_proba(self, X: Collection) -> da.Array:
         """Each level's probability, lazily.
@@ -197,7 +122,7 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
             In the sorted order of ``classes_``.
         """
         model = self.to_local()
-        return map_rows(model.predict_proba, X, (len(model.levels_),), np.dtype(float))
+        return map_rows(model.predict_proba, X, (len(model.levels_),), _FLOAT)
 
     def predict(self, X: Collection, rule: Rule | None = None) -> da.Array:
         """A label for each row, lazily.
@@ -217,3 +142,124 @@ class DaskLGBMOrdinalClassifier(TakesLightGBMParams, ClassifierMixin, VersionedE
         rule = self.rule if rule is None else rule
         check_rule(rule, levels)  # now, and not when the result is computed
         return map_rows(functools.partial(model.predict, rule=rule), X, (), levels.values.dtype)
+
+
+class DaskLGBMOrdinalRegressor(RegressorMixin, DaskEstimator[LGBMOrdinalRegressor]):
+    """`LGBMOrdinalRegressor` for Dask arrays and frames, with the same defaults.
+
+    Parameters
+    ----------
+    link, n_levels, random_state, n_estimators, init, learning_rate, early_stopping
+        As in `LGBMOrdinalRegressor`.
+    validation_fraction, refit, importance_type, progress, relative_to, initial_leaves
+        As in `LGBMOrdinalRegressor`.
+    client, n_jobs, **lightgbm_params
+        As in `DaskLGBMOrdinalClassifier`.
+
+    Attributes
+    ----------
+    params_, booster_, thresholds_, feature_importances_, n_features_in_
+        As in `LGBMOrdinalRegressor`, like its other attributes.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> model = on.dask.DaskLGBMOrdinalRegressor(n_estimators=5)
+    >>> model = model.fit(da.from_array(X), da.from_array(np.exp(X[:, 0] + y)))
+    >>> model.predict_quantile(da.from_array(X[:5]), [0.1, 0.9]).compute().shape
+    (5, 2)
+    """
+
+    _local_class = LGBMOrdinalRegressor
+
+    def __init__(
+        self,
+        link: LinkName = "logit",
+        n_levels: int = 128,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        *,
+        client: distributed.Client | None = None,
+        n_estimators: int | None = None,
+        init: Literal["linear"] | None = None,
+        learning_rate: float | None = None,
+        early_stopping: bool | int | None = True,
+        validation_fraction: float | None = None,
+        refit: bool | None = None,
+        importance_type: ImportanceType = "split",
+        progress: bool = False,
+        relative_to: str | int | None = None,
+        initial_leaves: int | None = None,
+        **lightgbm_params: object,
+    ) -> None:
+        self.link = link
+        self.n_levels = n_levels
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.client = client
+        self.n_estimators = n_estimators
+        self.init = init
+        self.learning_rate = learning_rate
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.refit = refit
+        self.importance_type = importance_type
+        self.progress = progress
+        self.relative_to = relative_to
+        self.initial_leaves = initial_leaves
+        self.set_params(**lightgbm_params)
+
+    def predict(
+        self, X: Collection, *, clip: tuple[float | None, float | None] | None = None
+    ) -> da.Array:
+        """Each row's mean, lazily.
+
+        Parameters
+        ----------
+        X : Dask array or frame of shape (n, features)
+        clip : (low, high), optional
+            As in `LGBMOrdinalRegressor.predict`, but each is None or one number.
+
+        Returns
+        -------
+        Dask array of shape (n,)
+        """
+        read_shared_clip(clip)  # now, and not when the result is computed
+        return map_rows(functools.partial(self.to_local().predict, clip=clip), X, (), _FLOAT)
+
+    def predict_quantile(self, X: Collection, quantiles: ArrayLike) -> da.Array:
+        """Each row's quantiles, lazily.
+
+        Parameters
+        ----------
+        X : Dask array or frame of shape (n, features)
+        quantiles : float or array-like of shape (m,)
+            Shares from 0 to 1.
+
+        Returns
+        -------
+        Dask array of shape (n, m), or (n,) for a float
+        """
+        read_queries(quantiles, "quantiles", False, None, 0).check_shares()
+        return _lazily(self.to_local().predict_quantile, X, "quantiles", quantiles)
+
+    def predict_cdf(self, X: Collection, values: ArrayLike) -> da.Array:
+        """Each row's ``P(y <= value)``, lazily.
+
+        Parameters
+        ----------
+        X : Dask array or frame of shape (n, features)
+        values : float or array-like of shape (m,)
+
+        Returns
+        -------
+        Dask array of shape (n, m), or (n,) for a float
+        """
+        return _lazily(self.to_local().predict_cdf, X, "values", values)
+
+
+def _lazily(ask: Callable[..., Floats], X: Collection, name: str, numbers: ArrayLike) -> da.Array:
+    """Ask every row about the same numbers, which go to `ask` under that `name`."""
+    queries = read_queries(numbers, name, False, None, 0)
+    shape = () if queries.is_single else queries.numbers.shape
+    return map_rows(functools.partial(ask, **{name: numbers}), X, shape, _FLOAT)

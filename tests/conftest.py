@@ -5,7 +5,7 @@ import ordinal_native as on
 from ordinal_native._loss.links import LINKS
 from ordinal_native._native import runtime
 
-# They open ports on every address: `make test-distributed` runs them in isolation.
+# They open ports: `make test-distributed` runs them in isolation.
 collect_ignore = ["distributed"]
 
 

@@ -1,13 +1,16 @@
 """Warnings that point at the user's line."""
 
+import contextlib
 import inspect
 import itertools
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 
 _PACKAGE = __name__.partition(".")[0]
 # A warning is attributed to the nearest caller that is in none of these packages.
 _SKIPPED_PACKAGES = {_PACKAGE, "contextlib", "joblib", "lightgbm", "sklearn"}
+_collected: ContextVar[list[Warning] | None] = ContextVar("collected", default=None)
 
 
 class DataWarning(UserWarning):
@@ -30,10 +33,23 @@ class DataWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Issue a warning from the first caller outside this package and the tools that call it."""
+    if (collected := _collected.get()) is not None:
+        collected.append(category(message))
+        return
     frame, stacklevel = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _SKIPPED_PACKAGES:
         frame, stacklevel = frame.f_back, stacklevel + 1
     warnings.warn(message, category, stacklevel=stacklevel)
+
+
+@contextlib.contextmanager
+def collecting_warnings() -> Iterator[list[Warning]]:
+    """Put what this thread would `warn` of in a list. Python's own way is for the whole process."""
+    token = _collected.set(found := list[Warning]())
+    try:
+        yield found
+    finally:
+        _collected.reset(token)
 
 
 def first_few(values: Iterable[object]) -> str:

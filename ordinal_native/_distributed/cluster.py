@@ -1,229 +1,152 @@
-"""Training through ``lightgbm.dask``, with the threshold sums added up in a Dask actor."""
+"""What the client does: give each worker its partitions, start them all, and watch for failures."""
 
-import asyncio
-import contextlib
-import dataclasses
-import operator
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import functools
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import distributed
-import numpy as np
-from dask.delayed import delayed
-from scipy import sparse
 
-from .._common.array_types import Array, Floats
+from .._common.array_types import Record
 from .._common.progress import Bar
-from .._inputs.problem import Problem
-from .._inputs.rows import Rows
-from .._inputs.survey import ColumnOptions
-from .._inputs.tables import Matrix
-from .._inputs.target import Frequencies, Target
-from .._inputs.training_columns import TrainingColumns
-from .._lightgbm import private_api
-from .._lightgbm.parameters import Params, Settings
-from .._loss.links import LinkName, get_link
-from .._loss.structures import Structure
-from .._models.model import Model
-from .._saving.records import from_record, to_record
-from .._training.binned_rows import BinnedRows
-from .._training.fit_kappa import with_kappa_rule
-from .._training.fit_score import Cluster, fit_score
-from .._training.plan import Plan
-from . import preparation
-from .preparation import PreparedData
+from . import worker
+from .links import LostWorkerError, too_late
+from .meeting import Meeting, Place
+from .network_options import NetworkOptions
+from .worker import PROGRESS_TOPIC, Job, Share
 
-NETWORK = "machines", "local_listen_port", "time_out", "tree_learner"  # lightgbm.dask settles these
-_POLL_SECONDS = 0.5
+Blocks = Mapping[str, Sequence[Any]]  # of one set of rows: for X, y and so on, each partition's
+
+_GLANCE_SECONDS, _CHECK_SECONDS = 0.005, 0.5  # between looks at the tasks, and at the workers
+_GRACE_SECONDS = 3  # for the cause of a failure to come in, after its consequences
 
 
-class Hub:
-    """The actor that adds up the workers' sums. As coroutines, its methods need no thread."""
+def fit_on_cluster(
+    client: distributed.Client,
+    estimator: Any,
+    sets: Sequence[Blocks | None],
+    keywords: Record,
+    network: NetworkOptions,
+    bar: Bar,
+) -> tuple[Any, list[Warning]]:
+    """Fit a copy of an estimator on every worker that holds training rows. Return the first's.
 
-    def __init__(self, samples: list[Matrix]) -> None:
-        stack: Callable[..., Matrix] = sparse.vstack if sparse.issparse(samples[0]) else np.vstack
-        self._sample: Matrix = stack(samples)
-        self._parts: dict[str, Floats] = {}
-        self._total: asyncio.Future[Floats | None] | None = None
-        self._stopped = False
-        self._rounds = 0
+    `sets` has the delayed training rows, and then each ``eval_set``, or None if that is the same.
+    """
+    shares = _shares_by_worker(client, sets)
+    names, hosts = [*shares], [worker.host_of(name) for name in shares]
+    tasks: list[Any] = []
 
-    async def sample(self) -> Matrix:
-        """Return the rows that were sampled from all partitions."""
-        return self._sample
+    def on_each(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
+        started = [
+            client.submit(function, *own, workers=[name], pure=False)
+            for name, *own in zip(names, *arguments, strict=True)
+        ]
+        tasks.extend(started)
+        return started
 
-    async def rounds(self) -> int:
-        """Return how many exchanges are complete."""
-        return self._rounds
+    def show_rounds() -> None:
+        events = [] if bar.disable else client.get_events(PROGRESS_TOPIC)
+        own = [event["rounds"] for _, event in events if event["key"] == fits[0].key]
+        bar.update(max([bar.n, *own]) - bar.n)
 
-    async def add(self, worker: str, sums: Floats, workers: int) -> Floats | None:
-        """Wait for all workers, and give each the total; None once training is stopped."""
-        if self._stopped:
-            return None
-        total = self._total = self._total or asyncio.get_running_loop().create_future()
-        self._parts[worker] = sums
-        if len(self._parts) == workers:
-            total.set_result(np.sum([self._parts[name] for name in sorted(self._parts)], axis=0))
-            self._parts, self._total, self._rounds = {}, None, self._rounds + 1
-        return await asyncio.shield(total)
-
-    async def stop(self) -> None:
-        """Release the workers that wait for one that will not come."""
-        self._stopped = True
-        if self._total is not None and not self._total.done():
-            self._total.set_result(None)
-
-
-class Job(NamedTuple):
-    """What every worker is told."""
-
-    problem: Problem  # without rows
-    settings: Settings
-    link: LinkName
-    structure: Structure
-    frequencies: Frequencies
-    options: ColumnOptions
-
-
-class _Briefing:
-    """The job and the actor, in a wrapper that LightGBM does not copy and Dask does not search."""
-
-    def __init__(self, job: Job, hub: Any) -> None:
-        self.job, self.hub = job, hub
-
-    def __deepcopy__(self, memo: object) -> "_Briefing":
-        return self
-
-
-class _WorkerModel:
-    """Stands where ``lightgbm.dask`` expects one of LightGBM's estimators."""
-
-    def __init__(self, briefing: _Briefing, **network: Any) -> None:
-        self._briefing, self._network = briefing, network
-        self._other_params: Params = {}
-
-    def fit(self, matrix: Matrix, rank: Array, sample_weight: Floats | None, **_: object) -> None:
-        """Train on this worker's rows, by the same path as on one machine."""
-        job, hub, network = self._briefing.job, self._briefing.hub, self._network
-        del self._briefing  # this object goes back to the client
-        address, seconds = distributed.get_worker().address, 60 * network["time_out"]
-
-        def exchange(sums: Floats) -> Floats:
-            total: Floats | None = hub.add(address, sums, network["num_machines"]).result(seconds)
-            if total is None:
-                raise RuntimeError("Training was stopped, because another worker failed.")
-            return total.copy()  # what comes off the network may be unaligned
-
-        target = Target.exact(len(job.problem.levels), rank, sample_weight)
-        # These are from all machines. LightGBM would bin by one machine's, which may be sorted.
-        sampled = hub.sample().result(seconds)
-        unlabelled = Target.exact(target.level_count, np.zeros(sampled.shape[0], np.int32))
-        columns = TrainingColumns(job.problem.features, job.problem.unordered_columns)
-        columns = columns.with_values(sampled, np.arange(sampled.shape[0]), job.options)
-        rows, sample = (
-            Rows(columns.filled(matrix), target),
-            Rows(columns.filled(sampled), unlabelled),
-        )
-        problem = dataclasses.replace(job.problem, train=rows, missing=columns.missing)
-        threads = job.settings.threads or network["num_threads"]
-        own = {name: value for name, value in network.items() if name != "num_threads"}
-        params = own | job.settings.params
-        settings = dataclasses.replace(job.settings, params=params, threads=threads)
-        binned = BinnedRows(problem, settings, sample)
-        link, callbacks = get_link(job.link), [private_api.disown_network]
-        plan = Plan(settings, link, job.structure, callbacks=callbacks, binned=binned)
-        try:
-            trained = fit_score(problem, plan, Cluster(job.frequencies, exchange))
-        finally:
-            private_api.leave_network()
-        model = with_kappa_rule(trained.model, sample, job.frequencies, threads)
-        self.record, self.check = to_record(model), trained.check
-
-
-class _Partitions(NamedTuple):
-    """Stands where ``lightgbm.dask`` expects a Dask collection."""
-
-    blocks: Sequence[Any]
-    field: str
-
-    def to_delayed(self) -> list[Any]:
-        """Return one field of each block of rows."""
-        return [delayed(operator.attrgetter(self.field))(block) for block in self.blocks]
-
-
-class _WatchedClient:
-    """A client that gives up when a worker is lost. Dask's own would wait for its return."""
-
-    def __init__(self, client: distributed.Client, on_poll: Callable[[], object]) -> None:
-        self._client, self._on_poll = client, on_poll
-        self._workers: set[str] = set()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._client, name)
-
-    def submit(self, *args: Any, **options: Any) -> Any:
-        """Submit a task, and note the workers that it is tied to."""
-        self._workers.update(options.get("workers", ()))
-        return self._client.submit(*args, **options)
-
-    def gather(self, futures: Any) -> Any:
-        """Wait for the tasks. Return their results, or raise the first failure."""
-        tasks = list(futures.values() if isinstance(futures, dict) else futures)
-        try:
-            while not all(task.done() for task in tasks):
-                with contextlib.suppress(TimeoutError):
-                    distributed.wait(tasks, _POLL_SECONDS)
-                self._check(tasks)
-                self._on_poll()
-            self._check(tasks)
-            return self._client.gather(futures)
-        except BaseException:
-            self._client.cancel(tasks)
-            raise
-
-    def _check(self, tasks: list[Any]) -> None:
-        lost = sorted(self._workers - set(self._client.nthreads()))
-        if lost:
-            raise RuntimeError(
-                f"Training stopped because the worker {lost[0]} was lost. Check its log and its "
-                "memory. Restart any other worker that stays busy waiting for it, and fit again."
-            )
-        for task in tasks:
-            if task.status == "error":
-                error = task.exception()
-                raise RuntimeError(f"Training failed on a worker: {error!r}") from error
-
-
-def train(client: distributed.Client, job: Job, data: PreparedData, bar: Bar) -> Model:
-    """Train on all workers that hold rows."""
-    params = dict(job.settings.params)
-    blocks, seed = data.blocks, params["seed"]
-    share = int(params.get("bin_construct_sample_cnt", 200_000)) / data.frequencies.rows
-    samples = [
-        client.submit(preparation.sample, block, share, (seed, i)) for i, block in enumerate(blocks)
-    ]
-    lease = client.submit(Hub, samples, actor=True, pure=False)  # the actor lives as long as this
-    with client.as_current():  # or its handle would talk through the default client
-        hub: Any = lease.result()  # a proxy, whose methods return futures
-
-    def show_progress() -> None:
-        if not bar.disable:
-            bar.update(hub.rounds().result(60) - bar.n)
-
-    network = {name: params.pop(name) for name in NETWORK if name in params}
-    job = job._replace(settings=dataclasses.replace(job.settings, params=params))
     try:
-        fitted = private_api.train_on_cluster(
-            client=_WatchedClient(client, show_progress),
-            data=_Partitions(blocks, "source"),
-            label=_Partitions(blocks, "target.lowest"),
-            sample_weight=_Partitions(blocks, "target.weight") if data.weighted else None,
-            params={"briefing": _Briefing(job, hub), "time_out": 10} | network,
-            model_factory=_WorkerModel,
+        listeners = on_each(worker.listen, network.ports_on(hosts))
+        ports = on_each(worker.port_of, listeners)
+        _watch(client, dict(zip(names, ports, strict=True)), network.seconds, lambda: None)
+        places = list(map(Place, names, hosts, client.gather(ports)))
+        meeting = Meeting(places, network.seconds, secrets.token_bytes(32))
+        fit = functools.partial(
+            worker.fit_share, Job(estimator, keywords, meeting, not bar.disable)
         )
-    except BaseException:
-        with contextlib.suppress(Exception):  # the actor may have gone with its worker
-            hub.stop().result(5)
-        raise
-    fitted.check.warn_if_poor()
-    return from_record(fitted.record)
+        fits = on_each(fit, range(len(names)), listeners, [*shares.values()])
+        _watch(client, dict(zip(names, fits, strict=True)), network.seconds, show_rounds)
+        fitted, warnings, rounds = fits[0].result()
+        bar.update(rounds - bar.n)
+        return fitted, warnings
+    finally:
+        client.cancel(tasks)
+
+
+def _shares_by_worker(
+    client: distributed.Client, sets: Sequence[Blocks | None]
+) -> dict[str, list[Share | None]]:
+    """Compute all partitions, and leave each on a worker that has it, if that one is to train."""
+    given = {i: blocks for i, blocks in enumerate(sets) if blocks is not None}
+    delayed = [block for blocks in given.values() for one in blocks.values() for block in one]
+    futures = iter(client.compute(delayed))  # as one graph, so that they share their inputs
+    shares: dict[str, list[Share | None]] = {}
+    for i, blocks in given.items():
+        columns = [[next(futures) for _ in one] for one in blocks.values()]
+        partitions = [dict(zip(blocks, row, strict=True)) for row in zip(*columns, strict=True)]
+        counting = client.map(worker.count_rows, range(len(partitions)), partitions, pure=False)
+        counts, holders, loads = client.gather(counting), client.who_has(columns[0]), Counter[str]()
+        for number in (number for number, rows in enumerate(counts) if rows):
+            able = sorted(holders[partitions[number]["X"].key])
+            if i > 0:
+                able = [name for name in able if name in shares] or sorted(shares)
+            name = min(able, key=loads.__getitem__)
+            loads[name] += counts[number]
+            empty: list[Share | None] = [
+                None if one is None else {key: {} for key in one} for one in sets
+            ]
+            for key, future in partitions[number].items():
+                (shares.setdefault(name, empty)[i] or {})[key][number] = future
+        if not shares:
+            raise ValueError("X has no rows: give some to train on.")
+    return dict(sorted(shares.items()))
+
+
+def _watch(
+    client: distributed.Client,
+    tasks: Mapping[str, Any],
+    seconds: float,
+    on_check: Callable[[], object],
+) -> None:
+    """Wait for each worker's task, or raise the cause of the first failure.
+
+    Dask itself would wait for a lost worker to return. Once one task is done, the others have so
+    many `seconds`.
+    """
+    first_done = first_failed = float("inf")
+    checked = time.monotonic()
+    while pending := [name for name, task in tasks.items() if task.status != "finished"]:
+        time.sleep(_GLANCE_SECONDS)
+        now = time.monotonic()
+        failed = [name for name in pending if tasks[name].status in ("error", "cancelled")]
+        first_done = min(first_done, now) if len(pending) < len(tasks) else first_done
+        first_failed = min(first_failed, now) if failed else first_failed
+        is_over = len(failed) == len(pending) or now > first_failed + _GRACE_SECONDS
+        if is_over or now > checked + _CHECK_SECONDS:
+            checked = now
+            for name in sorted({*tasks} - {*client.nthreads()}):
+                raise RuntimeError(
+                    f"Training stopped because the worker {name} was lost. Check its log and its "
+                    "memory, and fit again."
+                )
+            on_check()
+        if is_over:
+            raise _cause_among({name: _error_of(tasks[name]) for name in failed}, pending)
+        if now > first_done + seconds:
+            raise RuntimeError(str(too_late(pending[0], seconds)))
+
+
+def _error_of(task: Any) -> BaseException:
+    if task.status == "cancelled":
+        return LostWorkerError("Dask cancelled the training, or the rows that it needs.")
+    error: BaseException = task.exception()
+    return error.with_traceback(task.traceback())
+
+
+def _cause_among(errors: Mapping[str, BaseException], unfinished: Sequence[str]) -> BaseException:
+    """Return the error to raise: that of a worker which failed by itself, if there is one."""
+    name = min(errors, key=lambda name: isinstance(errors[name], LostWorkerError))
+    error, silent = errors[name], [other for other in unfinished if other not in errors]
+    if isinstance(error, TypeError | ValueError):  # about the input, as on one machine
+        return error
+    which = f" The worker {silent[0]} does not answer." if silent else ""
+    raised = RuntimeError(f"Training failed on a worker: {error!r} on {name}.{which}")
+    raised.__cause__ = error
+    return raised

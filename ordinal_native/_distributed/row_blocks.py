@@ -1,7 +1,7 @@
 """Dask collections as lists of delayed blocks of rows."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import dask.array as da
@@ -14,7 +14,7 @@ from .._common.array_types import Array
 Collection: TypeAlias = Any  # a Dask array, frame or series, which share no typed base
 
 
-def _row_blocks(collection: Collection, name: str) -> list[Delayed]:
+def _row_blocks(collection: Collection, name: str, optimize: bool = True) -> list[Delayed]:
     """Split a Dask collection into delayed blocks of whole rows."""
     if not (is_dask_collection(collection) and hasattr(collection, "to_delayed")):
         raise TypeError(
@@ -24,24 +24,26 @@ def _row_blocks(collection: Collection, name: str) -> list[Delayed]:
     if isinstance(collection, da.Array):
         whole_rows = collection.rechunk({1: -1}) if collection.ndim == 2 else collection
         return list(whole_rows.to_delayed().ravel())
-    return list(collection.to_delayed())
+    return list(collection.to_delayed(optimize_graph=optimize))
 
 
-def aligned(X: Collection, y: Collection, weight: Collection | None) -> list[list[Delayed]]:
-    """Return a list of row blocks for X, for y and for any weights, all equally long.
+def aligned(X: Collection, others: Mapping[str, Collection]) -> dict[str, list[Delayed]]:
+    """Return the row blocks of X and of each other collection that is given, equally many of each.
 
     A Dask array with the same known length as an array X is rechunked to match X.
     """
-    blocks = [_row_blocks(X, "X")]
-    columns = {"y": y} if weight is None else {"y": y, "sample_weight": weight}
-    for name, column in columns.items():
+    # Dask's optimiser would join a narrow column's partitions, and no longer as it does those of X.
+    blocks = {"X": _row_blocks(X, "X", optimize=False)}
+    for name, column in others.items():
+        if column is None and name != "y":
+            continue
         both_arrays = isinstance(X, da.Array) and isinstance(column, da.Array)
         if both_arrays and column.shape[0] == X.shape[0]:
             column = column.rechunk({0: X.chunks[0]})
-        blocks.append(_row_blocks(column, name))
-        if len(blocks[-1]) != len(blocks[0]):
+        blocks[name] = _row_blocks(column, name, optimize=False)
+        if len(blocks[name]) != len(blocks["X"]):
             raise ValueError(
-                f"{name} has {len(blocks[-1])} partitions but X has {len(blocks[0])}: "
+                f"{name} has {len(blocks[name])} partitions but X has {len(blocks['X'])}: "
                 "partition them alike."
             )
     return blocks

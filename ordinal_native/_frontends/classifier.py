@@ -182,6 +182,7 @@ class Classifier(ClassifierMixin, Estimator):
             self._column_options(categorical_feature, feature_name),
             eval_names,
             None if earlier is None else earlier.features,
+            self._communicator,
         )
         keywords = FitKeywords(eval_names, eval_metric, callbacks, earlier)
         in_data = those_given(Ranges=problem.has_ranges, init_score=init_score is not None)
@@ -192,10 +193,11 @@ class Classifier(ClassifierMixin, Estimator):
             check.warn_if_poor()
         warn_if_unsplit(model)
         if model.kappa is None:
-            large_enough = [rows for rows in problem.held_out if len(rows) >= _FEWEST_FOR_KAPPA]
+            large_enough = [rows for rows in problem.held_out if rows.count >= _FEWEST_FOR_KAPPA]
             rows = large_enough[0] if large_enough else problem.train
-            frequencies = problem.train.target.frequencies()
-            model = with_kappa_rule(model, rows, frequencies, requested_threads(self))
+            model = with_kappa_rule(
+                model, rows, problem.train.frequencies(), requested_threads(self)
+            )
         self.__ordinal_model__ = with_mean_shares(model, problem.train, requested_threads(self))
         vars(self).update(attributes, _fingerprint=Fingerprint.of(problem.train))
         return self

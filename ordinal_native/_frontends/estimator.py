@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._common.array_types import Array, Floats, Record, frozen
+from .._common.communicator import ONE_MACHINE
 from .._common.options import check_taken, our_class_name
 from .._common.pickling import unversioned, versioned
 from .._inputs.column_arguments import ColumnList
@@ -78,6 +79,7 @@ class Estimator(VersionedEstimator):
     # The calibration rows' sorted nonconformities: one array for all levels, or one for each.
     _calibration: list[Floats] | None = None
     _fingerprint: Fingerprint | None = None  # of the training rows, until the model is stored
+    _communicator = ONE_MACHINE  # on a cluster, each worker fits a copy that has its own
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

@@ -98,7 +98,7 @@ def plan_training(
 
 def defaults_for(kind: Kind, problem: Problem, given: Params) -> Params:
     """Return the defaults for all of a problem's training rows, held out or not."""
-    return default_params(kind, problem, problem.all_rows.target.frequencies(), given)
+    return default_params(kind, problem, problem.all_rows.frequencies(), given)
 
 
 def with_checked_columns(problem: Problem, settings: Settings) -> Settings:

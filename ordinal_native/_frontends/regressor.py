@@ -23,7 +23,14 @@ from .._inputs.holdout import Validation
 from .._inputs.mistakes import check_aligned
 from .._inputs.numeric_labels import NumericLabels, read_numbers
 from .._inputs.problem import Problem
-from .._inputs.queries import Clip, Queries, check_answer_count, read_clip, read_queries
+from .._inputs.queries import (
+    Clip,
+    Queries,
+    check_answer_count,
+    read_clip,
+    read_queries,
+    read_shared_clip,
+)
 from .._inputs.ranges import Ranges
 from .._inputs.resolution import epsilon_of
 from .._inputs.tables import Matrix, TableLike
@@ -171,6 +178,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             Binning(self.n_levels, self.relative_to),
             self._column_options(categorical_feature, feature_name),
             eval_names,
+            communicator=self._communicator,
         )
         keywords, fingerprint = FitKeywords(callbacks=callbacks), Fingerprint.of(problem.train)
         whole, bins = problem, problem.forms[-1]
@@ -421,11 +429,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
                 raise ValueError(
                     "quantiles is empty: give some shares, or None for the mean alone."
                 )
-        if isinstance(clip, tuple | list) and any(end is not None and np.ndim(end) for end in clip):
-            raise ValueError(
-                "clip has an end for each row, but an export takes one number for all."
-            )
-        bounds = read_clip(clip, None, 1)
+        bounds = read_shared_clip(clip)
         if clip is not None or shares is None:  # so the mean is wanted
             model.check_clip(bounds)
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import FLOAT_TYPES, Array, Floats, frozen
+from .._common.communicator import ONE_MACHINE, Communicator
 from .cells import as_python
 from .frames import Column
 
@@ -93,14 +94,16 @@ def check_weight(weight: Array, name: str) -> None:
         )
 
 
-def as_weight(weight: ArrayLike | None, name: str, rows: int) -> Array | None:
+def as_weight(
+    weight: ArrayLike | None, name: str, rows: int, communicator: Communicator = ONE_MACHINE
+) -> Array | None:
     """Convert weights to a checked float vector with a positive total. None stays None."""
-    if weight is None:
+    if not communicator.total(weight is not None):
         return None
-    array = as_numbers(weight, name, FLOAT_TYPES)
+    array = np.ones(rows) if weight is None else as_numbers(weight, name, FLOAT_TYPES)
     check_length(array, name, rows, "y")
     check_weight(array, name)
-    if not array.any():
+    if not communicator.total(array.any()):
         raise ValueError(f"{name} is zero in every row: give some row a positive weight.")
     return array
 

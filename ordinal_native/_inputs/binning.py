@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._common.array_types import Array, Floats
+from .._common.communicator import ONE_MACHINE, Communicator
 from .bins import Bins
 from .labels import MAX_LEVELS
 from .numeric_labels import NumericLabels
@@ -39,6 +40,7 @@ class Binning(NamedTuple):
         weight: Array | None,
         sizes: Array | None = None,
         relative_to: RelativeTo | None = None,
+        communicator: Communicator = ONE_MACHINE,
     ) -> list[Bins]:
         """Return the levels of y. With sizes, the last are of its ratios, after any of y itself.
 
@@ -49,28 +51,33 @@ class Binning(NamedTuple):
             raise ValueError(
                 f"n_levels={self.most!r} is not valid: give a whole number from 2 to {MAX_LEVELS}."
             )
-        if len(labels.low) == 0:
+        if communicator.total(len(labels.low)) == 0:
             raise ValueError("y has no rows: training needs at least one.")
         if weight is not None:
             kept = weight > 0
-            labels, weight = labels.take(kept), weight[kept] / np.float64(weight.max())
+            labels, weight = (
+                labels.take(kept),
+                weight[kept] / np.float64(communicator.extremes(weight)[1]),
+            )
             sizes = None if sizes is None else sizes[kept]
         if sizes is None or relative_to is None:
-            return [self._bins(Support.of(labels, weight), None)]
+            return [self._bins(Support.of(labels, weight, communicator), None)]
 
-        support, largest = Support.of(labels, weight, may_overlap=True), float(sizes.max())
+        support = Support.of(labels, weight, communicator, may_overlap=True)
+        smallest, largest = communicator.extremes(sizes)
         shares = np.divide(sizes, largest, dtype=np.float64)
         relative_to = relative_to._replace(
-            typical=largest * float(np.average(shares, weights=weight)),
+            typical=largest * communicator.average(shares, weight),
             origin=float(support.exact_values[:1].sum()),
             grid=Resolution.of(support.exact_values, labels.epsilon),
         )
         ratios = relative_to.of_labels(labels, sizes)._replace(epsilon=DOUBLE_EPSILON)
         # A row counts in its level's mean by its size, which keeps the total in the units of y.
-        by_size = Support.of(ratios, (shares * (1 if weight is None else weight)).clip(1e-300))
-        forms = [self._bins(Support.of(ratios, weight), relative_to, by_size.mass)]
+        by_size = (shares * (1 if weight is None else weight)).clip(1e-300)
+        of_ratios, in_means = (Support.of(ratios, one, communicator) for one in (weight, by_size))
+        forms = [self._bins(of_ratios, relative_to, in_means.mass)]
         shared = support.own_mass[support.low == support.high].max(initial=0)
-        is_varied = shares.min() * _VARIED_SIZES < 1
+        is_varied = smallest * _VARIED_SIZES < largest
         least = max(_SHARED_VALUE if is_varied else _SHARED_IF_SIZES_ARE_ALIKE, 2 / support.rows)
         if len(support.mass) > 1 and shared >= least:
             magnitudes = np.abs(support.centres) / np.abs(support.centres).max()

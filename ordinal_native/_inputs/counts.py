@@ -19,7 +19,7 @@ def with_counts_repeated(rows: Rows) -> Rows:
     take all that is known of its label out of the training.
     """
     weight = rows.target.weight
-    if weight is None or weight.max() <= 1:
+    if weight is None or weight.max(initial=0) <= 1:
         return rows
     cells = rows.take(weight > 0)
     twins = Twins.of(cells)

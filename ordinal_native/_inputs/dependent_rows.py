@@ -4,39 +4,75 @@ Rows with the same features are twins. A table with few distinct rows has twins 
 those are independent. Copies are twins that come from repeating rows, as oversampling does.
 """
 
+import zlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._common.array_types import Array
+from .._common.array_types import Array, Floats
+from .._common.communicator import Communicator
 from .arrays import as_vector, check_length
 from .labels import missing_rows
 from .rows import Rows
-from .twins import Twins
+from .twins import Twins, hashes_of, row_hashes
 
 _FEWEST_DISTINCT = 20  # with fewer distinct rows, their counts may share a factor by chance
+_SAMPLED_ROWS = 10_000
 _FEWEST_UNITS = 10  # if copies tie the subjects into fewer units, the subjects alone count
 
 
-def read_subjects(groups: ArrayLike, rows: int) -> Array:
-    """Check the ``groups`` of ``fit``, and return a number for each row's subject."""
+def read_subjects(groups: ArrayLike, rows: int, communicator: Communicator) -> Array:
+    """Check the ``groups`` of ``fit``, and return a number for each row's subject.
+
+    On a cluster it is a hash, so that a subject has the same one on every worker.
+    """
     values = as_vector(groups, "groups")
     check_length(values, "groups", rows, "X")
     for row in missing_rows(values):
         raise ValueError(f"groups is {values[row]} at row {row}: give every row a group.")
     if values.dtype != object:
-        return np.unique(values, return_inverse=True)[1]
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values.tolist()])
+        distinct, subject = np.unique(values, return_inverse=True)
+    else:
+        numbers: dict[object, int] = {}
+        subject = np.array([numbers.setdefault(value, len(numbers)) for value in values.tolist()])
+        distinct = np.fromiter(numbers, object, len(numbers))
+    if communicator.size == 1:
+        return subject
+    if distinct.dtype.kind in "iuf":
+        return row_hashes(distinct.astype(np.float64)[:, None])[subject]
+    return np.array([zlib.crc32(ascii(x).encode()) for x in distinct.tolist()], np.uint64)[subject]
 
 
-def dependent_units(rows: Rows, subjects: Array | None) -> Array | None:
+def shared_units(rows: Rows) -> Array | None:
+    """Hash the rows alike on all workers where they must stay together; None if none must.
+
+    Rows are copies if they are so in a sample by hash, which has all the twins of its rows.
+    """
+    if rows.subjects is not None:
+        return rows.select(rows.subjects)
+    hashes, share = hashes_of(rows), _SAMPLED_ROWS / rows.count
+    chosen = np.flatnonzero(as_fractions(hashes, 0) < share)[: int(4 * share * len(rows)) + 1]
+    sample = rows.take(chosen).gathered()
+    return None if len(sample) == 0 or originals(sample) is None else hashes
+
+
+def as_fractions(hashes: Array, seed: int) -> Floats:
+    """Turn hashes into numbers that are spread evenly over [0, 1), in an order set by the seed."""
+    for factor in np.random.default_rng(seed).integers(2**64, size=2, dtype=np.uint64) | np.uint64(
+        1
+    ):
+        hashes = (hashes ^ hashes >> np.uint64(32)) * factor
+    return np.asarray((hashes >> np.uint64(11)) / 2**53)
+
+
+def dependent_units(rows: Rows) -> Array | None:
     """Number the rows from 0, alike where they must stay together. Return None if none must."""
-    original = _originals(rows)
-    if subjects is None:
+    original = originals(rows)
+    if rows.subjects is None:
         return original
-    subject = np.unique(rows.select(subjects), return_inverse=True)[1]
+    subject = np.unique(rows.select(rows.subjects), return_inverse=True)[1]
     if original is None:
         return subject
     # A copy under a new name ties two subjects together. In this graph each row joins the node of
@@ -51,7 +87,7 @@ def dependent_units(rows: Rows, subjects: Array | None) -> Array | None:
     return unit if unit.max() >= min(subject.max(), _FEWEST_UNITS) else subject
 
 
-def _originals(rows: Rows) -> Array | None:
+def originals(rows: Rows) -> Array | None:
     """Number the rows from 0, alike for copies of one row. Return None if there are no copies."""
     twins = Twins.of(rows)
     if twins is None:

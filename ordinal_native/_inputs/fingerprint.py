@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from .._common.array_types import Array
-from .dependent_rows import dependent_units
+from .dependent_rows import originals
 from .rows import Rows
 from .twins import hashes_of
 
@@ -30,7 +30,7 @@ class Fingerprint(NamedTuple):
         """Hash the rows, and estimate the chance that a new row equals one (Good-Turing)."""
         distinct, counts = np.unique(hashes_of(rows), return_counts=True)
         with_twin = int(counts[counts > 1].sum())
-        if with_twin > _OFTEN * len(rows) and dependent_units(rows, None) is not None:
+        if with_twin > _OFTEN * len(rows) and originals(rows) is not None:
             with_twin = 0  # they are copies, and say nothing about new rows
         return cls(distinct[:_KEPT].copy(), (with_twin + 1) / (len(rows) + 1))
 

@@ -1,6 +1,7 @@
 """Check and encode the data among the arguments of an estimator's ``fit``, giving a `Problem`."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -8,28 +9,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
-from .._common.array_types import Array
+from .._common.communicator import ONE_MACHINE, Communicator
 from .._common.messages import warn
-from .arrays import as_offset, as_weight, check_length
+from .arrays import as_offset, as_weight
 from .binning import Binning
-from .bins import Bins
 from .class_weights import ClassWeight, level_weights, with_level_weights
 from .counts import with_counts_repeated
-from .data_warnings import warn_if_past_range, warn_of_uneven_weights
+from .data_warnings import warn_of_uneven_weights
 from .dependent_rows import read_subjects
 from .features import Features
 from .frames import Frame
 from .given_rows import GivenRows
-from .labels import find_levels
-from .levels import Levels
-from .mistakes import refuse_row_of_totals
-from .numeric_labels import NumericLabels
 from .problem import Problem
 from .rows import Rows
-from .sizes import read_relative_to, read_sizes
 from .survey import ColumnOptions
-from .tables import Encoded, TableLike, as_table
-from .target import Target
+from .tables import TableLike, as_table
+from .target_reader import TargetReader
 from .training_columns import TrainingColumns
 
 Pair: TypeAlias = tuple[TableLike, ArrayLike]
@@ -45,6 +40,7 @@ def read_problem(
     options: ColumnOptions = _NO_OPTIONS,
     eval_names: Sequence[str] | None = None,
     earlier_features: Features | None = None,
+    communicator: Communicator = ONE_MACHINE,
 ) -> Problem:
     """Check and encode all rows. A model that is continued brings its `earlier_features`."""
     if given.y is None:
@@ -53,47 +49,48 @@ def read_problem(
         warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
     table, is_training_set = as_table(given.X), [_is_same(one, given) for one in given_valid]
     given, rows = given.paired(), table.shape[0]
-    weight = as_weight(given.weight, "sample_weight", rows)
-    columns, encoded = TrainingColumns.read(table, weight, options, earlier_features)
-    named, forms = columns.features.renamed(options.feature_name), list[Bins]()
-    if isinstance(levels, Binning):
-        forms, target = _read_numeric_target(given.y, weight, levels, encoded, named)
-        found = Levels(range(target.level_count))
-    else:
-        found = find_levels(given.y, levels)
-        target = Target.read(found, given.y)
-    check_length(target.lowest, "y", rows, "X")
+    weight = as_weight(given.weight, "sample_weight", rows, communicator)
+    columns, encoded = TrainingColumns.read(table, weight, options, earlier_features, communicator)
+    reader = TargetReader(columns.features.renamed(options.feature_name), communicator)
+    target = reader.of_training(given.y, weight, levels, encoded)
     target = replace(target, weight=weight, offset=as_offset(given.offset, "init_score", rows))
-    subjects = None if given.subjects is None else read_subjects(given.subjects, rows)
-    frequencies = target.frequencies()
-    if target.has_ranges or not forms:  # a regressor takes a constant y
+    subjects = None if given.subjects is None else read_subjects(given.subjects, rows, communicator)
+    train = Rows(encoded, target, None, subjects, communicator)
+    found, frequencies = reader.levels, train.frequencies()
+    if target.has_ranges or not reader.forms:  # a regressor takes a constant y
         frequencies.check(found)
     factors = level_weights(given.class_weight, found, frequencies)
-    train = with_counts_repeated(Rows(encoded, target))
+    train = with_counts_repeated(train)
     if train.target.weight is not None:
-        warn_of_uneven_weights(train.target.weight, "sample_weight")
+        warn_of_uneven_weights(train.target.weight, "sample_weight", communicator)
     train = train.weighted(with_level_weights(train.target, factors))
-    columns = columns.with_values(encoded, train.select(np.arange(rows)), options)
+    seen = train if communicator.size == 1 else train.sample(train.count)
+    columns = columns.with_values(
+        seen.source, seen.select(np.arange(seen.source.shape[0])), options
+    )
     if (filled := columns.filled(encoded)) is not encoded:
-        train = Rows(filled, train.target, train.index)
+        train = replace(train, source=filled, of_source={})
 
     valid = []
     for i, other in enumerate(given_valid):
         if is_training_set[i]:
             valid.append(train)
             continue
-        other_table = as_table(other.X)
-        if isinstance(other_table, Frame) and not isinstance(table, Frame):
-            raise ValueError(
-                f"eval_set[{i}] is a frame and X an array, as if only X had been transformed. In a "
-                "Pipeline, route eval_X and eval_y as metadata, with transform_input=['eval_X']. "
-                "Otherwise give both as arrays, or both as frames."
-            )
-        source, paired = columns.features.encode(other_table), other.paired(f" of eval_set[{i}]")
-        target = _read_validation_target(paired, given, found, forms, source, named, i)
+        with _reading(name := f"eval_set[{i}]"):
+            other_table = as_table(other.X)
+            if isinstance(other_table, Frame) and not isinstance(table, Frame):
+                raise ValueError(
+                    f"{name} is a frame and X an array, as if only X had been transformed. In a "
+                    "Pipeline, route eval_X and eval_y as metadata, with "
+                    "transform_input=['eval_X']. Otherwise give both as arrays, or both as frames."
+                )
+            source, paired = columns.features.encode(other_table), other.paired(f" of {name}")
+            target = reader.of_validation(paired, given, source, i)
         own_factors = level_weights(other.class_weight, found, frequencies)
         weight = with_level_weights(target, factors if own_factors is None else own_factors)
-        valid.append(Rows(columns.filled(source), target).weighted(weight))
+        valid.append(
+            Rows(columns.filled(source), target, None, None, communicator).weighted(weight)
+        )
 
     return Problem(
         found,
@@ -102,68 +99,25 @@ def read_problem(
         train,
         valid,
         valid_names=[eval_names] if isinstance(eval_names, str) else list(eval_names or ()),
-        subjects=subjects,
-        column_names=named.stored_names,
+        column_names=reader.features.stored_names,
         missing=columns.missing,
-        forms=forms,
+        forms=reader.forms,
     )
+
+
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Note on an error which set of rows it is about."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        error.add_note(f"This is about {name}.")
+        raise
 
 
 def _is_same(valid: GivenRows, train: GivenRows) -> bool:
     same_weight = valid.weight is None or valid.weight is train.weight
     return valid.X is train.X and valid.y is train.y and same_weight and valid.class_weight is None
-
-
-def _read_numeric_target(
-    y: ArrayLike, weight: Array | None, binning: Binning, source: Encoded, features: Features
-) -> tuple[list[Bins], Target]:
-    """Return the ways to cut a regressor's outcome into levels, and its ranks in the first."""
-    labels, sizes, relative_to = NumericLabels.read(y, "y"), None, None
-    check_length(labels.low, "y", source.shape[0], "X")
-    if labels.are_exact:
-        refuse_row_of_totals(labels.low, weight, "y")
-    if binning.relative_to is not None:
-        relative_to = read_relative_to(binning.relative_to, source, features, labels.epsilon)
-        sizes = read_sizes(source, relative_to.column, features, "X", weight=weight)
-    forms = binning.forms(labels, weight, sizes, relative_to)
-    return forms, _in_first_form(forms, labels, sizes)
-
-
-def _in_first_form(forms: Sequence[Bins], labels: NumericLabels, sizes: Array | None) -> Target:
-    return replace(forms[0].target(labels, sizes), numbers=labels if len(forms) > 1 else None)
-
-
-def _read_validation_target(
-    valid: GivenRows,
-    train: GivenRows,
-    levels: Levels,
-    forms: Sequence[Bins],
-    source: Encoded,
-    features: Features,
-    i: int,
-) -> Target:
-    """Read the outcomes of ``eval_set[i]``, whose encoded X is `source`."""
-    name, y, rows = f"y of eval_set[{i}]", valid.y, source.shape[0]
-    if rows == 0:
-        raise ValueError(f"eval_set[{i}] has no rows: leave it out.")
-    weight = as_weight(valid.weight, f"eval_sample_weight[{i}]", rows)
-    if forms:
-        labels, sizes, bins = NumericLabels.read(y, name), None, forms[-1]
-        check_length(labels.low, name, rows, "its X")
-        if bins.relative_to is not None:
-            column = bins.relative_to.column
-            sizes = read_sizes(source, column, features, f"eval_set[{i}]", weight=weight)
-        low, high, _ = bins.in_own_units(labels, sizes)
-        known = bins.low[0], bins.high[-1]
-        warn_if_past_range((low, high), known, f"eval_set[{i}]", is_ratio=sizes is not None)
-        target = _in_first_form(forms, labels, sizes)
-    else:
-        target = Target.read(levels, y, name)
-        check_length(target.lowest, name, rows, "its X")
-    if (valid.offset is None) != (train.offset is None):
-        raise ValueError(f"init_score and eval_init_score[{i}] go together: give both, or neither.")
-    offset = as_offset(valid.offset, f"eval_init_score[{i}]", rows)
-    return replace(target, weight=weight, offset=offset)
 
 
 def validation_sets(

@@ -2,16 +2,18 @@
 
 Rows that depend on one another form a unit, which stays on one side. Units stand in a queue, from
 which every n-th is held out for a random sample, and the last ones for a sample in time order.
+On a cluster each worker has its own queue, unless units can span workers: then their hashes decide.
 """
 
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._common.array_types import Array
+from .._common.array_types import Array, Floats
 from .._common.messages import warn
-from .dependent_rows import dependent_units
+from .dependent_rows import as_fractions, dependent_units, shared_units
 from .problem import Problem
+from .rows import Rows
 
 Validation: TypeAlias = Literal["random", "last"]
 
@@ -21,16 +23,39 @@ _MUST_TRAIN = -1  # the place of a unit that has most of the rows
 
 def hold_out(problem: Problem, share: float, seed: int, validation: Validation) -> Array | None:
     """Return a mask of about that share of the training rows; None if they would be too few."""
+    rows = problem.train
+    if rows.communicator.size > 1 and (units := shared_units(rows)) is not None:
+        held = _by_hash(rows, as_fractions(units, seed), share)
+    else:
+        held = _from_queue(problem, share, seed, validation) if len(rows) else np.zeros(0, bool)
+    return held if rows.communicator.total(held.sum()) >= _FEWEST_HELD_OUT else None
+
+
+def _from_queue(problem: Problem, share: float, seed: int, validation: Validation) -> Array:
     place = _places_in_queue(problem, seed if validation == "random" else None)
     if validation == "last":
         rows = max(round(share * len(place)), 1)
-        held = place >= max(np.sort(place)[-rows], 0)
-    elif (place.max() + 1) * share < 1:  # the share is less than one unit
-        held = place == 0
-    else:
-        is_nth = np.floor((place + 1) * share) > np.floor(place * share)
-        held = (place >= 0) & is_nth
-    return held if held.sum() >= _FEWEST_HELD_OUT else None
+        return np.asarray(place >= max(np.sort(place)[-rows], 0))
+    if (place.max() + 1) * share < 1:  # the share is less than one unit
+        return np.asarray(place == 0)
+    is_nth = np.floor((place + 1) * share) > np.floor(place * share)
+    return np.asarray((place >= 0) & is_nth)
+
+
+def _by_hash(rows: Rows, fractions: Floats, share: float) -> Array:
+    """Hold out units that may span workers: at least one, but never most of the rows."""
+    held = fractions <= max(share, rows.communicator.extremes(fractions)[0])
+    if rows.communicator.total(held.sum()) > rows.count / 2:
+        _warn_of_few_groups("few")
+        held[:] = False
+    return held
+
+
+def _warn_of_few_groups(count: object) -> None:
+    warn(
+        f"groups has {count} distinct values, too few to hold one out and still train on "
+        "every level, so there is no early stopping. Give finer groups, or an eval_set."
+    )
 
 
 def fold_masks(
@@ -61,7 +86,7 @@ def _places_in_queue(problem: Problem, seed: int | None) -> Array:
     Two kinds of unit stay out of the queue. One with most of the rows gets `_MUST_TRAIN`. The first
     unit with each rank gets a number of its own below that, so that training sees every rank.
     """
-    rank, unit = problem.train.target.lowest, dependent_units(problem.train, problem.subjects)
+    rank, unit = problem.train.target.lowest, dependent_units(problem.train)
     if unit is None:
         unit = np.arange(len(rank))
     sizes = np.bincount(unit)
@@ -79,11 +104,8 @@ def _places_in_queue(problem: Problem, seed: int | None) -> Array:
     if seed is not None:
         mean_rank = np.bincount(unit, rank) / sizes
         queue = queue[np.argsort(mean_rank[queue], kind="stable")]
-    if len(queue) == 0 and problem.subjects is not None:
-        warn(
-            f"groups has {len(sizes)} distinct values, too few to hold one out and still train on "
-            "every level, so there is no early stopping. Give finer groups, or an eval_set."
-        )
+    if len(queue) == 0 and problem.train.subjects is not None:
+        _warn_of_few_groups(len(sizes))
     place = _MUST_TRAIN - 1 - turn
     place[queue] = np.arange(len(queue))
     return np.asarray(place[unit])

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array
+from .._common.communicator import ONE_MACHINE, Communicator
 from .arrays import as_vector
 from .cells import as_python, is_missing, merge_spellings, read_cell, spelling
 from .frames import declared_order
@@ -136,9 +137,25 @@ def stated_levels(y: object, levels: Iterable[object] | None) -> Levels | None:
     return found
 
 
-def find_levels(y: ArrayLike, levels: Iterable[object] | None) -> Levels:
+def find_levels(
+    y: ArrayLike, levels: Iterable[object] | None, communicator: Communicator = ONE_MACHINE
+) -> Levels:
     """Return the levels of training labels: the stated ones, or else the sorted distinct labels."""
-    return training_levels(stated_levels(y, levels), lambda: distinct_labels(y), "y", y)
+    stated = stated_levels(y, levels)
+    if communicator.size == 1:
+        return training_levels(stated, lambda: distinct_labels(y), "y", y)
+    if len({*communicator.listed(stated and ascii(stated.values.tolist()))}) > 1:
+        raise ValueError("The partitions of y declare different orders: state one in levels=.")
+    return training_levels(stated, lambda: _labels_of_all_workers(y, communicator), "y")
+
+
+def _labels_of_all_workers(y: ArrayLike, communicator: Communicator) -> list[Any]:
+    own = distinct_labels(y)
+    if len(own) > MAX_LEVELS:
+        order_labels(own)  # refuses them here, so that they do not travel
+    for label in (label for label in own if not isinstance(label, str | int | float)):
+        raise TypeError(f"y holds {label!r}, which is neither text nor a number: give levels=.")
+    return sorted({label for part in communicator.listed(own) for label in part}, key=ascii)
 
 
 def training_levels(

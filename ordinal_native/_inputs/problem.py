@@ -28,7 +28,6 @@ class Problem:
     valid_names: Sequence[str] = ()  # of the first validation sets; see `named_valid`
     before_hold_out: Rows | None = None  # `train` with the rows that were held out of it, if any
     refits: bool = False  # on those, so that `train` only serves to find the number of trees
-    subjects: Array | None = None  # fit's ``groups``: a number for each row of `train.source`
     column_names: list[str] | None = None  # for LightGBM
     group_column: int | None = None  # whose categories have thresholds of their own
     missing: MissingValues | None = None  # None leaves missing values to LightGBM

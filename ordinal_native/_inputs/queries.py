@@ -114,3 +114,10 @@ def read_clip(clip: Clip | None, X: TableLike, rows: int) -> Queries:
         )
     epsilon = max(epsilon_of(0.0 if end is None else end) for end in clip)
     return Queries(bounds[0] if len(bounds) == 1 else bounds, True, epsilon)
+
+
+def read_shared_clip(clip: Clip | None) -> Queries:
+    """Read bounds for rows that are not at hand, which cannot have their own."""
+    if isinstance(clip, tuple | list) and any(end is not None and np.ndim(end) for end in clip):
+        raise ValueError("clip has an end for each row, but here each end is one number for all.")
+    return read_clip(clip, None, 1)

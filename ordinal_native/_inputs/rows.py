@@ -4,24 +4,46 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from .._common.array_types import Array
+from .._common.communicator import ONE_MACHINE, Communicator
 from .tables import Encoded, Matrix, to_matrix
-from .target import Target
+from .target import Frequencies, Target
+
+# A sample that all workers share has at most so many rows, and beyond the fewest so many values.
+_MOST_SHARED_ROWS, _FEWEST_SHARED_ROWS, _MOST_SHARED_VALUES = 200_000, 10_000, 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Some rows of an encoded table. Subsets share that table until `matrix` copies their part."""
+    """Some rows of an encoded table. Subsets share that table until `matrix` copies their part.
+
+    On a cluster these are one worker's part, which may be empty. `count`, `frequencies`, `sample`
+    and `weighted` then involve all workers.
+    """
 
     source: Encoded
     target: Target
     index: Array | None = None  # the rows' sorted positions in `source`; None for all of it
+    subjects: Array | None = None  # fit's ``groups``: a number for each row of `source`
+    communicator: Communicator = ONE_MACHINE
     # What has been computed from `source` alone, by name. All subsets share this dict.
     of_source: dict[str, Array] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.target)
+
+    @property
+    def count(self) -> int:
+        """The number of rows on all workers."""
+        return int(self.communicator.total(len(self)))
+
+    def frequencies(self) -> Frequencies:
+        """Add up the weight of each level on all workers."""
+        own = self.target.frequencies()
+        *totals, rows = self.communicator.total([*own.totals, own.rows])
+        return own._replace(totals=np.array(totals), rows=int(rows))
 
     def matrix(self) -> Matrix:
         """Return the rows' features as floats."""
@@ -46,18 +68,44 @@ class Rows:
         positions = np.arange(len(self)) if self.index is None else self.index
         return replace(self, target=self.target.take(chosen), index=positions[chosen])
 
-    def sample(self, most: int) -> Self:
-        """Return all rows, or a fixed random sample of `most` of them."""
-        return self if len(self) <= most else self.take(sample_positions(len(self), most))
+    def sample(self, most: int) -> "Rows":
+        """Return all rows, or a fixed random sample of `most`. All workers get the same ones."""
+        if self.communicator.size == 1:
+            return self if len(self) <= most else self.take(sample_positions(len(self), most))
+        share = min(most, self.most_shared()) / max(self.count, 1)
+        return self.take(sample_positions(len(self), round(share * len(self)))).gathered()
+
+    def most_shared(self) -> int:
+        """Return how many rows a sample may have that every worker is to hold."""
+        stored = self.source.nnz if sparse.issparse(self.source) else np.prod(self.source.shape)
+        values, rows = self.communicator.total([stored, self.source.shape[0]])
+        by_memory = _MOST_SHARED_VALUES * rows / max(values, 1)
+        return int(np.clip(by_memory, _FEWEST_SHARED_ROWS, _MOST_SHARED_ROWS))
+
+    def gathered(self) -> "Rows":
+        """Give every worker the rows of all, which must be few, and have exact labels."""
+        joined, target, matrix = self.communicator.joined, self.target, self.matrix()
+        if isinstance(matrix, np.ndarray):
+            matrix = joined(matrix)
+        else:
+            starts = np.append(0, joined(np.diff(matrix.indptr)).cumsum())
+            entries = joined(matrix.data), joined(matrix.indices), starts
+            matrix = sparse.csr_matrix(entries, (len(starts) - 1, matrix.shape[1]))
+        weight = joined(target.weight_or_ones)
+        weight_if_any = None if (weight == 1).all() else weight
+        subjects = None if self.subjects is None else joined(self.select(self.subjects))
+        target = Target.exact(target.level_count, joined(target.lowest), weight_if_any)
+        return Rows(matrix, target, subjects=subjects)
 
     def weighted(self, weight: Array | None) -> Self:
         """Drop rows without weight, and scale the rest to mean 1, as LightGBM's limits assume."""
         if weight is None:
             return self
-        rows, weight = self, weight.astype(np.float64) / weight.max()
-        if not weight.all():
-            rows, weight = rows.take(weight > 0), weight[weight > 0]
-        scaled = None if weight.min() == 1 else weight / weight.mean()
+        rows = self if weight.all() else self.take(weight > 0)
+        weight = weight[weight > 0].astype(np.float64)
+        least, most = self.communicator.extremes(weight)
+        weight /= most
+        scaled = None if least == most else weight / self.communicator.average(weight, None)
         return replace(rows, target=replace(rows.target, weight=scaled))
 
     def times_weight(self, factor: Array) -> Self:

@@ -5,9 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._common.array_types import Array, Floats
+from .._common.communicator import ONE_MACHINE, Communicator
 from .numeric_labels import NumericLabels
 from .ranges import estimate_mass
 
+# On a cluster: several values for the lightest of 1,000 levels, and each worker's far tails whole.
+_SAMPLED_VALUES, _OUTER_VALUES = 20_000, 100
 # So few exact rows at an end, or so small a share of its mass, do not show that y stops there.
 _FEW_AT_AN_END, _LEAST_SEEN = 3, 0.1
 
@@ -27,12 +30,22 @@ class Support(NamedTuple):
     epsilon: float
 
     @classmethod
-    def of(cls, labels: NumericLabels, weight: Array | None, may_overlap: bool = False) -> Self:
+    def of(
+        cls,
+        labels: NumericLabels,
+        weight: Array | None,
+        communicator: Communicator = ONE_MACHINE,
+        may_overlap: bool = False,
+    ) -> Self:
         """Estimate the distribution from labels with positive weights."""
-        rows = len(labels.low)
-        weight = np.full(rows, 1 / rows) if weight is None else weight / weight.sum()
+        weight = np.ones(len(labels.low)) if weight is None else weight
+        count, total = communicator.total([len(weight), weight.sum()])
+        rows, weight = int(count), weight / total
         if labels.are_exact:
-            values, value_index = np.unique(labels.low, return_inverse=True)
+            values = labels.low
+            if communicator.size > 1:
+                values, weight = _condensed(values, weight, rows, communicator)
+            values, value_index = np.unique(values, return_inverse=True)
             mass = np.bincount(value_index, weight).clip(1e-300)
             return cls(values, values, mass, mass, rows, labels.epsilon)
         low, high, first, last = _intervals(labels)
@@ -76,6 +89,30 @@ class Support(NamedTuple):
         is_exact = self.low == self.high
         is_bracket = ~is_exact & np.isfinite(self.low) & np.isfinite(self.high)
         return np.asarray(self.low[is_exact & ~is_bracket.any()])
+
+
+def _condensed(
+    values: Floats, weight: Array, rows: int, communicator: Communicator
+) -> tuple[Floats, Floats]:
+    """Return a bounded number of weighted values that stand for those of all workers.
+
+    Some values are sampled, and keep their own weight. All those between two of them are replaced
+    by their least and their greatest, with weights that keep their mean.
+    """
+    ordered, step = np.sort(values), rows // _SAMPLED_VALUES + 1
+    own = np.r_[ordered[:_OUTER_VALUES], ordered[::step], ordered[-_OUTER_VALUES:]]
+    sampled = np.unique(communicator.joined(own))
+    # Sampled value i has cell 2i + 1, and the values just below it have cell 2i.
+    cell = np.searchsorted(sampled, values) + np.searchsorted(sampled, values, "right")
+    ends = np.full((2, 2 * len(sampled) + 1), np.inf)
+    for side, sign in zip(ends, (1, -1), strict=True):
+        np.minimum.at(side, cell, sign * values)
+    low, high = communicator.joined(ends[None]).min(axis=0) * [[1], [-1]]
+    width = high[cell] / 2 - low[cell] / 2
+    toward_high = np.divide(values / 2 - low[cell] / 2, width, out=0 * values, where=width > 0)
+    shares = [np.bincount(cell, weight * part, len(low)) for part in (1 - toward_high, toward_high)]
+    is_used = np.tile(low <= high, 2)
+    return np.r_[low, high][is_used], communicator.total(shares).ravel()[is_used]
 
 
 def _intervals(labels: NumericLabels) -> tuple[Floats, Floats, Array, Array]:

@@ -1,6 +1,7 @@
 """Count the values in a training table's columns, and tell from them what each one holds."""
 
 import calendar
+import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from .._common.array_types import Array
+from .._common.communicator import Communicator
 from .cells import CellKind, is_missing, read_cell
 from .column_arguments import positions
 from .features import ColumnKind, Features, Key, category_key
@@ -18,6 +20,7 @@ from .tables import Table, columns_to_read
 DECLARED = "unordered", "ordered", "enum"
 SHORT_LIST = 20  # so many values may be the answers to a question, or the steps of a scale
 _SMALL_CODES = 1024  # or twice the number of codes, if that is more
+_MOST_SHARED_VALUES = 500_000  # of a column, among workers; identifiers would bring every row
 _WHOLE = re.compile(r"[+-]?\d+")
 _LETTER = re.compile(r"[^\W\d_]")
 # Letters that belong to a date or a number, as in "6-Aug-09", "15 kg" and "USD 9.50".
@@ -56,6 +59,15 @@ class Tally(NamedTuple):
         return cls(
             column.type, {x: n for x, n in counted if isinstance(x, str) or not is_missing(x)}
         )
+
+    def record(self, most: int) -> list[object]:
+        """Return the tally as JSON can hold it, with the `most` commonest of undeclared values."""
+        if self.counts is None:
+            return [self.type, None]
+        pairs = [*self.counts.items()]
+        if len(pairs) > most and self.type not in DECLARED:
+            pairs = heapq.nlargest(most, pairs, key=lambda pair: pair[1])
+        return [self.type, [(category_key(value), rows) for value, rows in pairs]]
 
     @classmethod
     def joined(cls, parts: Sequence["Tally"], name: object) -> "Tally":
@@ -96,15 +108,21 @@ class Survey(NamedTuple):
         columns = columns_to_read(table, chosen).items()
         return cls(shape, chosen, {i: Tally.of(one, weight, i in chosen) for i, one in columns})
 
-    @classmethod
-    def joined(cls, parts: Sequence["Survey"]) -> "Survey":
-        """Add up the surveys of a table's parts."""
-        first = parts[0]
-        tallies = {
-            i: Tally.joined([part.tallies.get(i, tally) for part in parts], first.shape.name_of(i))
-            for i, tally in first.tallies.items()
-        }
-        return first._replace(tallies=tallies)
+    def of_all_workers(self, communicator: Communicator) -> "Survey":
+        """Add up the surveys of the workers' parts of a table."""
+        if communicator.size == 1:
+            return self
+        most = _MOST_SHARED_VALUES // communicator.size
+        own = {i: tally.record(most) for i, tally in self.tallies.items()}
+        parts = communicator.listed([self.shape.names, self.shape.count, own])
+        if any(part[:2] != parts[0][:2] for part in parts):
+            raise ValueError("The partitions of X have different columns: give them the same ones.")
+        tallies = {}
+        for i in sorted({i for *_, part in parts for i in part}, key=int):
+            records = (part[i] for *_, part in parts if i in part)
+            found = [Tally(kind, None if rows is None else dict(rows)) for kind, rows in records]
+            tallies[int(i)] = Tally.joined(found, self.shape.name_of(int(i)))
+        return self._replace(tallies=tallies)
 
 
 def sort_key(value: object) -> tuple[bool, Key]:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._common.array_types import Array
+from .._common.communicator import ONE_MACHINE, Communicator
 from .cells import is_missing, merge_spellings
 from .column_arguments import read_monotone_signs
 from .features import ColumnKind, Features, Key, category_key
@@ -34,11 +35,17 @@ class TrainingColumns(NamedTuple):
 
     @classmethod
     def read(
-        cls, table: Table, weight: Array | None, options: ColumnOptions, earlier: Features | None
+        cls,
+        table: Table,
+        weight: Array | None,
+        options: ColumnOptions,
+        earlier: Features | None,
+        communicator: Communicator = ONE_MACHINE,
     ) -> tuple["TrainingColumns", Encoded]:
         """Describe and encode a table. A model that is continued brings its `earlier` features."""
         table = table if earlier is None else earlier.matched(table)
-        columns = cls.of(Survey.of(table, weight, options), options).continuing(earlier)
+        survey = Survey.of(table, weight, options).of_all_workers(communicator)
+        columns = cls.of(survey, options).continuing(earlier)
         return columns, columns.features.encode(table)
 
     @classmethod

@@ -34,7 +34,8 @@ class Twins(NamedTuple):
         bits = np.uint64(rows.target.level_count.bit_length())
         keys = hashes_of(rows) >> bits << bits | rows.target.lowest.astype(np.uint64)
         ordered = np.sort(keys)
-        if 2 * np.count_nonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0) < _FEW_TWINS * len(rows):
+        with_twin = 2 * np.count_nonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0)
+        if with_twin < max(_FEW_TWINS * len(rows), 1):
             return None
         starts = _starts_of_runs(ordered)
         pairs = ordered[starts]

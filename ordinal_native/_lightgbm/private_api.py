@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import importlib
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -116,17 +115,9 @@ def without_forced_bins(params: Mapping[str, object]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if name != _FORCED_BINS}
 
 
-def train_on_cluster(**arguments: object) -> Any:
-    """Run the training routine of ``lightgbm.dask``, and return what ``model_factory`` made."""
-    return importlib.import_module("lightgbm.dask")._train(**arguments)
-
-
-def disown_network(env: lgb.callback.CallbackEnv) -> None:
-    """Keep a Booster from freeing the network when it is collected, perhaps during a later fit."""
-    vars(env.model)["_network"] = False
-
-
-vars(disown_network)["before_iteration"] = True
+def join_network(size: int, rank: int, reduce_scatter: object, all_gather: object) -> None:
+    """Make this thread's trainings one worker's part, with two C functions for the collectives."""
+    basic._safe_call(_LIB.LGBM_NetworkInitWithFunctions(size, rank, reduce_scatter, all_gather))
 
 
 def leave_network() -> None:

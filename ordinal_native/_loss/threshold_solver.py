@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._common.array_types import Array, Floats
+from .._common.communicator import ONE_MACHINE, Communicator
 from .._common.messages import warn
 from .._inputs.target import Frequencies
 from .._native import newton
@@ -26,8 +27,14 @@ class ThresholdSolver:
     """Finds starting thresholds for one set of labels, and improves them by Newton steps."""
 
     def __init__(
-        self, likelihood: Likelihood, structure: Structure, frequencies: Frequencies
+        self,
+        likelihood: Likelihood,
+        structure: Structure,
+        frequencies: Frequencies,
+        communicator: Communicator = ONE_MACHINE,
     ) -> None:
+        """Take the frequencies of all workers' rows. Scores and labels are this worker's own."""
+        self.communicator = communicator
         self.likelihood, self.structure, self.frequencies = likelihood, structure, frequencies
         half_a_row = frequencies.half_a_row
         exact_totals = frequencies.totals if frequencies.exact is None else frequencies.exact
@@ -113,11 +120,11 @@ class ThresholdSolver:
             return self.structure.fixed
         if score is None:
             score = np.zeros(len(totals))
-            labels = Labels(np.arange(len(totals), dtype=np.int32), totals)
+            labels = Labels(np.arange(len(totals), dtype=np.int32), totals / self.communicator.size)
         weight = labels.weight
-        centre = np.average(score, weights=weight)
+        centre = self.communicator.average(score, weight)
         with np.errstate(over="ignore"):
-            spread = np.sqrt(1 + np.average((score - centre) ** 2, weights=weight))
+            spread = np.sqrt(1 + self.communicator.average((score - centre) ** 2, weight))
         if not spread + abs(centre) < 1e9:
             raise ValueError(
                 f"score reaches {np.abs(score).max():.3g}, but the noise has scale 1: "
@@ -137,7 +144,7 @@ class ThresholdSolver:
         if self.structure.fixed is None:
             return 0.0
         sliding_solver = ThresholdSolver(
-            self.likelihood, self.structure.sliding(), self.frequencies
+            self.likelihood, self.structure.sliding(), self.frequencies, self.communicator
         )
         return float(np.mean(self.structure.fixed - sliding_solver.fit(score, labels)))
 
@@ -149,21 +156,24 @@ class ThresholdSolver:
         tolerance: float = 1e-11,
     ) -> tuple[Floats, float]:
         """Take Newton steps until `thresholds` converge. Return them and their penalised loss."""
+        total, (least, most) = self.communicator.total, self.communicator.extremes(score)
 
         def objective(candidate: Floats) -> float:
             losses = self.likelihood.nll(candidate, score, labels)
             width = np.diff(candidate)
             with np.errstate(over="ignore"):
                 return float(
-                    losses.sum() + self._width_penalty @ width - self._barrier @ np.log(width)
+                    total(losses.sum())
+                    + self._width_penalty @ width
+                    - self._barrier @ np.log(width)
                 )
 
-        value, score_span = objective(thresholds), 1 + np.ptp(score)
+        value, score_span = objective(thresholds), 1 + (most - least)
         if value == np.inf or self.structure.fixed is not None:
             return thresholds, value
         for _ in range(_MAX_ITERATIONS):
             sums = self.likelihood.derivatives(thresholds, score, labels, with_sums=True).sums
-            step, gradient = self.newton(thresholds, sums, labels.ends)
+            step, gradient = self.newton(thresholds, total(sums), labels.ends)
             # Either the step is tiny, or the loss is flat, as it is between separable levels.
             tiny = np.abs(step) <= tolerance * (1 + np.abs(thresholds))
             if tiny.all() or -gradient @ step <= tolerance**2 * self.frequencies.totals.sum():

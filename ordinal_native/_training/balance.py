@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize
 
 from .._common.array_types import Array, Floats
+from .._common.communicator import Communicator
 from .._inputs.bins import Bins
 from .._inputs.rows import Rows
 from .._loss.likelihood import Likelihood
@@ -32,6 +33,7 @@ _LEAST_SHARE = 1e-12  # keeps the thresholds distinct and finite
 # With relative_to, a row counts by its size up to this quantile of the sizes, so that a few large
 # rows cannot shape the levels. One shift of all thresholds, within this limit, then does the rest.
 _COUNTED_SIZES, _LARGEST_SHIFT = 0.8, 0.5
+_SAMPLED_SIZES = 20_000  # on a cluster
 
 
 def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> NumericModel:
@@ -44,11 +46,19 @@ def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> N
             _with_balanced_levels(mixture, rows, totals, batch), bins, level_shares
         )
     sizes = sizes.astype(np.float64)
-    counted = rows.times_weight(np.minimum(sizes / np.quantile(sizes, _COUNTED_SIZES), 1))
+    counted = rows.times_weight(np.minimum(sizes / _usual_size(sizes, rows), 1))
     totals = _expected_totals(main, counted, threads)
     mixture = _with_balanced_levels(mixture, counted, totals, batch)
-    mixture = _with_balanced_total(mixture, bins, rows.times_weight(sizes / sizes.max()), batch)
+    mixture = _with_balanced_total(
+        mixture, bins, rows.times_weight(sizes / bins.relative_to.typical), batch
+    )
     return NumericModel.of(mixture, bins, level_shares)
+
+
+def _usual_size(sizes: Floats, rows: Rows) -> float:
+    """Return the size up to which a row counts by its size."""
+    step = 1 if rows.communicator.size == 1 else rows.count // _SAMPLED_SIZES + 1
+    return float(np.quantile(rows.communicator.joined(sizes[::step]), _COUNTED_SIZES))
 
 
 def _with_balanced_total(mixture: Mixture, bins: Bins, rows: Rows, batch: Batch) -> Mixture:
@@ -58,7 +68,7 @@ def _with_balanced_total(mixture: Mixture, bins: Bins, rows: Rows, batch: Batch)
 
     def excess(shift: float) -> float:
         means = NumericModel.of(_shifted(mixture, shift), of_ratios).means(batch)
-        return float(np.average(means, weights=rows.target.weight) - wanted)
+        return float(rows.communicator.average(means, rows.target.weight) - wanted)
 
     at_lowest, at_highest = excess(-_LARGEST_SHIFT), excess(_LARGEST_SHIFT)
     if at_lowest > 0 > at_highest:
@@ -95,16 +105,23 @@ def _with_thresholds(score: Score, thresholds: Floats) -> Score:
 def _with_balanced_levels(mixture: Mixture, rows: Rows, totals: Floats, batch: Batch) -> Mixture:
     """Give each level its share of `totals`, in every part. `batch` has the rows."""
     main, row_weight = mixture.scores[0], rows.target.weight_or_ones
-    new_main = _balanced_score(main, batch, row_weight, totals)
+
+    def balanced_score(
+        score: Score, weight: Array, totals: Floats, spread: Floats | None = None
+    ) -> Score:
+        likelihood = Likelihood(score.link, batch.threads)
+        cells = _merged(batch.values_of(score), spread, weight)
+        found = _balanced_thresholds(likelihood, score.thresholds, cells, totals, rows.communicator)
+        return _with_thresholds(score, found)
+
+    new_main = balanced_score(main, row_weight, totals)
 
     def balance(part: Model, weight: Array, totals: Floats) -> Model:
         if isinstance(part, Spread):
             spread = batch.values_of(part.spread)
-            return replace(part, score=_balanced_score(part.score, batch, weight, totals, spread))
+            return replace(part, score=balanced_score(part.score, weight, totals, spread))
         if not isinstance(part, Split):
-            return (
-                new_main if part is main else _balanced_score(part.scores[0], batch, weight, totals)
-            )
+            return new_main if part is main else balanced_score(part.scores[0], weight, totals)
         runs = [*part.runs()]
         counts = [len(span if inner is None else inner.levels) for span, inner in runs]
         by_run = dict(zip(runs, np.split(totals, np.cumsum(counts)[:-1]), strict=True))
@@ -134,31 +151,23 @@ def _expected_totals(main: Score, rows: Rows, threads: int | None) -> Floats:
         within = (batch.proba() + 1e-300) * target.covered_levels()
         within /= within.sum(axis=1, keepdims=True)
         totals += np.einsum("n,nk->k", target.weight_or_ones, within)
-    return totals
+    return rows.communicator.total(totals)
 
 
-def _balanced_score(
-    score: Score, batch: Batch, weight: Array, totals: Floats, spread: Floats | None = None
-) -> Score:
-    likelihood, values = Likelihood(score.link, batch.threads), batch.values_of(score)
-    thresholds = balanced_thresholds(likelihood, score.thresholds, values, spread, weight, totals)
-    return _with_thresholds(score, thresholds)
-
-
-def balanced_thresholds(
+def _balanced_thresholds(
     likelihood: Likelihood,
     thresholds: Floats,
-    score: Floats,
-    spread: Floats | None,
-    weight: Array,
+    cells: tuple[Floats, Floats | None, Floats],
     totals: Floats,
+    communicator: Communicator,
 ) -> Floats:
-    """Return the thresholds at which these rows' weighted probabilities are in ratio to `totals`.
+    """Return the thresholds at which the `_merged` rows' probabilities are in ratio to `totals`.
 
     All thresholds invert one function, the rows' mean CDF. On the link's scale that is nearly a
     line, so each pass evaluates it at the latest thresholds and interpolates among all so far.
     """
-    score, spread, share = _merged(score, spread, weight / weight.sum())
+    score, spread, weight = cells
+    share = weight / communicator.total(weight.sum())
 
     def on_link_scale(shares: Floats) -> Floats:
         return likelihood.link.quantile(shares.cumsum()[:-1].clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
@@ -173,7 +182,7 @@ def balanced_thresholds(
         # The function rises, so sorting each side alone keeps the pairs together.
         tried, found = (
             np.sort(np.r_[tried, points]),
-            np.sort(np.r_[found, on_link_scale(mean_proba)]),
+            np.sort(np.r_[found, on_link_scale(communicator.total(mean_proba))]),
         )
         points = np.interp(wanted, found, tried)
         if not (np.diff(points) > 0).all():  # some share is out of reach
@@ -200,4 +209,5 @@ def _merged(
 
 def _cell_of(values: Floats, count: int) -> Array:
     """Number equal parts of the values' range."""
-    return np.asarray((values - values.min()) / (np.ptp(values) or 1) * (count - 1)).astype(np.intp)
+    above_least = values - values.min(initial=np.inf)
+    return np.asarray(above_least / (above_least.max(initial=0) or 1) * (count - 1)).astype(np.intp)

@@ -1,13 +1,14 @@
 """Bin a fit's rows once. Every fold, stage, part and refit then copies its rows' bins."""
 
 import threading
-from collections.abc import Sequence
+from dataclasses import replace
 
 import lightgbm as lgb
 import numpy as np
 
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
+from .._inputs.target import Target
 from .._lightgbm import private_api
 from .._lightgbm.parameters import Params, Settings
 from .._lightgbm.threads import lightgbm_threads, training_threads
@@ -16,17 +17,13 @@ from .._lightgbm.threads import lightgbm_threads, training_threads
 class BinnedRows:
     """LightGBM's bins for all rows of a problem, from which its trainings get their Datasets."""
 
-    def __init__(self, problem: Problem, settings: Settings, sample: Rows | None = None) -> None:
-        """Take the problem before any rows are held out of it.
-
-        The bins' edges come from its training rows, or else from `sample`.
-        """
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        """Take the problem before any rows are held out of it."""
         self._problem, self._settings = problem, settings
-        self._tables: Sequence[Rows] = [
-            *([] if sample is None else [sample]),
-            problem.train,
-            *problem.held_out,
-        ]
+        tables = [problem.train, *problem.held_out]
+        if problem.train.communicator.size > 1:  # all workers need the same edges
+            tables.insert(0, problem.train.sample(settings.params["bin_construct_sample_cnt"]))
+        self._tables = [rows for rows in tables if len(rows)]  # the first one sets the bins' edges
         self._datasets: list[lgb.Dataset] = []  # one for each table, built at the first use
         self._lock = threading.Lock()  # trainings run side by side
 
@@ -41,6 +38,11 @@ class BinnedRows:
         )
         dataset = private_api.subset(whole, positions, num_threads)
         return dataset.set_label(rows.target.lowest).set_weight(rows.target.weight)
+
+    def weightless_rows(self, level_count: int) -> Rows:
+        """Return a stand-in for a worker that has none of some rows, as a Dataset needs one."""
+        target = Target.exact(level_count, np.zeros(1, np.int32), np.zeros(1))
+        return replace(self._tables[0].take(np.zeros(1, np.intp)), target=target)
 
     def _bin_tables(self) -> list[lgb.Dataset]:
         """Bin one table at a time, so that there is never more than one copy of features."""

@@ -8,12 +8,14 @@ import lightgbm as lgb
 import numpy as np
 
 from .._common.array_types import Floats
+from .._common.communicator import ONE_MACHINE, Communicator
 from .._inputs.arrays import NotFiniteError
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.missing_values import MissingValues
 from .._inputs.target import Frequencies, Target
 from .._lightgbm import model_text, private_api
+from .._lightgbm.collectives import cluster_params, collectives_through
 from .._lightgbm.missing_routes import with_missing_routes
 from .._lightgbm.parameters import Params, is_set
 from .._lightgbm.threads import lightgbm_threads, training_threads
@@ -25,7 +27,7 @@ from .._models.score import Report, Score
 from .baseline_check import BaselineCheck
 from .diminishing_returns import DiminishingReturns
 from .evaluation import Evaluation
-from .objective import Exchange, Objective
+from .objective import Objective
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import stop_if_abandoned
 from .spread_trees import SpreadTrees
@@ -35,6 +37,7 @@ from .tree_growth import TreeGrowth
 # this near. From further off, the first trees overshoot or find no split.
 _NEAR_ENOUGH = 3
 _IDLE_ROUNDS = 50  # that a refit may spend without a split, beyond one for each tree it wants
+_FEWEST_IN_BAG = 30  # of a worker's rows, on average; LightGBM fails on a bag that has none
 _BEFORE_ALL_CALLBACKS = -1e9  # LightGBM sorts them by their `order`
 
 
@@ -105,12 +108,16 @@ class Boosting:
     Datasets are built, and models boosted, inside a ``with`` block, which sets LightGBM's threads.
     """
 
-    def __init__(self, plan: Plan, stored: Levels, cells: int) -> None:
-        """Take what stands for the levels in the Datasets, and X's rows times columns."""
-        self._plan, self._stored = plan, stored
+    def __init__(
+        self, plan: Plan, stored: Levels, cells: int, communicator: Communicator = ONE_MACHINE
+    ) -> None:
+        """Take the labels that the Datasets hold for the levels, and the number of values in X."""
+        self._plan, self._stored, self._communicator = plan, stored, communicator
         self._earlier_trees = 0 if plan.earlier is None else plan.earlier.tree_count
         self._threads = training_threads(plan.settings.threads, cells)
         self.params = _safe_params(plan.settings.params)
+        if communicator.size > 1:
+            self.params |= cluster_params(self.params, communicator.size)
         self._cleanup = contextlib.ExitStack()
         self._objectives: dict[lgb.Dataset, Objective] = {}  # by training set
         self._evaluations: dict[lgb.Dataset, Evaluation] = {}  # by training or validation set
@@ -130,12 +137,14 @@ class Boosting:
         target: Target,
         valid_sets: Mapping[lgb.Dataset, Target],
         frequencies: Frequencies,
-        exchange: Exchange | None = None,
     ) -> None:
         """Set up a model's first thresholds."""
         plan = self._plan
-        _check_bag_size(self.params, len(target))
-        solver = ThresholdSolver(Likelihood(plan.link, self._threads), plan.structure, frequencies)
+        _check_bag_size(self.params, int(self._communicator.total(len(target))))
+        if self._communicator.size > 1 and _bag_share(self.params) * len(target) < _FEWEST_IN_BAG:
+            self.params |= {"bagging_fraction": 1, "bagging_freq": 0}  # on this worker alone
+        likelihood = Likelihood(plan.link, self._threads)
+        solver = ThresholdSolver(likelihood, plan.structure, frequencies, self._communicator)
         if plan.earlier is None:
             labels = Labels.of_target(target)
             thresholds = solver.fit(target.offset, labels)
@@ -146,7 +155,7 @@ class Boosting:
         spread = None
         if plan.spread_params is not None:
             spread = SpreadTrees(self.params | plan.spread_params, train_set, list(valid_sets))
-        objective = Objective(solver, targets, target, thresholds, base, exchange, spread)
+        objective = Objective(solver, targets, target, thresholds, base, spread)
         self._objectives[train_set] = objective
         evaluation = Evaluation(objective, self._stored, plan.settings.metrics, plan.feval)
         self._cleanup.callback(evaluation.clear_datasets)
@@ -191,8 +200,8 @@ class Boosting:
             params["num_leaves"] = growth.most_leaves
             active.append(growth)
         if plan.stops_creeping and (patience := params["early_stopping_round"]):
-            rate = float(params["learning_rate"])
-            active.append(DiminishingReturns(patience, rate, train_set.num_data()))
+            rows = int(self._communicator.total(train_set.num_data()))
+            active.append(DiminishingReturns(patience, float(params["learning_rate"]), rows))
         return {
             "params": private_api.without_forced_bins(params),
             "train_set": train_set,
@@ -220,14 +229,15 @@ class Boosting:
         rounds: int,
     ) -> Boosted:
         """Boost the one model that was added."""
-        # Trackers such as MLflow patch ``lgb.train``, and would store the bare trees as the model.
-        booster = lgb.engine.train(
-            **self.arguments(train_set),
-            num_boost_round=rounds,
-            valid_sets=list(valid_sets) or None,
-            valid_names=valid_names,
-            keep_training_booster=True,
-        )
+        with collectives_through(self._communicator):
+            # Trackers such as MLflow patch ``lgb.train``, and would store the bare trees.
+            booster = lgb.engine.train(
+                **self.arguments(train_set),
+                num_boost_round=rounds,
+                valid_sets=list(valid_sets) or None,
+                valid_names=valid_names,
+                keep_training_booster=True,
+            )
         if not booster.best_iteration:
             return self.result(booster, None)
         return self.result(booster, booster.best_iteration - self._earlier_trees)
@@ -276,10 +286,14 @@ def _safe_params(params: Params) -> Params:
     return {name: value for name, value in params.items() if name not in unused}
 
 
+def _bag_share(params: Params) -> float:
+    """Return the share of the rows that each tree is grown on."""
+    return float(params.get("bagging_fraction", 1)) if int(params.get("bagging_freq", 0)) > 0 else 1
+
+
 def _check_bag_size(params: Params, rows: int) -> None:
     """Refuse a ``bagging_fraction`` that leaves a tree no row."""
-    share = float(params.get("bagging_fraction", 1))
-    if int(params.get("bagging_freq", 0)) > 0 and share * rows < 1:
+    if (share := _bag_share(params)) * rows < 1:
         raise ValueError(
             f"bagging_fraction={share!r} leaves none of the {rows} training rows for a tree: "
             "raise it, or give more rows."

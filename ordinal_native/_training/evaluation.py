@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import lightgbm as lgb
+import numpy as np
 
 from .._common.array_types import Floats
 from .._inputs.levels import Levels
@@ -51,7 +52,13 @@ class Evaluation:
         """Return the value of one of our metrics, and whether higher is better."""
         if key == METRIC_NAME:
             labels = self._objective.labels[dataset]
-            return self._likelihood.mean_nll(now.thresholds, now.score, labels, now.spread), False
+            loss = self._likelihood.mean_nll(now.thresholds, now.score, labels, now.spread)
+            if (communicator := self._objective.communicator).size > 1:
+                weight = self._objective.targets[dataset].weight_or_ones.sum(
+                    keepdims=True, dtype=float
+                )
+                loss = communicator.average(np.array([loss]), weight)
+            return loss, False
         function, higher_is_better = METRICS[key]
         target = self._objective.targets[dataset]
         proba = self._proba(target, now.score, now.spread)
@@ -108,12 +115,14 @@ class Evaluation:
 
     def _check(self, dataset: lgb.Dataset, snapshot: Snapshot) -> BaselineCheck | None:
         """Judge a sample of one Dataset's rows, unless none of them has any weight."""
-        score, thresholds, spread = snapshot
-        rows = slice(None, None, len(score) // _CHECKED_ROWS + 1)
-        target = self._objective.targets[dataset].take(rows)
-        if not target.weight_or_ones.any():
-            return None
-        unweighted = self._objective.labels[dataset].take(rows)._replace(weight=None)
-        spread = None if spread is None else spread[rows].copy()
-        losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, spread)
-        return BaselineCheck.of(losses, target, self._objective.solver.frequencies)
+        (score, thresholds, spread), objective = snapshot, self._objective
+        total = objective.communicator.total
+        rows = slice(None, None, int(total(len(score))) // _CHECKED_ROWS + 1)
+        target, sums = objective.targets[dataset].take(rows), (0.0, 0.0, 0.0, 0.0)
+        if target.weight_or_ones.any():
+            unweighted = objective.labels[dataset].take(rows)._replace(weight=None)
+            spread = None if spread is None else spread[rows].copy()
+            losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, spread)
+            sums = BaselineCheck.of(losses, target, objective.solver.frequencies)[:4]
+        check = BaselineCheck._make([*total(sums).tolist(), True])
+        return check if check.weight else None

@@ -30,7 +30,7 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
     likelihood = Likelihood(plan.link, training_threads(plan.settings.threads, len(rows) * count))
     # The linear score has mean 0, so the thresholds must come to it.
     solver = ThresholdSolver(likelihood, plan.structure.sliding(), rows.target.frequencies())
-    labels, unit = Labels.of_target(rows.target), dependent_units(rows, problem.subjects)
+    labels, unit = Labels.of_target(rows.target), dependent_units(rows)
     matrix, usable, terms = rows.matrix(), usable_features(params, count), None
     if problem.relative_to is not None and usable[problem.relative_to.column]:
         terms = SizeTerms(problem, rows, plan.link)
@@ -41,7 +41,7 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
     start = np.zeros(len(rows)) if terms is None else terms.prior_scores
     thresholds = solver.fit(None if terms is None else start, labels)
     at_start = likelihood.derivatives(thresholds, start, labels._replace(weight=None))
-    weight, growth = rows.target.weight_or_ones, len(problem.all_rows) / len(problem.train)
+    weight, growth = rows.target.weight_or_ones, problem.all_rows.count / problem.train.count
     with one_blas_thread():
         penalties = choose_penalties(design, -at_start.grad, weight, unit, growth)
         if terms is not None:
@@ -58,7 +58,8 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
 def _slope_count(problem: Problem) -> int:
     """Count the features and their categories."""
     columns = (column_of(problem.train.source, i) for i in problem.unordered_columns)
-    return problem.features.count + sum(len(np.unique(column)) for column in columns)
+    categories = np.array([sum(len(np.unique(column)) for column in columns)])
+    return problem.features.count + int(problem.train.communicator.extremes(categories)[1])
 
 
 def _ridge(

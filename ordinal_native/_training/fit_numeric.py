@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from .._inputs.problem import Problem
+from .._inputs.rows import Rows
 from .._inputs.tables import WIDEST_SPARSE
-from .._inputs.target import Target
 from .._lightgbm import model_text
 from .._loss.structures import Structure
 from .._models.mixture import MAIN, Mixture
@@ -137,25 +137,27 @@ def _split_trainings(
             is_segment = spans.has_gates and len(problem.levels) > 2
             own = (is_segment and _with_spread(plan, problem.features.count)) or plan
             trainings[name] = _further_training(name, problem, own)
-        elif spans.has_gates and _has_order((whole := problem.without_validation()).train.target):
+        elif spans.has_gates and _has_order((whole := problem.without_validation()).train):
             trainings[name] = _further_training(name, whole, plan.without_trees())
         else:
             return {}
     return trainings
 
 
-def _has_order(target: Target) -> bool:
+def _has_order(rows: Rows) -> bool:
     """Return whether any label lies wholly above another."""
-    return len(target) > 0 and bool(target.highest.min() < target.lowest.max())
+    extremes = rows.communicator.extremes
+    return extremes(rows.target.highest)[0] < extremes(rows.target.lowest)[1]
 
 
 def _can_grow_trees(problem: Problem, plan: Plan) -> bool:
     """Return whether there are enough rows for the trees of a score beside the main one."""
-    target = problem.train.target
-    if len(target) < _FEWEST_TO_TRAIN or not _has_order(target):
+    rows = problem.train
+    if rows.count < _FEWEST_TO_TRAIN or not _has_order(rows):
         return False
     can_stop = not plan.needs_validation or bool(_with_sets_to_stop_on(problem).valid)
-    return can_stop and len(target) - np.bincount(target.lowest).max() >= _FEWEST_UNUSUAL
+    counts = rows.communicator.total(np.bincount(rows.target.lowest, None, len(problem.levels)))
+    return can_stop and rows.count - counts.max() >= _FEWEST_UNUSUAL
 
 
 def _further_training(name: str, problem: Problem, plan: Plan) -> Training:
@@ -172,7 +174,7 @@ def _further_training(name: str, problem: Problem, plan: Plan) -> Training:
 
 def _with_sets_to_stop_on(problem: Problem) -> Problem:
     train = problem.train
-    return problem.validating_on(lambda rows: rows is not train and len(rows) >= _FEWEST_TO_STOP)
+    return problem.validating_on(lambda rows: rows is not train and rows.count >= _FEWEST_TO_STOP)
 
 
 def _shared_callbacks(plan: Plan) -> list[Callback]:
@@ -186,10 +188,10 @@ def _training(name: str, problem: Problem, plan: Plan) -> Training:
 
 
 def _run(trainings: Mapping[str, Training], problem: Problem, plan: Plan) -> dict[str, Fit]:
-    """Run trainings side by side, unless they share callbacks, which have a state."""
-    asked, cells = plan.settings.threads, len(problem.train) * problem.features.count
+    """Run trainings side by side, unless they share a communicator or callbacks."""
+    asked, cells = plan.settings.threads, problem.train.count * problem.features.count
     workers, share = share_threads(asked, len(trainings), cells)
-    if workers == 1 or _shared_callbacks(plan):
+    if workers == 1 or problem.train.communicator.size > 1 or _shared_callbacks(plan):
         return {name: train(asked) for name, train in trainings.items()}
     fits = side_by_side(lambda train: train(share), list(trainings.values()), workers)
     return dict(zip(trainings, fits, strict=True))

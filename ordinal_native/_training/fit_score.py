@@ -11,26 +11,18 @@ from .._common.progress import bar_of_rounds
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
-from .._inputs.target import Frequencies, Target
+from .._inputs.target import Target
 from .._models.linear_score import LinearScore
 from .._models.score import GroupThresholds, Report, Score
 from .._models.spread import Spread
 from .baseline_check import BaselineCheck
 from .boosting import Boosted, Boosting
 from .fit_linear import fit_linear
-from .objective import Exchange
 from .plan import Plan
 
 ModelType = TypeVar("ModelType", covariant=True)
 
 _FEWEST_FOR_LINEAR = 40  # rows; fewer say too little about the penalty
-
-
-class Cluster(NamedTuple):
-    """What one machine needs from the others in distributed training."""
-
-    frequencies: Frequencies  # of all machines' rows
-    exchange: Exchange
 
 
 class Trained(NamedTuple, Generic[ModelType]):
@@ -52,11 +44,11 @@ class Fit:
     report: Report
 
     @classmethod
-    def of(cls, problem: Problem, plan: Plan, cluster: Cluster | None = None) -> Self:
+    def of(cls, problem: Problem, plan: Plan) -> Self:
         """Train on the problem's training rows, and record the curves of its validation sets."""
         curves: dict[str, dict[str, list[float]]] = {}
         recording = replace(plan, callbacks=[lgb.record_evaluation(curves), *plan.callbacks])
-        boosted, linear = _boost(problem, recording, cluster)
+        boosted, linear = _boost(problem, recording)
         curves = {name: dict(metrics) for name, metrics in curves.items()}
         return cls(problem, plan, boosted, linear, boosted.report._replace(curves=curves))
 
@@ -67,7 +59,7 @@ class Fit:
         Half of the gap between held-out and training loss is the cost of having finitely many rows,
         which falls in proportion as rows are added.
         """
-        held_out_share = 1 - len(self.problem.train) / len(self.problem.all_rows)
+        held_out_share = 1 - self.problem.train.count / self.problem.all_rows.count
         gain = held_out_share * self.boosted.overfit / 2
         return self.problem.refits and gain >= self.plan.least_refit_gain
 
@@ -77,7 +69,7 @@ class Fit:
             return self
         problem = self.problem.without_validation()
         plan = self.plan.without_validation(self.boosted.trees_with_spread).with_threads(threads)
-        boosted, linear = _boost(problem, plan, None)
+        boosted, linear = _boost(problem, plan)
         report = boosted.report._replace(
             best_score=self.report.best_score, curves=self.report.curves
         )
@@ -104,25 +96,24 @@ class Fit:
         return Spread(problem.levels, problem.features, self.score, spread)
 
 
-def fit_score(problem: Problem, plan: Plan, cluster: Cluster | None = None) -> Trained[Score]:
+def fit_score(problem: Problem, plan: Plan) -> Trained[Score]:
     """Fit the model, and fit it again with the held-out rows if that is wanted."""
-    first = Fit.of(problem, plan, cluster)
+    first = Fit.of(problem, plan)
     score = first.refitted(plan.settings.threads).score
     return Trained(score, first.boosted.check, first.wants_refit)
 
 
-def _boost(
-    problem: Problem, plan: Plan, cluster: Cluster | None
-) -> tuple[Boosted, LinearScore | None]:
+def _boost(problem: Problem, plan: Plan) -> tuple[Boosted, LinearScore | None]:
     """Train once, on the problem's training rows. Return the trees and their linear start."""
-    has_linear_start = plan.linear_start and len(problem.train) >= _FEWEST_FOR_LINEAR
+    has_linear_start = plan.linear_start and problem.train.count >= _FEWEST_FOR_LINEAR
     linear = fit_linear(problem, plan) if has_linear_start else None
     rounds, cells = plan.known_rounds, len(problem.train) * problem.features.count
     task = "finding the number of rounds" if rounds is None else "training on all rows"
     with bar_of_rounds(plan.title and f"{plan.title}, {task}", rounds) as bar:
         plan = replace(plan, on_round=bar.update)
-        with Boosting(plan, Levels(range(len(problem.levels))), cells) as boosting:
-            boosted = _build_and_train(boosting, problem, plan, linear, cluster)
+        ranks = Levels(range(len(problem.levels)))
+        with Boosting(plan, ranks, cells, problem.train.communicator) as boosting:
+            boosted = _build_and_train(boosting, problem, plan, linear)
         bar.total = bar.n
     return boosted, linear
 
@@ -132,7 +123,6 @@ def _build_and_train(
     problem: Problem,
     plan: Plan,
     linear: LinearScore | None,
-    cluster: Cluster | None,
 ) -> Boosted:
     """Build the problem's Datasets, with any linear start as their offsets, and boost."""
 
@@ -142,23 +132,24 @@ def _build_and_train(
 
     def build(rows: Rows) -> tuple[lgb.Dataset, Target]:
         assert plan.binned is not None
+        offset = rows.target.offset if linear is None else rows.select(starts[id(rows.source)])
+        is_shifted = rows.communicator.total(offset is not None and offset.any())
+        if len(rows) == 0:
+            rows = plan.binned.weightless_rows(rows.target.level_count)
+            offset = None if offset is None else np.zeros(len(rows))
         dataset, target = plan.binned.dataset(rows, boosting.params["num_threads"]), rows.target
         weight = None if target.weight is None else target.weight.astype(np.float32)
-        offset = target.offset if linear is None else rows.select(starts[id(rows.source)])
         dataset.set_init_score(offset)
         if plan.earlier is not None:  # LightGBM runs that model on the features
             dataset.data = rows.matrix()
-        is_shifted = offset is not None and offset.any()
         return dataset, replace(target, weight=weight, offset=offset if is_shifted else None)
 
     train_set, target = build(problem.train)
     valid = [
         (train_set, target) if rows is problem.train else build(rows) for rows in problem.valid
     ]
-    if cluster is None:
-        boosting.add_model(train_set, target, dict(valid), target.frequencies())
-    else:
-        boosting.add_model(train_set, target, dict(valid), cluster.frequencies, cluster.exchange)
+    frequencies = replace(problem.train, target=target).frequencies()
+    boosting.add_model(train_set, target, dict(valid), frequencies)
     valid_sets, names = [dataset for dataset, _ in valid], [name for name, _ in problem.named_valid]
     rounds = plan.settings.params["num_iterations"]
     return boosting.train(train_set, valid_sets, names, rounds)

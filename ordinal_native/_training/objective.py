@@ -1,8 +1,8 @@
 """The objective that LightGBM calls, which also learns the thresholds while the trees grow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import lightgbm as lgb
 import numpy as np
@@ -14,9 +14,6 @@ from .._loss.likelihood import Labels
 from .._loss.threshold_solver import ThresholdSolver
 from .._models.score import Score
 from .spread_trees import SpreadTrees
-
-# Takes one machine's sums for the Newton step, and returns the totals of all machines.
-Exchange: TypeAlias = Callable[[Floats], Floats]
 
 _QUANTILES, _SORTED_SCORES = 50, 2000
 # LightGBM's limits on a leaf assume weights of about 1. Far smaller ones are scaled to a mean of 1.
@@ -44,10 +41,9 @@ class Objective:
         target: Target,
         first_thresholds: Floats,
         base: float,
-        exchange: Exchange | None,
         spread: SpreadTrees | None,
     ) -> None:
-        self.solver, self.targets, self._exchange = solver, targets, exchange
+        self.solver, self.targets, self.communicator = solver, targets, solver.communicator
         self.labels = {key: Labels.of_target(one, by_group=True) for key, one in targets.items()}
         self._threshold_count = target.level_count - 1
         self.base = base  # the constant that the score starts from; LightGBM's scores lack it
@@ -88,9 +84,8 @@ class Objective:
         grad, hess, sums = likelihood.training_objective(
             self.thresholds, score, labels, is_learning, now.spread
         )
-        if self._exchange is not None:
-            sums = self._exchange(sums)
         if is_learning:
+            sums = self.communicator.total(sums)
             self.thresholds = self._stepper.boosting_step(self.thresholds, sums, labels.ends)
         if self._mean_weight < _LEAST_MEAN_WEIGHT:
             return grad / self._mean_weight, hess / self._mean_weight
@@ -99,13 +94,15 @@ class Objective:
     def end_round(self, tree_count: int) -> None:
         """Note the thresholds, and the tree count, which a round without a split does not raise."""
         self._rounds.append((tree_count, self.thresholds))
+        self.communicator.end_round()
 
     def score_quantiles(self) -> list[float]:
         """Return evenly spaced quantiles of the training rows' latest scores, for plots."""
-        if self.train_set is None or self._exchange is not None:  # no scores, or only a part
+        if self.train_set is None:
             return []
         score = self.latest[self.train_set].score
-        ordered = np.sort(score[:: len(score) // _SORTED_SCORES + 1])
+        step = int(self.communicator.total(len(score))) // _SORTED_SCORES + 1
+        ordered = np.sort(self.communicator.joined(score[::step]))
         places = (np.arange(_QUANTILES) + 0.5) / _QUANTILES * len(ordered)
         return [round(value, 3) for value in ordered[places.astype(int)].tolist()]
 

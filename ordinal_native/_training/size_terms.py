@@ -29,9 +29,9 @@ class SizeTerms:
         """Take the rows of the problem that the start is fitted on."""
         assert problem.relative_to is not None
         self._sizes, self._count = problem.relative_to, problem.features.count
-        of_source = column_of(rows.source, self._sizes.column)
-        self._all_sizes = problem.all_rows.select(of_source).astype(np.float64)
-        own = rows.select(of_source).astype(np.float64)
+        whole, column = problem.all_rows, self._sizes.column
+        self._extremes = whole.communicator.extremes(whole.select(column_of(whole.source, column)))
+        own = rows.select(column_of(rows.source, column)).astype(np.float64)
         self._columns = np.array([np.log(own), own / self._sizes.typical])
         self._prior = np.zeros(2) if self._sizes.divides_all else _poisson_slopes(rows, link)
         scores = np.sum(self._prior[:, None] * self._columns, axis=0)
@@ -55,9 +55,9 @@ class SizeTerms:
         """Add the prior to the fitted slopes, and move the logarithm's term to its own column."""
         fields = fitted.low, fitted.high, fitted.slope, fitted.if_missing, fitted.mean
         low, high, slope, if_missing, mean = (values[:-1].copy() for values in fields)
-        column, sizes = self._sizes.column, self._all_sizes
-        low[column] = max(sizes.min() / _SMALLER_SIZES, 1e-300)
-        high[column] = max(sizes.max(), self._sizes.largest)  # from there, the answers are scaled
+        column, (smallest, largest) = self._sizes.column, self._extremes
+        low[column] = max(smallest / _SMALLER_SIZES, 1e-300)
+        high[column] = max(largest, self._sizes.largest)  # from there, the answers are scaled
         slope[column] += self._prior[1] / self._sizes.typical
         mean[column] = if_missing[column] = mean[column] + fitted.mean[-1] + self._prior_mean
         log_term = column, float(fitted.slope[-1] + self._prior[0])

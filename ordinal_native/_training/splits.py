@@ -40,7 +40,7 @@ class Spans:
         count, cuts = len(problem.levels), problem.forms[0].cuts
         if cuts:
             return cls([range(*ends) for ends in itertools.pairwise([0, *cuts, count])])
-        totals = problem.all_rows.target.frequencies().totals
+        totals = problem.all_rows.frequencies().totals
         median = int(np.searchsorted(totals.cumsum() / totals.sum(), 0.5 - 1e-9))
         return cls([range(median + 1, count)])
 

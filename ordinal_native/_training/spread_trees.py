@@ -1,7 +1,6 @@
 """The trees of a spread, which grow in turn with those of its score, on the same Datasets."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import lightgbm as lgb
 import numpy as np
@@ -28,18 +27,20 @@ class SpreadTrees:
     ) -> None:
         self._params = private_api.without_forced_bins(params | {"objective": "none"})
         self._train_set = train_set
+        self._made: lgb.Booster | None = None  # at its first use, which on a cluster involves all
         self._held_out = [dataset for dataset in valid_sets if dataset is not train_set]
         # Each Dataset's spreads. A round replaces these arrays, and never writes to them.
         self.values = {one: np.zeros(one.num_data()) for one in (train_set, *self._held_out)}
         self._tree_counts = [0]  # at the start, and after each round
         self.follow_learning_rate(params)
 
-    @cached_property
+    @property
     def _booster(self) -> lgb.Booster:
-        booster = lgb.Booster(self._params, self._train_set)
-        for i, dataset in enumerate(self._held_out):
-            booster.add_valid(dataset, str(i))
-        return booster
+        if self._made is None:
+            self._made = lgb.Booster(self._params, self._train_set)
+            for i, dataset in enumerate(self._held_out):
+                self._made.add_valid(dataset, str(i))
+        return self._made
 
     @property
     def tree_count(self) -> int:

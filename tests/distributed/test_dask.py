@@ -1,103 +1,37 @@
-"""A real cluster of two processes. Run with `make test-distributed`."""
+"""The estimators on a real cluster of worker processes."""
 
-import fcntl
-import logging
-import os
 import pickle
 import re
-import socket
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cloudpickle
+import dask
 import dask.array as da
 import dask.dataframe as dd
-import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from clusters import EXACT, X_NEW, Y_NEW, X, Y, new_client, spread, spying
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from surface import DEFINITIONS, run_examples
+from surface import run_examples
 
 import ordinal_native as on
-from ordinal_native.dask import DaskLGBMOrdinalClassifier
+from ordinal_native.dask import DaskLGBMOrdinalClassifier, DaskLGBMOrdinalRegressor
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import this file
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 WORDS = ["low", "medium", "high", "top"]
-EXACT = {"n_estimators": 20, "bagging_fraction": 1, "feature_fraction_bynode": 1, "num_leaves": 7}
-PRIVATE = {
-    "host": "127.0.0.1",
-    "dashboard_address": None,
-    "silence_logs": 60,
-    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # its health routes
-}
+FOUR = 0, 1, 2, 3
 
 
-def new_client():
-    assert [name for _, name in socket.if_nameindex() if is_up(name)] == ["lo"], __doc__
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **PRIVATE) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
-
-
-def is_up(name):
-    with socket.socket() as probe:  # SIOCGIFFLAGS
-        return fcntl.ioctl(probe, 0x8913, name.encode().ljust(40, b"\0"))[16] & 1
-
-
-client = pytest.fixture(new_client, scope="module", name="client")
-own_client = pytest.fixture(new_client, name="own_client")
-
-
-def draw(rows, seed):
-    """Sorted by label."""
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(rows, 4))
-    y = np.digitize(2 * x[:, 0] + np.sin(2 * x[:, 1]) + rng.normal(size=rows), [-2, 0, 1.5])
-    return x[np.argsort(y, kind="stable")], np.sort(y)
-
-
-X, Y = draw(20_000, 0)
-X_NEW, Y_NEW = draw(20_000, 1)
-
-
-def spread(client, *arrays, on_workers=(0, 1)):
-    """Consecutive, equal pieces of each array, placed on those workers."""
-    workers = sorted(client.nthreads())
-    return [
-        da.concatenate(
-            [
-                da.from_delayed(
-                    client.scatter(piece, workers=workers[i], hash=False), piece.shape, piece.dtype
-                )
-                for piece, i in zip(np.array_split(array, len(on_workers)), on_workers, strict=True)
-            ]
-        )
-        for array in arrays
-    ]
-
-
-def spy(action):
-    """On a worker: call `action(objective)` before each gradient pass, or stop doing so."""
-    from ordinal_native._training.objective import Objective
-
-    plain = Objective.plain = getattr(Objective, "plain", Objective.derivatives)
-    Objective.derivatives = (
-        plain if action is None else lambda self, *data: (action(self), plain(self, *data))[1]
-    )
-
-
-@pytest.fixture
-def spied(client):
-    yield lambda action, **options: client.run(lambda: spy(action), **options)
-    client.run(spy, None)
+@pytest.fixture(autouse=True)
+def _computing_on_the_cluster(client):
+    with client.as_current(), dask.config.set(scheduler=client.get):
+        yield
 
 
 def note(objective):
@@ -106,17 +40,86 @@ def note(objective):
     vars(get_worker()).setdefault("noted", []).append(objective.thresholds)
 
 
-def test_sorted_shards_match_one_machine(client, spied):
-    spied(note)
-    model = DaskLGBMOrdinalClassifier().fit(*spread(client, X, Y))
-    first, second = client.run(lambda dask_worker: vars(dask_worker).pop("noted")).values()
-    assert_array_equal(first, second)
-    assert_array_equal(first, model.booster_.__ordinal_model__.history[:-1])
-    alone = on.LGBMOrdinalClassifier(n_estimators=100, early_stopping=False).fit(X, Y)
+@pytest.mark.parametrize(
+    "placing",
+    [{}, {"on_workers": FOUR}, {"on_workers": FOUR, "cuts": [3, 40, 19_000]}],
+    ids=["two", "four", "very uneven"],
+)
+def test_sorted_shards_match_one_machine(client, placing):
+    with spying(client, note):
+        model = DaskLGBMOrdinalClassifier().fit(*spread(client, X, Y, **placing))
+    noted = client.run(lambda dask_worker: vars(dask_worker).pop("noted", None)).values()
+    first, *others = filter(None, noted)
+    assert len(others) == len(placing.get("on_workers", "01")) - 1
+    for other in others:
+        assert_array_equal(other, first)
+    alone = on.LGBMOrdinalClassifier().fit(X, Y)
+    assert model.params_ | {"refit": None} == alone.params_ | {"refit": None}
+    assert len(model.evals_result_["valid_0"]["ordinal_log_loss"]) > model.n_estimators_ > 20
     lazy = model.predict_proba(da.from_array(X_NEW, (7000, 2)))
     assert isinstance(lazy, da.Array)
     losses = [on.metrics.log_loss(Y_NEW, p) for p in (lazy.compute(), alone.predict_proba(X_NEW))]
     assert_allclose(*losses, rtol=0.005)
+
+
+def test_an_eval_set_on_other_workers_stops_the_training(client):
+    x, y = spread(client, X, Y, on_workers=(0, 1, 2))
+    valid = spread(client, X_NEW, Y_NEW, on_workers=(3, 1))
+    model = DaskLGBMOrdinalClassifier(init="linear", early_stopping=5)
+    model.fit(x, y, eval_set=[(x, y), valid], eval_names=["seen", "new"])
+    found = on.metrics.log_loss(Y_NEW, model.to_local().predict_proba(X_NEW))
+    assert model.best_score_["new"]["ordinal_log_loss"] == pytest.approx(found, rel=1e-9)
+    assert len(model.evals_result_["seen"]["ordinal_log_loss"]) == model.best_iteration_ + 5
+
+
+def test_groups_that_span_workers_stop_the_memorising(client, rng):
+    groups = rng.integers(200, size=6000)
+    x = rng.normal(size=(200, 3))[groups] + 1e-3 * X[:6000, :3]
+    x, y, groups = spread(client, x, rng.integers(3, size=200)[groups], groups)
+    model = DaskLGBMOrdinalClassifier(n_estimators=60, early_stopping=5, validation_fraction=0.4)
+    assert model.fit(x, y, groups=groups).n_estimators_ < 30 < 55 < model.fit(x, y).n_estimators_
+
+
+def test_the_regressor_reads_parquet_with_text_and_matches_one_machine(client, tmp_path, rng):
+    def rows(x):
+        town = np.array(["Oslo", "Rome", "Bern"])[rng.integers(3, size=len(x))]
+        amount = np.exp(x[:, 1] / 2 + (town == "Rome") + rng.normal(size=len(x)) / 2).round(2)
+        frame = pd.DataFrame({"x": x[:, 0], "z": x[:, 1], "town": town})
+        return frame, amount * (x[:, 0] + rng.normal(size=len(x)) > 0)
+
+    (x, y), (new, truth) = rows(X), rows(X_NEW)
+    dd.from_pandas(x.assign(y=y).sort_values("y"), 6, sort=False).to_parquet(tmp_path)
+    parts, shares = dd.read_parquet(tmp_path, split_row_groups=True), np.arange(0.05, 1, 0.1)
+    model = DaskLGBMOrdinalRegressor().fit(parts[list(x)], parts.y)
+    local, lazy = pickle.loads(pickle.dumps(model)).to_local(), dd.from_pandas(new, 3)
+    assert type(local) is on.LGBMOrdinalRegressor
+    quantiles = model.predict_quantile(lazy, shares).compute()
+    assert_array_equal(quantiles, local.predict_quantile(new, shares))
+    assert_array_equal(model.predict_cdf(lazy, 0).compute(), local.predict_cdf(new, 0))
+    assert_array_equal(model.predict(lazy, clip=(1, 3)).compute(), local.predict(new, clip=(1, 3)))
+    alone = on.LGBMOrdinalRegressor().fit(x, y).predict_quantile(new, shares)
+    assert_allclose(on.metrics.crps(truth, quantiles), on.metrics.crps(truth, alone), rtol=0.005)
+    with pytest.raises(ValueError, match="quantiles holds 95"):
+        model.predict_quantile(lazy, 95)
+
+
+def test_two_trainings_at_once_share_the_workers(client):
+    shards = spread(client, X, Y, on_workers=FOUR)
+
+    def fit(link):
+        return DaskLGBMOrdinalClassifier(link, client=client, **EXACT).fit(*shards).thresholds_
+
+    with ThreadPoolExecutor(2) as pool:
+        assert_array_equal([*pool.map(fit, ["logit", "probit"])], [fit("logit"), fit("probit")])
+
+
+@pytest.mark.filterwarnings("ignore:Couldn't detect a suitable IP")
+def test_workers_that_are_threads_of_one_process():
+    with new_client(processes=False, host=None) as client:
+        model = DaskLGBMOrdinalClassifier(client=client, **EXACT).fit(*spread(client, X, Y))
+    assert_allclose(
+        model.thresholds_, on.LGBMOrdinalClassifier(**EXACT).fit(X, Y).thresholds_, 1e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,7 +127,7 @@ def test_sorted_shards_match_one_machine(client, spied):
     [
         {},
         {"class_weight": "balanced", "link": "logit", "thresholds": "equidistant"},
-        {"thresholds": [-1, 0, 1]},
+        {"thresholds": [-1, 0, 1], "tree_learner": "voting"},
     ],
     ids=str,
 )
@@ -133,14 +136,14 @@ def test_weights_give_the_model_of_one_machine(client, params):
     weight[:5000] = 0  # a whole partition, and with it a level
     shards = spread(client, X, Y, weight, on_workers=(0, 0, 1, 1))
     model = DaskLGBMOrdinalClassifier(**EXACT, **params).fit(*shards)
-    alone = on.LGBMOrdinalClassifier(**EXACT, **params, early_stopping=False).fit(X, Y, weight)
+    alone = on.LGBMOrdinalClassifier(**EXACT, **params).fit(X, Y, weight)
     assert_allclose(model.thresholds_, alone.thresholds_, atol=1e-4)
     assert_allclose(model.to_local().predict_proba(X_NEW), alone.predict_proba(X_NEW), atol=1e-3)
 
 
 def test_a_worker_without_data(client):
     model = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, X, Y, on_workers=(1, 1)))
-    alone = on.LGBMOrdinalClassifier(**EXACT, early_stopping=False).fit(X, Y)
+    alone = on.LGBMOrdinalClassifier(**EXACT).fit(X, Y)
     assert_allclose(model.thresholds_, alone.thresholds_, atol=1e-4)
 
 
@@ -154,9 +157,9 @@ def test_frames_with_categories_text_and_an_empty_partition(client, tmp_path, ca
     parts = parts.map_partitions(lambda part: part.loc[4000:])
     model = DaskLGBMOrdinalClassifier(**EXACT, client=client, progress=True, time_out=1)
     model = clone(model).fit(parts.drop(columns="label"), parts.label)
-    assert "20/20" in capfd.readouterr().err
+    assert "20 rounds" in capfd.readouterr().err
     x, y = frame.drop(columns="label")[4000:], frame.label[4000:]
-    alone = on.LGBMOrdinalClassifier(**EXACT, early_stopping=False).fit(x, y)
+    alone = on.LGBMOrdinalClassifier(**EXACT).fit(x, y)
     assert (model.levels_.tolist(), model.classes_.tolist()) == (WORDS, sorted(WORDS))
     assert_allclose(
         model.predict_proba(parts.drop(columns="label")).compute(),
@@ -176,75 +179,53 @@ def test_frames_with_categories_text_and_an_empty_partition(client, tmp_path, ca
 
 def test_nothing_to_split(client):
     with pytest.warns(UserWarning, match="thresholds-only"):
-        model = DaskLGBMOrdinalClassifier(n_estimators=3).fit(*spread(client, 0 * X, Y))
+        model = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, 0 * X, Y))
     assert_allclose(model.to_local().predict_proba(X[:1])[0], np.bincount(Y) / len(Y))
 
 
 @pytest.mark.parametrize(("column", "value"), [("y", np.nan), ("y", 7), ("sample_weight", -1)])
-def test_bad_input_is_reported_before_training(client, spied, column, value):
-    spied(note)
+def test_a_bad_value_is_reported_with_its_partition_and_row(client, column, value):
     columns = {"y": Y.astype(float), "sample_weight": np.ones(len(Y))}
     columns[column][10_003] = value
-    with pytest.raises(ValueError, match=f"partition 1: {column} is {value}.* at row 3"):
-        DaskLGBMOrdinalClassifier(levels=range(4)).fit(*spread(client, X, *columns.values()))
-    assert not any(client.run(lambda dask_worker: "noted" in vars(dask_worker)).values())
+    good, model = spread(client, X, Y), DaskLGBMOrdinalClassifier(levels=range(4))
+    x, y, weight = spread(client, X, *columns.values(), on_workers=(0, 1, 0, 1))
+    with pytest.raises(ValueError, match=f"partition 2: {column} is {value}.* at row 3\\b"):
+        model.fit(x, y, weight)
+    with pytest.raises(ValueError, match=rf"partition 2 of eval_set\[0\]: .*{value}.* at row 3\b"):
+        model.fit(*good, eval_set=[(x, y)], eval_sample_weight=[weight])
 
 
 @pytest.mark.parametrize(
     "option",
     [
-        {"early_stopping_rounds": 5},
         {"linear_tree": True},
         {"tree_learner": "feature"},
-        {"init": "linear"},
         {"boosting": "dart"},
+        {"validation": "last"},
+        {"thresholds_by": 0},
+        {"cegb_penalty_feature_coupled": [1, 1, 1, 1]},
+        {"use_quantized_grad": True},
+        {"use_quantized_grad": True, "tree_learner": "voting"},
+        {"time_out": 0},
+        {"local_listen_port": 70_000},
     ],
     ids=str,
 )
-def test_an_impossible_option_is_refused_by_name(client, option):
+def test_an_impossible_option_is_refused_by_name(option):
     with pytest.raises(ValueError, match=f"{next(iter(option))}="):
         DaskLGBMOrdinalClassifier(**option).fit(da.from_array(X), da.from_array(Y))
 
 
 def test_other_mistakes(client):
     x, y = da.from_array(X, (5000, 4)), da.from_array(Y)
-    with pytest.raises(TypeError, match="eval_set"):
-        DaskLGBMOrdinalClassifier().fit(x, y, eval_set=[(x, y)])
+    with pytest.raises(TypeError, match="init_score"):
+        DaskLGBMOrdinalClassifier().fit(x, y, init_score=y)
+    with pytest.raises(ValueError, match="In partition 0, y has 4999 rows but X has 5000"):
+        DaskLGBMOrdinalClassifier().fit(x, da.from_array(Y, 5000)[1:])
     with pytest.raises(TypeError, match="y is a ndarray"):
         DaskLGBMOrdinalClassifier().fit(x, Y)
     with pytest.raises(ValueError, match="y has 1 partitions but X has 4"):
         DaskLGBMOrdinalClassifier().fit(x, y[1:])
-
-
-def test_an_exception_on_one_worker_reaches_the_caller(client, spied):
-    def fail(objective):
-        if len(objective._rounds) == 3:
-            raise MemoryError("out of luck")
-
-    shards = spread(client, X, Y)
-    spied(fail, workers=[max(client.nthreads())])
-    with pytest.raises(RuntimeError, match=r"failed on a worker: MemoryError.*out of luck"):
-        DaskLGBMOrdinalClassifier().fit(*shards)
-    spied(None)
-    assert DaskLGBMOrdinalClassifier(**EXACT, time_out=1).fit(*shards).booster_.num_trees() == 20
-
-
-@pytest.mark.parametrize("victim", [min, max])  # one of them holds the actor
-def test_a_killed_worker_reaches_the_caller(own_client, victim):
-    worker = victim(own_client.nthreads())
-    own_client.run(
-        spy, lambda objective: len(objective._rounds) == 3 and os._exit(1), workers=[worker]
-    )
-    start = time.monotonic()
-    with pytest.raises(RuntimeError, match=f"{worker} was lost"):
-        DaskLGBMOrdinalClassifier(client=own_client).fit(*spread(own_client, X, Y))
-    assert time.monotonic() - start < 120  # LightGBM alone would wait for 2 hours
-
-
-def test_a_client_that_is_not_the_default(client):
-    with LocalCluster(n_workers=0, **PRIVATE) as other, Client(other):
-        model = DaskLGBMOrdinalClassifier(client=client, progress=True, time_out=1, **EXACT)
-        assert model.fit(*spread(client, X, Y)).to_local().booster_.num_trees() == 20
 
 
 def test_the_example_in_the_docs(client):
@@ -256,14 +237,9 @@ def test_the_example_in_the_docs(client):
     names["client"].close()
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in DEFINITIONS if name == "dask.DaskLGBMOrdinalClassifier"]
-)
-def test_examples_in_docstrings(client, name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(lgb.basic, "_LOGGER", logging.getLogger(__name__))  # it prints of its ports
-    with client.as_current():
-        assert run_examples(name, client=client) == ""
+@pytest.mark.parametrize("name", [f"dask.{name}" for name in on.dask.__all__])
+def test_examples_in_docstrings(client, name):
+    assert run_examples(name, client=client) == ""
 
 
 @pytest.mark.parametrize(
@@ -310,7 +286,7 @@ def test_partitions_are_read_as_one_table(client):
     frame.loc[[0, len(Y) - 1], "town"], frame.loc[1, "town"] = "Bern", "only once"
     parts, params = dd.from_pandas(frame.assign(y=Y), 2), EXACT | {"categorical_feature": ["shop"]}
     ours = DaskLGBMOrdinalClassifier(**params).fit(parts[list(frame)], parts.y).to_local()
-    alone = on.LGBMOrdinalClassifier(early_stopping=False, **params).fit(frame, Y)
+    alone = on.LGBMOrdinalClassifier(**params).fit(frame, Y)
     assert ours.__ordinal_model__.features.categories[0] == ["Bern", "Oslo", "Rome"]
     new = frame.assign(age=frame.age.mask(row % 2 == 0))
     assert np.abs(ours.predict_proba(new) - alone.predict_proba(new)).mean() < 0.01
@@ -320,6 +296,6 @@ def test_one_hot_columns_train_as_on_one_machine(client, rng):
     kind = rng.integers(200, size=8000)
     x, y = np.eye(200)[kind], np.digitize(kind % 3 + rng.normal(size=8000), [0.5, 1.5])
     ours = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, x, y)).to_local()
-    alone = on.LGBMOrdinalClassifier(early_stopping=False, **EXACT).fit(x, y)
+    alone = on.LGBMOrdinalClassifier(**EXACT).fit(x, y)
     losses = [on.metrics.log_loss(y, model.predict_proba(x)) for model in (ours, alone)]
     assert_allclose(*losses, rtol=0.01)

@@ -100,12 +100,12 @@ def test_no_copy_is_on_both_sides(form, rows):
 
 @pytest.mark.parametrize("noise", [0, 1])
 def test_twins_by_nature_are_independent(noise, rng):
-    assert dependent_units(problem(*grid(rng, 1000, noise)).train, None) is None
+    assert dependent_units(problem(*grid(rng, 1000, noise)).train) is None
 
 
 def test_a_table_with_natural_twins_can_be_repeated_too(rng):
     x, y = grid(rng, 400, 1)
-    found = dependent_units(problem(np.tile(x, (3, 1)), np.tile(y, 3)).train, None)
+    found = dependent_units(problem(np.tile(x, (3, 1)), np.tile(y, 3)).train)
     assert_array_equal(np.bincount(found), np.full(400, 3))
 
 
@@ -123,14 +123,14 @@ def items(rng, count, rows, spread):
 )
 def test_the_rows_of_an_item_are_not_copies(count, rows, spread, rng):
     x, y, *new = items(rng, count, rows, spread)
-    assert dependent_units(problem(x, y).train, None) is None
+    assert dependent_units(problem(x, y).train) is None
     if count == 60:
         assert on.LGBMOrdinalClassifier().fit(x, y).score(*new) > 0.74
 
 
 def test_a_minority_may_be_copied_many_times():
     rows = np.arange(600).repeat(np.where(np.arange(600) < 20, 40, 1))
-    assert_array_equal(dependent_units(problem(X[rows], Y[rows]).train, None), rows)
+    assert_array_equal(dependent_units(problem(X[rows], Y[rows]).train), rows)
 
 
 def cells_of(x, y):

@@ -1,0 +1,210 @@
+"""The workers' shared training path, with threads as workers and socket pairs between them."""
+
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import ordinal_native as on
+from ordinal_native._distributed.links import Links, LostWorkerError, neighbours
+from ordinal_native._inputs.fit_arguments import read_problem
+from ordinal_native._inputs.given_rows import GivenRows
+from ordinal_native._inputs.holdout import hold_out
+
+DRAWS = int(os.environ.get("COMBINATIONS", "12"))
+SHARES = np.arange(0.05, 1, 0.1)
+
+
+def together(size, work, kind=Links):
+    """Run `work(links)` as each of so many workers, and return their futures."""
+    sockets = [{} for _ in range(size)]
+    for rank in range(size):
+        for other in neighbours(rank, size) - sockets[rank].keys():
+            sockets[rank][other], sockets[other][rank] = socket.socketpair()
+
+    def as_worker(rank):
+        try:
+            return work(kind(rank, [*map(str, range(size))], sockets[rank], 10, lambda _: None))
+        finally:
+            for link in sockets[rank].values():
+                link.close()
+
+    with ThreadPoolExecutor(size) as pool:
+        return [pool.submit(as_worker, rank) for rank in range(size)]
+
+
+def results(futures):
+    for error in sorted(filter(None, (f.exception() for f in futures)), key=is_consequence):
+        raise error
+    return [future.result() for future in futures]
+
+
+def is_consequence(error):
+    return isinstance(error, LostWorkerError)
+
+
+def fit_share(model, links, *rows, **keywords):
+    vars(model)["_communicator"] = links
+    return model.fit(*rows, **keywords)
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5, 8, 11])
+def test_the_collectives_give_what_they_are_defined_as(size, rng):
+    lengths = [0, 100_000, *rng.integers(1, 50, size - 2)]  # one is beyond a socket's buffer
+    numbers = [[rng.integers(99, size=length) for length in lengths] for _ in range(size)]
+
+    def work(links):
+        own = [block.copy() for block in numbers[links.rank]]
+
+        def add(other, i):
+            own[i] += np.frombuffer(other, int)
+
+        links.reduce_scatter([block.view(np.uint8).data for block in own], add)
+        return links.joined(own[links.rank]), links.total(links.rank), links.listed([links.rank])
+
+    for joined, total, listed in results(together(size, work)):
+        assert_array_equal(joined, sum(map(np.concatenate, numbers)))
+        assert (total, listed) == (sum(range(size)), [[rank] for rank in range(size)])
+
+
+def test_a_failure_at_any_collective_ends_every_worker(rng):
+    x = rng.normal(size=(300, 2))
+    y, counts = np.digitize(x[:, 0] + rng.normal(size=300), [-1, 1]), []
+
+    def fit_failing_at(call):
+        class Failing(Links):
+            calls = 0
+
+            def _exchange(self, *arguments):
+                self.calls += 1
+                if (self.rank, self.calls) == (1, call):
+                    raise MemoryError
+                return super()._exchange(*arguments)
+
+        def work(links):
+            params = {"n_estimators": 2, "num_leaves": 3, "early_stopping": False, "n_jobs": 1}
+            model = on.LGBMOrdinalClassifier(**params)
+            fit_share(model, links, x[links.rank :: 2], y[links.rank :: 2])
+            counts.append(links.calls)
+
+        return [type(future.exception()) for future in together(2, work, Failing)]
+
+    fit_failing_at(0)
+    for call in range(1, counts[0] + 1):
+        assert fit_failing_at(call) == [LostWorkerError, MemoryError], call
+
+
+def drawn_rows(rng, count, is_numeric, shape):
+    x = np.c_[rng.normal(size=(count, 3)), rng.uniform(0.1, 2, count), rng.integers(5, size=count)]
+    latent = x[:, 0] + np.sin(2 * x[:, 1]) + x[:, 4] % 2 + rng.normal(size=count)
+    x[rng.random(count) < 0.05, 2] = np.nan
+    if not is_numeric:
+        return x, np.digitize(latent, [-2, 0, 1, 3])
+    outcomes = [
+        latent,
+        np.exp(latent / 2).round(2) * (x[:, 1] + rng.normal(size=count) > 0),
+        rng.poisson(x[:, 3] * np.exp(latent / 4) / 2),
+        np.exp(latent / 4) * x[:, 3] * np.where(latent > 2, 30, 1),
+    ]
+    return x, outcomes[shape]
+
+
+@pytest.mark.filterwarnings("ignore:.*lie past the range")
+@pytest.mark.parametrize("seed", range(DRAWS))
+def test_any_shards_give_every_worker_one_model_like_one_machine_s(seed):
+    rng = np.random.default_rng(seed)
+    is_numeric, size, shape = seed % 2, int(rng.integers(2, 5)), rng.integers(4)
+    (x, y), (new, truth) = (drawn_rows(rng, count, is_numeric, shape) for count in (4000, 8000))
+    order = np.argsort(y if rng.random() < 0.5 else x[:, 1])
+    x, y, kind = x[order], y[order], rng.integers(3)
+    cuts = np.sort(rng.choice([1, 4, 30, 1000, 2500, 3998], size - 1, replace=False))
+
+    def table(x):
+        if kind == 0:
+            return (
+                pd.DataFrame(x)
+                .assign(town=[f"town {code:.0f}" for code in x[:, 4]])
+                .rename(columns=str)
+            )
+        return sparse.csr_matrix(x) if kind == 1 else x.astype(np.float32)
+
+    def some(options):
+        return {name: value for name, value in options.items() if rng.random() < 0.25}
+
+    params = {"n_jobs": 1, "num_leaves": 6, "learning_rate": 0.3} | some(
+        {"init": "linear", "link": "cloglog", "bagging_fraction": 0.5, "refit": False}
+        | ({"n_levels": 20} if is_numeric else {"class_weight": "balanced"})
+    )
+    if is_numeric and shape > 1:
+        params["relative_to"] = 3
+    weight = rng.integers(1, 4, 4000) * (np.arange(4000) > 30)
+    columns = some({"sample_weight": weight, "groups": rng.integers(300, size=4000)})
+    valid = 1000 * (rng.random() < 0.3)
+    estimator = on.LGBMOrdinalRegressor if is_numeric else on.LGBMOrdinalClassifier
+
+    def fit(model, rows, valid_rows):
+        keywords = {name: column[rows] for name, column in columns.items()}
+        if valid:
+            keywords["eval_set"] = [(table(new[valid_rows]), truth[valid_rows])]
+        return model.fit(table(x[rows]), y[rows], **keywords)
+
+    def work(links):
+        model, rows = estimator(**params), np.split(np.arange(4000), cuts)[links.rank]
+        vars(model)["_communicator"] = links
+        return fit(model, rows, slice(valid * (links.rank == 1)))
+
+    def answers(model):
+        rows = table(new)
+        return model.predict_quantile(rows, SHARES) if is_numeric else model.predict_proba(rows)
+
+    def loss(found):
+        return on.metrics.crps(truth, found) if is_numeric else on.metrics.log_loss(truth, found)
+
+    first, *others = map(answers, results(together(size, work)))
+    for other in others:
+        assert_array_equal(other, first)
+    alone = fit(estimator(**params), slice(None), slice(valid))
+    assert loss(first) == pytest.approx(loss(answers(alone)), rel=0.03)
+
+
+def test_the_regressor_s_range_grid_and_total_are_those_of_all_rows(rng):
+    x = rng.normal(size=(90_000, 1))
+    y = (rng.lognormal(x[:, 0] + 3, 1.5) * (rng.random(90_000) < 0.7)).round(2)
+    y[77] = -0.5
+
+    def work(links):
+        model = on.LGBMOrdinalRegressor(n_jobs=1, n_estimators=3)
+        return fit_share(model, links, x[links.rank :: 3], y[links.rank :: 3])
+
+    model = results(together(3, work))[0]
+    quantiles = model.predict_quantile(x[:99], np.r_[0, SHARES, 1])
+    assert_array_equal(quantiles[0, [0, -1]], [y.min(), y.max()])
+    assert_array_equal(quantiles, quantiles.round(2))
+    assert_allclose(model.predict(x).sum(), y.sum(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("tie", ["copies", "numbered groups", "named groups"])
+def test_rows_that_belong_together_are_held_out_together_across_workers(tie, rng):
+    unit = rng.permutation(np.arange(3000).repeat(3))
+    x, y = rng.normal(size=(3000, 2))[unit], rng.integers(4, size=3000)[unit]
+    groups = {
+        "copies": None,
+        "numbered groups": unit,
+        "named groups": np.char.add("id", unit.astype(str)),
+    }[tie]
+    x += 0 if groups is None else rng.normal(size=x.shape)
+
+    def work(links):
+        own = slice(links.rank, None, 3)
+        given = GivenRows(x[own], y[own], None, None if groups is None else groups[own])
+        held = hold_out(read_problem(given, communicator=links), 0.2, 0, "random")
+        return {*unit[own][held]}, {*unit[own][~held]}
+
+    held, kept = (set().union(*sets) for sets in zip(*results(together(3, work)), strict=True))
+    assert held.isdisjoint(kept)
+    assert len(held) == pytest.approx(600, rel=0.15)
