@@ -4,6 +4,7 @@ usage: make bench-distributed        (which keeps the baseline's ports off the n
 """
 
 import contextlib
+import logging
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -88,7 +89,8 @@ def compare_losses() -> None:
 def add_meters(dask_worker: Any) -> None:
     """Log a worker's rounds, and the bytes of each exchange within them."""
     dask_worker.seconds, dask_worker.sent = [], []
-    update, exchange = lgb.Booster.update, Links._exchange  # noqa: SLF001
+    lgb.register_logger(logging.getLogger("lightgbm"), warning_method_name="info")  # its ports
+    update, exchange = lgb.Booster.update, Links._exchange
 
     def timed_update(*arguments: Any, **options: Any) -> Any:
         start = time.perf_counter()
@@ -101,7 +103,7 @@ def add_meters(dask_worker: Any) -> None:
             dask_worker.sent.append(sum(map(len, blocks)))
         return exchange(links, blocks, distance)
 
-    lgb.Booster.update, Links._exchange = timed_update, counted_exchange  # noqa: SLF001
+    lgb.Booster.update, Links._exchange = timed_update, counted_exchange
 
 
 def one_round(client: Client, model: Callable[..., Any], data: list[da.Array]) -> list[float]:

@@ -15,6 +15,8 @@ from .._common.communicator import Bytes, Communicator
 
 POLL_SECONDS = 0.2  # between a waiting worker's checks that it is still wanted
 _NOT_READY = BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError
+# The default, epoll, takes four more system calls for each wait. Windows has only select.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class LostWorkerError(RuntimeError):
@@ -129,7 +131,7 @@ class Links(Communicator):
         if self._unsent:
             events[self._receiver] = events.get(self._receiver, 0) | selectors.EVENT_WRITE
         deadline = time.monotonic() + self._seconds
-        with selectors.DefaultSelector() as selector:
+        with _Selector() as selector:
             for other, event in events.items():
                 selector.register(self._sockets[other], event)
             while not selector.select(POLL_SECONDS):

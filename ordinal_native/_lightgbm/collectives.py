@@ -22,8 +22,8 @@ _ALL_GATHER = CFUNCTYPE(None, c_void_p, c_int32, *_BLOCKS, c_void_p, c_int32)
 def cluster_params(params: Params, workers: int) -> Params:
     """Return the parameters without which each worker would train alone, or by a way of its own.
 
-    The learner is always the data-parallel one. The voting learner, which only approximates it, grows
-    wrong trees on uneven or sorted shards.
+    The learner is always the data-parallel one. The voting learner, which only approximates it,
+    grows wrong trees on uneven or sorted shards.
     """
     return {
         "tree_learner": "data",

@@ -145,7 +145,8 @@ def test_workers_in_separate_network_namespaces():
             stack.callback(process.kill)
             process.stdout.readline()
             run(
-                f"ip link add outer{i} up master bridge0 type veth peer inner{i} netns {process.pid}"
+                f"ip link add outer{i} up master bridge0 type veth "
+                f"peer inner{i} netns {process.pid}"
             )
             stack.callback(run, f"ip link delete outer{i}")
             process.stdin.close()
