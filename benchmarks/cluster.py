@@ -4,7 +4,6 @@ usage: make bench-distributed        (which keeps the baseline's ports off the n
 """
 
 import contextlib
-import logging
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -20,7 +19,7 @@ from distributed import Client, LocalCluster, Security, get_worker
 from lightgbm.dask import DaskLGBMRegressor
 
 import ordinal_native as on
-from ordinal_native._distributed.links import Links
+from ordinal_native._distributed.links import Links, distances
 from ordinal_native.dask import DaskLGBMOrdinalClassifier, DaskLGBMOrdinalRegressor
 
 ROWS, ROWS_FOR_LOSS, TURNS = 1_000_000, 200_000, 4
@@ -87,9 +86,8 @@ def compare_losses() -> None:
 
 
 def add_meters(dask_worker: Any) -> None:
-    """Log a worker's rounds, and the bytes of each exchange within them."""
+    """Log a worker's rounds, and each message's bytes: as histograms, or as gathered values."""
     dask_worker.seconds, dask_worker.sent = [], []
-    lgb.register_logger(logging.getLogger("lightgbm"), warning_method_name="info")  # its ports
     update, exchange = lgb.Booster.update, Links._exchange
 
     def timed_update(*arguments: Any, **options: Any) -> Any:
@@ -100,23 +98,34 @@ def add_meters(dask_worker: Any) -> None:
 
     def counted_exchange(links: Links, blocks: list[Any], distance: int) -> Any:
         if 0 < links.rounds < PARAMS["n_estimators"]:
-            dask_worker.sent.append(sum(map(len, blocks)))
+            size = sum(map(len, blocks))
+            dask_worker.sent.append([size, 0] if distance > 0 else [0, size])
         return exchange(links, blocks, distance)
 
     lgb.Booster.update, Links._exchange = timed_update, counted_exchange
 
 
-def one_round(client: Client, model: Callable[..., Any], data: list[da.Array]) -> list[float]:
-    """A round's mean milliseconds, and the messages and kilobytes that a worker sends in it."""
+def one_round(client: Client, model: Callable[..., Any], data: list[da.Array]) -> np.ndarray:
+    """A round's mean milliseconds, a worker's messages in it, and their two kinds of kilobytes."""
     client.run(lambda dask_worker: (dask_worker.seconds.clear(), dask_worker.sent.clear()))
     model(**PARAMS).fit(*data)
     logs = client.run(lambda dask_worker: (dask_worker.seconds[1:], dask_worker.sent)).values()
-    return list(
-        np.mean(
-            [[1e3 * np.mean(t), len(sent) / len(t), sum(sent) / len(t) / 1e3] for t, sent in logs],
-            axis=0,
-        )
-    )
+    totals = [
+        np.r_[1e3 * sum(seconds), len(sent), np.reshape(sent, (-1, 2)).sum(0) / 1e3] / len(seconds)
+        for seconds, sent in logs
+    ]
+    return np.mean(totals, axis=0)
+
+
+def estimate_traffic(messages: float, histograms: float, gathered: float) -> None:
+    """Scale two workers' traffic in a round to more of them, on an assumed network."""
+    rows = []
+    for workers in 2, 10, 100:
+        steps = messages * len(distances(workers))
+        kilobytes = 2 * histograms * (1 - 1 / workers) + gathered * (workers - 1)
+        rows.append([workers, round(steps), round(kilobytes), 0.1 * steps + kilobytes / 1250])
+    header = ["workers", "messages", "kB", "ms at 0.1 ms a message and 10 Gbit/s"]
+    print_table("What a worker sends in a round; an estimate past two workers", header, rows)
 
 
 def compare_rounds() -> None:
@@ -129,17 +138,11 @@ def compare_rounds() -> None:
             client.run(add_meters)
             data = on_both_workers(client, x, rank, first=ROWS // 2)
             turns = [[one_round(client, model, data) for model in models] for _ in range(TURNS)]
-        (theirs, *_), (ours, messages, kilobytes) = np.min(turns, axis=0)
-        rows.append([name, theirs, ours, ours / theirs, messages, kilobytes])
-    header = [
-        "cluster",
-        "LightGBM's sockets, ms",
-        "ours, ms",
-        "ratio (target: 1.25)",
-        "messages",
-        "kB",
-    ]
+        (theirs, *_), (ours, *traffic) = np.min(turns, axis=0)
+        rows.append([name, theirs, ours, ours / theirs])
+    header = ["cluster", "LightGBM's sockets, ms", "ours, ms", "ratio (target: 1.25)"]
     print_table(f"A round on {ROWS:,} rows of {x.shape[1]} features, with 31 leaves", header, rows)
+    estimate_traffic(*traffic)
 
 
 def megabytes(field: str) -> float:
