@@ -16,6 +16,7 @@ from ._frontends.one_score_classifier import LGBMOrdinalClassifier
 from ._frontends.regressor import LGBMOrdinalRegressor
 from ._inputs.class_weights import ClassWeight
 from ._inputs.queries import read_queries, read_shared_clip
+from ._inputs.tables import TableLike
 from ._loss.links import LinkName
 from ._loss.structures import ThresholdSpec
 from ._probabilities.decisions import Rule
@@ -143,6 +144,21 @@ class DaskLGBMOrdinalClassifier(ClassifierMixin, DaskEstimator[LGBMOrdinalClassi
         check_rule(rule, levels)  # now, and not when the result is computed
         return map_rows(functools.partial(model.predict, rule=rule), X, (), levels.values.dtype)
 
+    def score(self, X: Collection, y: Collection, sample_weight: Collection | None = None) -> float:
+        """The accuracy of `predict`, added up over the partitions.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        weight, accuracy = self._summaries(_accuracy_of_block, X, y, sample_weight).T
+        return float(np.average(accuracy, weights=weight))
+
 
 class DaskLGBMOrdinalRegressor(RegressorMixin, DaskEstimator[LGBMOrdinalRegressor]):
     """`LGBMOrdinalRegressor` for Dask arrays and frames, with the same defaults.
@@ -256,6 +272,41 @@ class DaskLGBMOrdinalRegressor(RegressorMixin, DaskEstimator[LGBMOrdinalRegresso
         Dask array of shape (n, m), or (n,) for a float
         """
         return _lazily(self.to_local().predict_cdf, X, "values", values)
+
+    def score(self, X: Collection, y: Collection, sample_weight: Collection | None = None) -> float:
+        """The R² of `predict`, added up over the partitions.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        weight, mean, variance, error = self._summaries(_errors_of_block, X, y, sample_weight).T
+        variance += (mean - np.average(mean, weights=weight)) ** 2
+        return float(1 - weight @ error / (weight @ variance))
+
+
+def _accuracy_of_block(
+    model: LGBMOrdinalClassifier, X: TableLike, y: Floats, weight: Floats | None = None
+) -> list[float]:
+    """Return a partition's weight and accuracy."""
+    total = len(y) if weight is None else np.sum(weight)
+    return [total, model.score(X, y, weight) if total else 0]
+
+
+def _errors_of_block(
+    model: LGBMOrdinalRegressor, X: TableLike, y: Floats, weight: Floats | None = None
+) -> list[float]:
+    """Return a partition's weight, the mean and variance of its y, and its mean squared error."""
+    total, y = len(y) if weight is None else np.sum(weight), np.ravel(y)
+    if not total:
+        return [0] * 4
+    mean = np.average(y, weights=weight)
+    return [total, mean, *np.average(np.square([y - mean, y - model.predict(X)]), 1, weight)]
 
 
 def _lazily(ask: Callable[..., Floats], X: Collection, name: str, numbers: ArrayLike) -> da.Array:

@@ -5,7 +5,6 @@ order. So a branch around such a call may depend only on what an earlier call ga
 call be made under a lock, such as that of ``cached_property`` in Python 3.11.
 """
 
-import io
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -61,9 +60,17 @@ class Communicator:
         """Join all workers' arrays of numbers along their first axis."""
         if self.size == 1:
             return array
-        np.save(own := io.BytesIO(), array, allow_pickle=False)
-        blocks = self.all_gather(own.getbuffer())
-        return np.concatenate([np.load(io.BytesIO(block), allow_pickle=False) for block in blocks])
+        # NumPy's own format is read with the ast module, which is not safe in several threads.
+        layouts, blocks = (
+            self.listed([array.dtype.str, array.shape]),
+            self.all_gather(array.tobytes()),
+        )
+        return np.concatenate(
+            [
+                np.frombuffer(block, dtype).reshape(shape)
+                for block, (dtype, shape) in zip(blocks, layouts, strict=True)
+            ]
+        )
 
     def listed(self, value: object) -> list[Any]:
         """Return every worker's value, as JSON gives it back. Nothing is ever unpickled."""

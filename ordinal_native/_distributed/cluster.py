@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
 import distributed
@@ -35,7 +36,7 @@ def fit_on_cluster(
 
     `sets` has the delayed training rows, and then each ``eval_set``, or None if that is the same.
     """
-    shares = _shares_by_worker(client, sets)
+    shares = _shares_by_worker(client, sets, network.seconds)
     names, hosts = [*shares], [worker.host_of(name) for name in shares]
     tasks: list[Any] = []
 
@@ -71,7 +72,7 @@ def fit_on_cluster(
 
 
 def _shares_by_worker(
-    client: distributed.Client, sets: Sequence[Blocks | None]
+    client: distributed.Client, sets: Sequence[Blocks | None], seconds: float
 ) -> dict[str, list[Share | None]]:
     """Compute all partitions, and leave each on a worker that has it, if that one is to train."""
     given = {i: blocks for i, blocks in enumerate(sets) if blocks is not None}
@@ -81,22 +82,59 @@ def _shares_by_worker(
     for i, blocks in given.items():
         columns = [[next(futures) for _ in one] for one in blocks.values()]
         partitions = [dict(zip(blocks, row, strict=True)) for row in zip(*columns, strict=True)]
-        counting = client.map(worker.count_rows, range(len(partitions)), partitions, pure=False)
-        counts, holders, loads = client.gather(counting), client.who_has(columns[0]), Counter[str]()
+        counts = _count_rows(client, partitions, seconds)
+        holders, loads = client.who_has(columns[0]), Counter[str]()
         for number in (number for number, rows in enumerate(counts) if rows):
             able = sorted(holders[partitions[number]["X"].key])
             if i > 0:
                 able = [name for name in able if name in shares] or sorted(shares)
             name = min(able, key=loads.__getitem__)
             loads[name] += counts[number]
-            empty: list[Share | None] = [
-                None if one is None else {key: {} for key in one} for one in sets
-            ]
+            if name not in shares:
+                shares[name] = [None if one is None else {key: {} for key in one} for one in sets]
+            share = shares[name][i]
+            assert share is not None
             for key, future in partitions[number].items():
-                (shares.setdefault(name, empty)[i] or {})[key][number] = future
+                share[key][number] = future
         if not shares:
             raise ValueError("X has no rows: give some to train on.")
     return dict(sorted(shares.items()))
+
+
+class _Heartbeats:
+    """Notices a worker that the scheduler has not heard from for so many seconds."""
+
+    def __init__(self, client: distributed.Client, seconds: float) -> None:
+        self._client, self._seconds = client, seconds
+        self._noticed: dict[tuple[str, float], float] = {}  # each last heartbeat, by our clock
+
+    def check(self) -> None:
+        """Raise if a worker's last heartbeat has been the same for too long."""
+        workers, now = self._client.scheduler_info(n_workers=-1)["workers"], time.monotonic()
+        last = [(name, state["last_seen"]) for name, state in workers.items()]
+        self._noticed = {heartbeat: self._noticed.get(heartbeat, now) for heartbeat in last}
+        for (name, _), noticed in self._noticed.items():
+            if now > noticed + self._seconds:
+                raise RuntimeError(str(too_late(name, self._seconds)))
+
+
+def _count_rows(
+    client: distributed.Client, partitions: Sequence[dict[str, Any]], seconds: float
+) -> list[int]:
+    """Load and count each partition. That may take any time, but no worker may fall silent."""
+    counting = client.map(worker.count_rows, range(len(partitions)), partitions, pure=False)
+    heartbeats, checked = _Heartbeats(client, seconds), time.monotonic()
+    while not all(task.done() for task in counting):
+        time.sleep(_GLANCE_SECONDS)
+        if time.monotonic() > checked + _CHECK_SECONDS:
+            checked = time.monotonic()
+            heartbeats.check()
+    try:
+        return list(client.gather(counting))
+    except CancelledError as error:
+        raise RuntimeError(
+            "Some partitions are gone, perhaps with a lost worker: load them again."
+        ) from error
 
 
 def _watch(

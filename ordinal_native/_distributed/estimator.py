@@ -1,27 +1,30 @@
 """What the two estimators for a cluster share."""
 
 import copy
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import distributed
+import numpy as np
+from dask.delayed import delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._common.array_types import Record
+from .._common.array_types import Array, Floats, Record
 from .._common.messages import warn
 from .._common.progress import bar_of_rounds
 from .._frontends.boosting_parameters import given_params
 from .._frontends.estimator import VersionedEstimator
-from .._frontends.mixins import TakesLightGBMParams, lightgbm_params
+from .._frontends.mixins import StopsEarly, TakesLightGBMParams, lightgbm_params
 from .._inputs.column_arguments import ColumnList
 from .._inputs.fit_arguments import validation_sets
 from .._lightgbm.parameters import with_main_names
 from .._lightgbm.private_api import main_names
 from .cluster import Blocks, fit_on_cluster
 from .network_options import NETWORK_PARAMS, NetworkOptions, check_possible
-from .row_blocks import Collection, aligned
+from .row_blocks import Collection, aligned, for_each_partition
 
-Local = TypeVar("Local")
+Local = TypeVar("Local", bound=StopsEarly)
 
 
 class DaskEstimator(TakesLightGBMParams, VersionedEstimator, Generic[Local]):
@@ -100,7 +103,20 @@ class DaskEstimator(TakesLightGBMParams, VersionedEstimator, Generic[Local]):
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         shown = {name: value for name, value in vars(fitted).items() if name.endswith("_")}
-        vars(self).update(shown, _local=fitted, feature_importances_=fitted.feature_importances_)
+        vars(self).update(shown, _local=fitted)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """As in the ordinary estimator."""
+        return self.to_local().feature_importances_
+
+    def _summaries(
+        self, function: Callable[..., Any], X: Collection, y: Collection, weight: Collection | None
+    ) -> Floats:
+        """Stack the results of ``function(local model, X, y, weight)`` on the partitions."""
+        blocks = aligned(X, {"y": y, "sample_weight": weight})
+        summaries = for_each_partition(functools.partial(function, self.to_local()), blocks)
+        return np.array(delayed(summaries).compute(scheduler=self.client))
 
     def to_local(self) -> Local:
         """The fitted model as an ordinary estimator, which needs no cluster.
@@ -110,4 +126,7 @@ class DaskEstimator(TakesLightGBMParams, VersionedEstimator, Generic[Local]):
         LGBMOrdinalClassifier or LGBMOrdinalRegressor
         """
         check_is_fitted(self)
-        return copy.copy(self._local)
+        local = copy.copy(self._local)
+        for name in vars(self).keys() & {"rule", "importance_type"}:  # they act after the fit
+            setattr(local, name, getattr(self, name))
+        return local

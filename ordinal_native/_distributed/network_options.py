@@ -19,6 +19,7 @@ _LIMITS: dict[str, tuple[object, ...]] = {
         ("linear_tree", "use_quantized_grad", "forcedsplits_filename", "metric"), (False, "")
     ),
     **dict.fromkeys(("cegb_penalty_feature_coupled", "cegb_penalty_feature_lazy"), ()),
+    "interaction_constraints": (),  # they crash the data-parallel learner
     **dict.fromkeys(("num_machines", "machine_list_filename", "thresholds_by"), ()),
     "validation": ("random",),  # no worker knows which rows are the last: give an eval_set
 }
@@ -28,7 +29,7 @@ def check_possible(given: Params) -> None:
     """Refuse, by the user's names for them, the parameters that a cluster cannot honour."""
     for name, value in given.items():
         allowed = _LIMITS.get(main_names().get(name, name))
-        is_allowed = allowed is None or (isinstance(value, str | bool) and value in allowed)
+        is_allowed = allowed is None or (isinstance(value, str | int) and value in allowed)
         if not (is_allowed or value is None):
             raise ValueError(f"{name}={value!r} is not possible on a cluster: remove it.")
 

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from .._common.array_types import Record
 from .._common.messages import collecting_warnings
+from .._frontends.estimator import requested_threads
 from .links import POLL_SECONDS
 from .meeting import Encryption, Meeting
 
@@ -55,9 +56,9 @@ def listen(port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
-    except OSError as error:
+    except (OSError, OverflowError) as error:
         raise OSError(
-            f"Cannot listen at port {port} of {host} ({error.strerror}): give a free one in "
+            f"Cannot listen at port {port} of {host} ({error}): give a free one in "
             "local_listen_port or machines, or neither."
         ) from None
 
@@ -81,8 +82,9 @@ def fit_share(
     encryption = Encryption(*(one["ssl_context"] for one in contexts)) if is_encrypted else None
     on_poll = _watcher(worker, job.shows_progress and rank == 0)
     with job.meeting.joined(rank, listener, encryption, on_poll) as links:
-        own = {"_communicator": links, "n_jobs": estimator.n_jobs or worker.state.nthreads}
-        vars(estimator).update(own)
+        vars(estimator)["_communicator"] = links
+        if not (estimator.n_jobs or requested_threads(estimator)):
+            estimator.n_jobs = worker.state.nthreads
         try:
             with collecting_warnings() as warnings:
                 estimator.fit(**_arguments(shares), **job.keywords)
@@ -144,6 +146,6 @@ def _by_partition(error: Exception, shares: Sequence[Share | None]) -> Exception
     starts = np.cumsum([0, *(block.shape[0] for block in blocks.values())])
     place = int(np.searchsorted(starts, int(row[0]), "right")) - 1
     message = f"{row.string[: row.start()]}{int(row[0]) - starts[place]}{row.string[row.end() :]}"
-    of_set = f" of {in_eval_set[0]}" if in_eval_set else ""
+    of_set = f" of {in_eval_set[0]}" if in_eval_set and in_eval_set[0] not in message else ""
     kind = TypeError if isinstance(error, TypeError) else ValueError
     return kind(f"In partition {[*blocks][place]}{of_set}: {message}")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .dependent_rows import with_all_twins
 from .rows import Rows
 from .twins import Twins
 
@@ -18,19 +19,22 @@ def with_counts_repeated(rows: Rows) -> Rows:
     Otherwise a cell would count as one row in the defaults and in a leaf, and a held-out cell would
     take all that is known of its label out of the training.
     """
-    weight = rows.target.weight
-    if weight is None or weight.max(initial=0) <= 1:
+    weight, communicator = rows.target.weight, rows.communicator
+    if weight is None or (largest := communicator.extremes(weight)[1]) <= 1:
         return rows
     cells = rows.take(weight > 0)
-    twins = Twins.of(cells)
+    sample = with_all_twins(cells)
+    twins = Twins.of(sample) if len(sample) else None
     if twins is None or not twins.are_cells:
         return rows
-    counts = weight[weight > 0].astype(np.float64)
+    counts, cell_count = weight[weight > 0].astype(np.float64), cells.count
     enough = min(_ENOUGH_ROWS, _ENOUGH_VALUES / rows.source.shape[1])
-    most_rows = max(enough, _MEAN_REPEATS_IN_LARGE_TABLE * len(cells))
-    shares = counts / counts.max()  # whose sum cannot overflow
-    repeats = np.ceil(np.minimum(counts, most_rows * shares / shares.sum())).clip(1).astype(np.intp)
-    if not twins.will_recur(cells, repeats.sum()):  # as with the votes on some items
+    most_rows = max(enough, _MEAN_REPEATS_IN_LARGE_TABLE * cell_count)
+    shares = counts / largest  # whose sum cannot overflow
+    limits = most_rows * shares / communicator.total(shares.sum())
+    repeats = np.ceil(np.minimum(counts, limits)).clip(1).astype(np.intp)
+    sampled_rows = float(communicator.total(repeats.sum())) * len(sample) / cell_count
+    if not twins.will_recur(sample, sampled_rows):  # as with the votes on some items
         return rows
     cells = replace(cells, target=replace(cells.target, weight=counts / repeats))
     return cells.take(np.arange(len(cells)).repeat(repeats))

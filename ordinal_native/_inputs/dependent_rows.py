@@ -16,7 +16,7 @@ from .._common.communicator import Communicator
 from .arrays import as_vector, check_length
 from .labels import missing_rows
 from .rows import Rows
-from .twins import Twins, hashes_of, row_hashes
+from .twins import FEW_TWINS, Twins, hashes_of, row_hashes
 
 _FEWEST_DISTINCT = 20  # with fewer distinct rows, their counts may share a factor by chance
 _SAMPLED_ROWS = 10_000
@@ -40,30 +40,44 @@ def read_subjects(groups: ArrayLike, rows: int, communicator: Communicator) -> A
         distinct = np.fromiter(numbers, object, len(numbers))
     if communicator.size == 1:
         return subject
-    if distinct.dtype.kind in "iuf":
+    if distinct.dtype.kind in "iu":  # in two halves, because a float cannot hold 64 bits
+        return row_hashes(np.c_[divmod(distinct.astype(np.int64), 2**32)].astype(float))[subject]
+    if distinct.dtype.kind == "f":
         return row_hashes(distinct.astype(np.float64)[:, None])[subject]
     return np.array([zlib.crc32(ascii(x).encode()) for x in distinct.tolist()], np.uint64)[subject]
 
 
-def shared_units(rows: Rows) -> Array | None:
-    """Hash the rows alike on all workers where they must stay together; None if none must.
+def with_all_twins(rows: Rows) -> Rows:
+    """Return the rows; on a cluster, a shared sample by hash, which has all twins of its rows."""
+    if rows.communicator.size == 1:
+        return rows
+    share = _SAMPLED_ROWS / rows.count
+    chosen = np.flatnonzero(as_fractions(hashes_of(rows), 0) < share)
+    return rows.take(chosen[: int(4 * share * len(rows)) + 1]).gathered()
 
-    Rows are copies if they are so in a sample by hash, which has all the twins of its rows.
-    """
-    if rows.subjects is not None:
-        return rows.select(rows.subjects)
-    hashes, share = hashes_of(rows), _SAMPLED_ROWS / rows.count
-    chosen = np.flatnonzero(as_fractions(hashes, 0) < share)[: int(4 * share * len(rows)) + 1]
-    sample = rows.take(chosen).gathered()
-    return None if len(sample) == 0 or originals(sample) is None else hashes
+
+def shared_units(rows: Rows) -> Array | None:
+    """Hash the rows alike on all workers where they must stay together; None if none must."""
+    sample = with_all_twins(rows)
+    original = originals(sample) if len(sample) else None
+    if rows.subjects is None:
+        return None if original is None else hashes_of(rows)
+    if original is not None and sample.subjects is not None:
+        first_copies = np.unique(original, return_index=True)[1][original]
+        if np.mean(sample.subjects != sample.subjects[first_copies]) > FEW_TWINS:
+            raise ValueError(
+                "X has copies of rows in different groups, which a cluster cannot hold out "
+                "together. Give the copies one group, use sample_weight in their place, or pass "
+                "an eval_set."
+            )
+    return rows.select(rows.subjects)
 
 
 def as_fractions(hashes: Array, seed: int) -> Floats:
     """Turn hashes into numbers that are spread evenly over [0, 1), in an order set by the seed."""
-    for factor in np.random.default_rng(seed).integers(2**64, size=2, dtype=np.uint64) | np.uint64(
-        1
-    ):
-        hashes = (hashes ^ hashes >> np.uint64(32)) * factor
+    factors = np.random.default_rng(seed).integers(2**64, size=2, dtype=np.uint64)
+    for odd_factor in factors | np.uint64(1):
+        hashes = (hashes ^ hashes >> np.uint64(32)) * odd_factor
     return np.asarray((hashes >> np.uint64(11)) / 2**53)
 
 

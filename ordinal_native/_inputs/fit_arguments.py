@@ -64,10 +64,7 @@ def read_problem(
     if train.target.weight is not None:
         warn_of_uneven_weights(train.target.weight, "sample_weight", communicator)
     train = train.weighted(with_level_weights(train.target, factors))
-    seen = train if communicator.size == 1 else train.sample(train.count)
-    columns = columns.with_values(
-        seen.source, seen.select(np.arange(seen.source.shape[0])), options
-    )
+    columns = columns.with_values(encoded, train.select(np.arange(rows)), options, communicator)
     if (filled := columns.filled(encoded)) is not encoded:
         train = replace(train, source=filled, of_source={})
 

@@ -43,12 +43,21 @@ def _from_queue(problem: Problem, share: float, seed: int, validation: Validatio
 
 
 def _by_hash(rows: Rows, fractions: Floats, share: float) -> Array:
-    """Hold out units that may span workers: at least one, but never most of the rows."""
-    held = fractions <= max(share, rows.communicator.extremes(fractions)[0])
-    if rows.communicator.total(held.sum()) > rows.count / 2:
+    """Hold out units that may span workers, by a random number of each; at least one.
+
+    As in the queue, one unit with each rank stays in training, and so does one with most rows.
+    """
+    communicator, last_by_rank = rows.communicator, np.full(rows.target.level_count, -1.0)
+    np.maximum.at(last_by_rank, rows.target.lowest, fractions)
+    # A unit with most of all rows has most of some worker's, and so is that worker's median.
+    medians = communicator.joined(np.sort(fractions)[len(fractions) // 2 :][:1])
+    sizes = communicator.total([np.count_nonzero(fractions == median) for median in medians])
+    kept = [*communicator.joined(last_by_rank[None]).max(axis=0), *medians[sizes > rows.count / 2]]
+    may_be_held = ~np.isin(fractions, kept)
+    first = communicator.extremes(fractions[may_be_held])[0]
+    if first == np.inf and rows.subjects is not None:
         _warn_of_few_groups("few")
-        held[:] = False
-    return held
+    return np.asarray(may_be_held & (fractions <= max(share, first)))
 
 
 def _warn_of_few_groups(count: object) -> None:

@@ -154,7 +154,7 @@ def _labels_of_all_workers(y: ArrayLike, communicator: Communicator) -> list[Any
     if len(own) > MAX_LEVELS:
         order_labels(own)  # refuses them here, so that they do not travel
     for label in (label for label in own if not isinstance(label, str | int | float)):
-        raise TypeError(f"y holds {label!r}, which is neither text nor a number: give levels=.")
+        raise TypeError(f"y holds {label!r}. On a cluster, list such labels in levels=.")
     return sorted({label for part in communicator.listed(own) for label in part}, key=ascii)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._common.array_types import Array, Floats
+from .._common.communicator import Communicator
 from .rows import sample_positions
 from .tables import (
     WIDEST_SPARSE,
@@ -31,11 +32,12 @@ _SAMPLED_ROWS = 2001  # which place a median within about 1% of the rows
 _MOST_CATEGORIES = 1024
 
 
-def sample_of(data: Encoded, rows: Array) -> Array:
-    """Return some of these rows as a dense matrix; none, of a very wide sparse table."""
+def sample_of(data: Encoded, rows: Array, communicator: Communicator) -> Array:
+    """Return some of all workers' rows as a dense matrix; none, of a very wide sparse table."""
     is_too_wide = sparse.issparse(data) and data.shape[1] > WIDEST_SPARSE
-    chosen = rows[:0] if is_too_wide else rows[sample_positions(len(rows), _SAMPLED_ROWS)]
-    return dense(to_matrix(data, chosen))
+    own_part = len(rows) / max(float(communicator.total(len(rows))), 1)
+    count = 0 if is_too_wide else round(_SAMPLED_ROWS * own_part)
+    return communicator.joined(dense(to_matrix(data, rows[sample_positions(len(rows), count)])))
 
 
 def _gaps(data: Encoded) -> dict[int, Array]:
@@ -61,22 +63,33 @@ class MissingValues(NamedTuple):
         return cls(np.full(count, np.nan), {})
 
     @classmethod
-    def of(cls, data: Encoded, rows: Array, sample: Array, unordered: list[int]) -> Self:
+    def of(
+        cls,
+        data: Encoded,
+        rows: Array,
+        sample: Array,
+        unordered: list[int],
+        communicator: Communicator,
+    ) -> Self:
         """Find the stand-ins for some rows of a table, which may repeat, given a sample of them."""
         if len(sample) == 0:
             return cls.unknown(data.shape[1])
         middle = (np.count_nonzero(sample == sample, axis=0) - 1) // 2  # sorting puts NaN last
         stand_ins = np.sort(sample, axis=0)[middle, range(data.shape[1])].astype(np.float64)
+        missing, fewest = np.zeros(len(stand_ins)), np.full(len(stand_ins), _FEWEST_NUMBERS)
         for i, is_missing in _gaps(data).items():
-            fewest = _FEWEST_CATEGORIES if i in unordered else _FEWEST_NUMBERS
-            if np.count_nonzero(is_missing[rows]) >= min(fewest, _LEAST_SHARE * len(rows)):
-                stand_ins[i] = np.nan
+            missing[i] = np.count_nonzero(is_missing[rows])
+        fewest[unordered] = _FEWEST_CATEGORIES
+        enough = np.minimum(fewest, _LEAST_SHARE * communicator.total(len(rows)))
+        stand_ins[communicator.total(missing) >= enough] = np.nan
         codes = {}
         for i in (i for i in unordered if not np.isnan(stand_ins[i])):
             values = column_of(data, i)[rows]
             values, stand_ins[i] = values[values == values], np.nan
-            if 0 <= values.min() <= values.max() < _MOST_CATEGORIES:
-                counts = np.bincount(values.astype(np.intp))
+            least, most = communicator.extremes(values)
+            if 0 <= least <= most < _MOST_CATEGORIES:
+                own_counts = np.bincount(values.astype(np.intp), minlength=int(most) + 1)
+                counts = communicator.total(own_counts)
                 stand_ins[i], codes[i] = counts.argmax(), np.flatnonzero(counts)
         return cls(stand_ins, codes)
 

@@ -75,6 +75,11 @@ class Tally(NamedTuple):
         counted = [part for part in parts if part.counts is not None]
         if not counted:
             return next((part for part in parts if part.type), parts[0])
+        for part in (part for part in parts if part.type and part.counts is None):
+            raise ValueError(
+                f"Column {name!r} of X has the type {part.type!r} in some partitions and "
+                f"{counted[0].type!r} in others: give it one type with astype."
+            )
         lists = [list(part.counts or ()) for part in counted]
         total: dict[object, float] = defaultdict(float)
         for part in counted:

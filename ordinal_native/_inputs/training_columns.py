@@ -108,9 +108,15 @@ class TrainingColumns(NamedTuple):
         numbers_now = own_lists.keys() - lists.keys() - {*own.kinds}
         return self._replace(features=features, unordered=sorted({*self.unordered} - numbers_now))
 
-    def with_values(self, data: Encoded, rows: Array, options: ColumnOptions) -> Self:
+    def with_values(
+        self,
+        data: Encoded,
+        rows: Array,
+        options: ColumnOptions,
+        communicator: Communicator = ONE_MACHINE,
+    ) -> Self:
         """Check the encoded values of the training rows, and find stand-ins for missing ones."""
-        sample = sample_of(data, rows)
+        sample = sample_of(data, rows, communicator)
         size = np.abs(sample)
         tiny, others = ((size > 0) & (size < _READ_AS_ZERO)).sum(0), (size >= _READ_AS_ZERO).sum(0)
         for i in np.flatnonzero(tiny > others.clip(len(sample) // 10)).tolist():
@@ -120,7 +126,8 @@ class TrainingColumns(NamedTuple):
             )
         if options.leaves_missing_to_lightgbm:
             return self
-        return self._replace(missing=MissingValues.of(data, rows, sample, self.unordered))
+        missing = MissingValues.of(data, rows, sample, self.unordered, communicator)
+        return self._replace(missing=missing)
 
     def filled(self, data: Encoded) -> Encoded:
         """Return encoded rows as training is to see them."""

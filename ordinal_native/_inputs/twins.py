@@ -9,7 +9,7 @@ from .._common.array_types import Array
 from .rows import Rows
 from .tables import Encoded, NumericColumns, dense, to_matrix
 
-_FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
+FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
 _FEW_TIMES = 8
 # Among copies, this share of the sets of twins has one label; the others may be twins by nature.
 # Large sets of those seldom have one label, so there more can be asked.
@@ -35,7 +35,7 @@ class Twins(NamedTuple):
         keys = hashes_of(rows) >> bits << bits | rows.target.lowest.astype(np.uint64)
         ordered = np.sort(keys)
         with_twin = 2 * np.count_nonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0)
-        if with_twin < max(_FEW_TWINS * len(rows), 1):
+        if with_twin < max(FEW_TWINS * len(rows), 1):
             return None
         starts = _starts_of_runs(ordered)
         pairs = ordered[starts]

@@ -194,7 +194,7 @@ def test_rows_that_belong_together_are_held_out_together_across_workers(tie, rng
     x, y = rng.normal(size=(3000, 2))[unit], rng.integers(4, size=3000)[unit]
     groups = {
         "copies": None,
-        "numbered groups": unit,
+        "numbered groups": 10**18 + unit,
         "named groups": np.char.add("id", unit.astype(str)),
     }[tie]
     x += 0 if groups is None else rng.normal(size=x.shape)
@@ -208,3 +208,63 @@ def test_rows_that_belong_together_are_held_out_together_across_workers(tie, rng
     held, kept = (set().union(*sets) for sets in zip(*results(together(3, work)), strict=True))
     assert held.isdisjoint(kept)
     assert len(held) == pytest.approx(600, rel=0.15)
+
+
+def held_out_on_three_workers(x, y, groups):
+    def work(links):
+        own = slice(links.rank, None, 3)
+        problem = read_problem(GivenRows(x[own], y[own], None, groups[own]), communicator=links)
+        return hold_out(problem, 0.2, 0, "random")
+
+    return results(together(3, work))
+
+
+def test_copies_in_different_groups_are_refused(rng):
+    unit = rng.permutation(np.arange(1500).repeat(4))
+    x, y = rng.normal(size=(1500, 2))[unit], rng.integers(4, size=1500)[unit]
+    assert all(held.any() for held in held_out_on_three_workers(x, y, unit // 2))
+    with pytest.raises(ValueError, match="copies of rows in different groups"):
+        held_out_on_three_workers(x, y, np.arange(6000))
+
+
+def test_a_group_with_most_rows_or_a_whole_level_stays_in_training(rng):
+    x, y = rng.normal(size=(3000, 2)), rng.integers(3, size=3000)
+    y[-90:] = 3
+    for name in range(1, 15):
+        groups = np.r_[[-name] * 1800, 0:1110, [-99 - name] * 90]
+        held = np.column_stack(held_out_on_three_workers(x, y, groups)).ravel()
+        assert groups[held].min() >= 0
+        assert held.sum() == pytest.approx(222, rel=0.2)
+
+
+def test_a_table_of_counts_is_recognised_across_workers(rng):
+    x = rng.integers(4, size=(20_000, 2))
+    y = np.digitize(x[:, 0] * x[:, 1] % 3 + rng.normal(size=20_000) / 2, [0.5, 1.5])
+    cells, counts = np.unique(np.c_[x, y], axis=0, return_counts=True)
+
+    def work(links):
+        own, model = slice(links.rank, None, 4), on.LGBMOrdinalClassifier(n_jobs=1)
+        return fit_share(model, links, cells[own, :2], cells[own, 2], counts[own])
+
+    models = results(together(4, work))[0], on.LGBMOrdinalClassifier().fit(x, y)
+    assert_allclose(*(on.metrics.log_loss(y, one.predict_proba(x)) for one in models), rtol=0.005)
+
+
+def test_missing_values_are_counted_over_all_rows(rng):
+    x, y = rng.normal(size=(600_000, 2)), rng.integers(3, size=600_000)
+    x[:21, 0] = x[:19, 1] = np.nan
+
+    def work(links):
+        own = slice(links.rank, None, 2)
+        return read_problem(GivenRows(x[own], y[own]), communicator=links).missing.stand_ins
+
+    assert_array_equal(np.isnan(results(together(2, work))), [[True, False]] * 2)
+
+
+def test_a_column_of_numbers_on_one_worker_and_text_on_another_is_refused():
+    def work(links):
+        x = pd.DataFrame({"c": [[1, 2], ["3", "7B"]][links.rank] * 50})
+        return read_problem(GivenRows(x, [0, 1] * 50), communicator=links)
+
+    with pytest.raises(ValueError, match="'c' of X has the type 'number' in some partitions"):
+        results(together(2, work))

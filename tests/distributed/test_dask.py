@@ -12,6 +12,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from clusters import EXACT, X_NEW, Y_NEW, X, Y, new_client, spread, spying
 from numpy.testing import assert_allclose, assert_array_equal
@@ -103,6 +104,33 @@ def test_the_regressor_reads_parquet_with_text_and_matches_one_machine(client, t
         model.predict_quantile(lazy, 95)
 
 
+def test_only_the_needed_columns_are_read_and_a_shuffle_keeps_x_with_y(client, tmp_path):
+    frame = pd.DataFrame(X, columns=[*"abcd"]).assign(y=Y, key=np.arange(len(Y)) % 97)
+    dd.from_pandas(frame, 6).to_parquet(tmp_path)
+    parts = dd.read_parquet(tmp_path)
+    for path in tmp_path.iterdir():  # after this, reading column d fails
+        column = pq.read_metadata(path).row_group(0).column(3)
+        with path.open("r+b") as file:
+            file.seek(column.dictionary_page_offset)
+            file.write(b"\xff" * 64)
+    for rows in parts, parts.merge(dd.from_pandas(pd.DataFrame({"key": range(97)}), 6), on="key"):
+        model = DaskLGBMOrdinalClassifier(**EXACT).fit(rows[["a", "b"]], rows.y)
+        accuracy = model.to_local().score(frame[["a", "b"]], Y)
+        assert model.score(rows[["a", "b"]], rows.y) == pytest.approx(accuracy)
+        assert accuracy > 0.55
+    model.fit(parts[["a"]].values, parts.y).set_params(rule="median")
+    assert model.to_local().rule == "median"
+    with pytest.raises(OSError, match="deserialize"):
+        parts.d.compute()
+
+
+def test_the_regressor_s_score_is_that_of_all_rows(client):
+    x, y, weight = spread(client, X, X[:, 0] + Y, Y + 1.0, on_workers=(0, 1, 2), cuts=[0, 900])
+    model = DaskLGBMOrdinalRegressor(n_estimators=3, num_threads=2).fit(x, y)
+    expected = model.to_local().score(X, X[:, 0] + Y, Y + 1.0)
+    assert model.score(x, y, weight) == pytest.approx(expected)
+
+
 def test_two_trainings_at_once_share_the_workers(client):
     shards = spread(client, X, Y, on_workers=FOUR)
 
@@ -191,7 +219,7 @@ def test_a_bad_value_is_reported_with_its_partition_and_row(client, column, valu
     x, y, weight = spread(client, X, *columns.values(), on_workers=(0, 1, 0, 1))
     with pytest.raises(ValueError, match=f"partition 2: {column} is {value}.* at row 3\\b"):
         model.fit(x, y, weight)
-    with pytest.raises(ValueError, match=rf"partition 2 of eval_set\[0\]: .*{value}.* at row 3\b"):
+    with pytest.raises(ValueError, match=rf"partition 2.* of eval_set\[0\].*{value}.* at row 3\b"):
         model.fit(*good, eval_set=[(x, y)], eval_sample_weight=[weight])
 
 
@@ -206,6 +234,7 @@ def test_a_bad_value_is_reported_with_its_partition_and_row(client, column, valu
         {"cegb_penalty_feature_coupled": [1, 1, 1, 1]},
         {"use_quantized_grad": True},
         {"use_quantized_grad": True, "tree_learner": "voting"},
+        {"interaction_constraints": [[0], [1, 2]]},
         {"time_out": 0},
         {"local_listen_port": 70_000},
     ],

@@ -74,10 +74,13 @@ def test_a_frozen_worker_and_a_killed_one():
     with new_client(3) as client:
         shards, pids = spread(client, X, Y, on_workers=(0, 1, 2)), client.run(os.getpid)
         victim = min(pids)
+        fit(client, shards)  # the first import on a worker takes longer than this test waits
         freeze = in_round_three(lambda: os.kill(os.getpid(), signal.SIGSTOP))
         with spying(client, freeze, WITHIN_A_TREE, workers=[victim]):
             try:
                 with pytest.raises(RuntimeError, match=f"{victim} does not answer"):
+                    fit(client, shards, time_out=1 / 60)
+                with pytest.raises(RuntimeError, match=f"{victim} kept the others waiting"):
                     fit(client, shards, time_out=1 / 60)
             finally:
                 os.kill(pids[victim], signal.SIGCONT)
