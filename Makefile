@@ -34,12 +34,15 @@ lint: .venv/extra-dev
 	$(BIN)/mypy
 	$(BIN)/python tools/coefficients.py --check
 
+# lleaves needs an older llvmlite than shap does, so it has a folder of its own.
 bench: .venv/extra-bench
 	$(BIN)/python benchmarks/whole_fit.py
 	$(BIN)/python benchmarks/kernel.py
 	$(BIN)/python benchmarks/boosting.py
 	$(BIN)/python benchmarks/ranges.py
 	$(BIN)/python benchmarks/prediction.py
+	$(BIN)/python -m pip install -qU --target .venv/lleaves --no-deps lleaves 'llvmlite<0.45'
+	PYTHONPATH=.venv/lleaves $(BIN)/python benchmarks/one_request.py
 	$(BIN)/python benchmarks/explanation.py
 	$(BIN)/python benchmarks/scaling.py
 

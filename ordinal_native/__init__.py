@@ -12,6 +12,7 @@ from . import diagnostics, metrics
 from ._common.messages import DataWarning
 from ._frontends.blended_classifier import BlendedOrdinalClassifier
 from ._frontends.booster import OrdinalBooster
+from ._frontends.loading import load
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
 from ._frontends.regressor import LGBMOrdinalRegressor
 from ._frontends.sequential_classifier import SequentialOrdinalClassifier
@@ -24,6 +25,7 @@ from ._loss.scipy_recipe import OrdinalProbitLoss, predict_proba
 from ._loss.structures import ScaledEdges
 from ._saving import format_1_modules as _format_1_modules
 
+__version__ = "0.1.0"
 __all__ = [
     "BlendedOrdinalClassifier",
     "DataWarning",
@@ -39,6 +41,7 @@ __all__ = [
     "cv",
     "diagnostics",
     "fit_thresholds",
+    "load",
     "metrics",
     "predict_proba",
     "train",

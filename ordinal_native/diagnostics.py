@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from ._common.array_types import Array, Floats
 from ._frontends.classifier import in_sorted_order
 from ._frontends.estimator import Estimator
-from ._inputs.rows import sample_positions
+from ._inference.batches import Batch
+from ._inference.distributions import means_of
 from ._inputs.tables import TableLike
-from ._inspection.inspection import Inspection
+from ._inspection.inspection import Feature, Inspection
 from ._inspection.one_score_cost import Cost, merged_cuts, one_score_costs
-from ._models.batches import Batch
 from ._probabilities.concordance import somers_d
 
 __all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
@@ -55,7 +55,9 @@ def residuals(model: Estimator, X: TableLike, y: ArrayLike) -> Floats:
     return Inspection(model, X).residuals(y)
 
 
-def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
+def concordance(
+    model: Estimator, X: TableLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
     """Somers' D of the prediction given the outcome, which R's ``rms`` calls Dxy.
 
     Among the pairs of rows whose outcomes have a known order, it is the share that the model puts
@@ -68,6 +70,8 @@ def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
     X : array, sparse matrix or frame of shape (n, features)
     y : array-like of shape (n,)
         Labels, or `Ranges`. Two ranges that overlap have no known order.
+    sample_weight : array-like of shape (n,), optional
+        A pair's weight is the product of its rows'.
 
     Returns
     -------
@@ -80,13 +84,15 @@ def concordance(model: Estimator, X: TableLike, y: ArrayLike) -> float:
     >>> on.diagnostics.concordance(model, X[200:], y[200:]) > 0.6
     True
     """
-    inspection = Inspection(model, X)
+    inspection = Inspection(model, X, sample_weight)
     lowest, highest = inspection.ends(y)
-    means = inspection.batches.collect(Batch.means)
-    return somers_d(means, lowest, highest, excludes_lowest=inspection.is_numeric, weight=None)
+    means = inspection.batches.collect(means_of)
+    return somers_d(means, lowest, highest, inspection.is_numeric, inspection.weight)
 
 
-def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreCost:
+def proportional_odds(
+    model: Estimator, X: TableLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> OneScoreCost:
     """Whether one score is enough, and for which features it is not.
 
     The model's score is corrected in two ways: by a smooth function of a feature, and by one that
@@ -105,6 +111,8 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     X : array, sparse matrix or frame of shape (n, features)
         Best a thousand or more rows that the model has not seen. Up to 50,000 are used.
     y : array-like of shape (n,)
+    sample_weight : array-like of shape (n,), optional
+        The rows then count as their effective number, which is smaller.
 
     Returns
     -------
@@ -122,9 +130,9 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
     >>> on.diagnostics.proportional_odds(model, X[150:], y[150:]).total
     0.0
     """
-    inspection = Inspection(model, X)
+    inspection = Inspection(model, X, sample_weight)
     rank, features = inspection.ranks(y), inspection.model.features
-    rows = sample_positions(len(inspection), _CHECKED_ROWS)
+    rows, weight = inspection.sample(_CHECKED_ROWS)
     total, costs = 0.0, dict.fromkeys(range(features.count), Cost(0.0, 0.0))
 
     def column(position: int) -> tuple[Floats, bool]:
@@ -137,7 +145,9 @@ def proportional_odds(model: Estimator, X: TableLike, y: ArrayLike) -> OneScoreC
         merged_rank = np.searchsorted(cuts, rank[rows])
         score, gaps = _as_one_score(inspection, cuts, rows)
         link = inspection.model.scores[0].link.name if inspection.model.scores else "logit"
-        total, costs = one_score_costs(merged_rank, score, gaps, link, column, features.count)
+        total, costs = one_score_costs(
+            merged_rank, weight, score, gaps, link, column, features.count
+        )
     is_named = len({*(features.names or ())}) == features.count and not features.numbered
     named = {features.name_of(i) if is_named else i: cost for i, cost in costs.items()}
     return OneScoreCost(
@@ -170,7 +180,9 @@ def _as_one_score(inspection: Inspection, cuts: Array, rows: Array) -> tuple[Flo
     return table[:, 0], table[:, 1:]
 
 
-def marginal_effects(model: Estimator, X: TableLike, feature: str | int) -> Floats:
+def marginal_effects(
+    model: Estimator, X: TableLike, feature: str | int, *, sample_weight: ArrayLike | None = None
+) -> Floats:
     """How each level's probability changes with a feature, averaged over the rows.
 
     For a number it is the change for one unit. Trees are flat between their splits, so each row's
@@ -187,6 +199,7 @@ def marginal_effects(model: Estimator, X: TableLike, feature: str | int) -> Floa
     X : array, sparse matrix or frame of shape (n, features)
     feature : str or int
         A column's name or position.
+    sample_weight : array-like of shape (n,), optional
 
     Returns
     -------
@@ -201,38 +214,42 @@ def marginal_effects(model: Estimator, X: TableLike, feature: str | int) -> Floa
     >>> np.sign(effect[[0, -1]])
     array([-1.,  1.])
     """
-    inspection = Inspection(model, X)
-    column = inspection.feature(feature)
+    inspection = Inspection(model, X, sample_weight)
+    column, weight = inspection.feature(feature), inspection.weight
 
     def predicted(batch: Batch) -> Floats:
         return (
-            batch.means()
+            means_of(batch)
             if inspection.is_numeric
             else in_sorted_order(batch.proba(), inspection.model.levels)
         )
 
     if column.categories is not None:
         settings: list[float | Floats] = [column.values, *column.categories]
-        means = inspection.mean_when_varied(column, settings, np.arange(len(inspection)), predicted)
+        rows = inspection.weighted_rows
+        means = inspection.mean_when_varied(column, settings, rows, weight[rows], predicted)
         return np.asarray(means[1:] - means[0])
     if np.ptp(column.present) == 0:
         raise ValueError(f"feature={feature!r} has one value in X: give rows that differ in it.")
-    low, high = _neighbours(column.values, column.present)
+    low, high = _neighbours(column)
     start, end = inspection.mean_when_varied(
         column,
         [low, high],
-        np.flatnonzero(np.isfinite(column.values)),
+        np.flatnonzero(column.is_present),
+        weight[column.is_present],
         lambda batch: (predicted(batch).T / (high[batch.rows] - low[batch.rows])).T,
     )
     effect: Floats = end - start
     return effect
 
 
-def _neighbours(values: Floats, present: Floats) -> tuple[Floats, Floats]:
+def _neighbours(column: Feature) -> tuple[Floats, Floats]:
     """Return the nearest values in X a step or more below and above each, or else X's ends."""
-    found, unit = np.unique(present), np.abs(present).max()
-    spread = unit * np.std(present / unit)  # so that no square overflows
-    quartiles = np.ptp(np.quantile(present, [0.25, 0.75])) / 1.349  # outliers do not widen this
+    values, present, weight = column.values, column.present, column.weight[column.is_present]
+    found, unit = np.unique(present), np.abs(present).max()  # in that unit no square overflows
+    deviations = present / unit - np.average(present / unit, weights=weight)
+    spread = unit * np.sqrt(np.average(deviations**2, weights=weight))
+    quartiles = np.ptp(column.quantiles([0.25, 0.75])) / 1.349  # outliers do not widen this
     step = _STEP * min(spread, quartiles or spread)
     # Never the value itself, even where the step is lost in rounding.
     below = np.searchsorted(

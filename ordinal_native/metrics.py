@@ -17,6 +17,8 @@ from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-
 from ._common.array_types import Array, Floats, Ranks, Record
 from ._common.pickling import unversioned, versioned
 from ._frontends.estimator import batches_for
+from ._inference.batches import Batch
+from ._inference.distributions import numeric_target, sizes_of
 from ._inputs.arrays import as_weight, check_finite, check_length
 from ._inputs.cells import read_cell
 from ._inputs.given_rows import GivenRows
@@ -27,7 +29,6 @@ from ._inputs.tables import TableLike
 from ._inputs.target import Target
 from ._loss.likelihood import METRIC_NAME
 from ._loss.ordinal_loss import OrdinalLoss, label_and_weight
-from ._models.batches import Batch
 from ._models.numeric import NumericModel
 from ._probabilities import rank_metrics as _metrics
 from ._probabilities.crps import Outcomes, midpoints
@@ -312,7 +313,7 @@ def _quantiles_to_judge(estimator: Any, X: TableLike, shares: Floats, is_censore
     model = getattr(estimator, "__ordinal_model__", None)
     if not (isinstance(model, NumericModel) and model.bins.is_open):
         return quantiles
-    lower, upper = np.hsplit(model.limits(model.sizes(batches_for(estimator, X))), 2)
+    lower, upper = np.hsplit(model.limits(sizes_of(batches_for(estimator, X))), 2)
     quantiles = np.where(quantiles == -np.inf, lower, quantiles)
     return quantiles if is_censored else np.where(quantiles == np.inf, upper, quantiles)
 
@@ -357,7 +358,7 @@ class _Scorer(_VersionedPickle):
                     "numbers: use scorer('crps') or scorer('log_loss')."
                 )
             batches = batches_for(*_unwrapped(estimator, X))
-            target = model.target(batches, y, "y_true")
+            target = numeric_target(batches, y, "y_true")
             return -_log_loss(target, batches.collect(Batch.proba), sample_weight)
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values

@@ -11,25 +11,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ._common.array_types import Array, Floats
+from ._common.array_types import Array, Floats, Record
 from ._frontends.booster import OrdinalBooster
 from ._frontends.estimator import Estimator
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
 from ._frontends.regressor import LGBMOrdinalRegressor
+from ._inference.batches import Batch
+from ._inference.distributions import distributions_of, means_of
 from ._inputs.arrays import as_numbers
 from ._inputs.bins import Bins
 from ._inputs.levels import Levels
-from ._inputs.rows import sample_positions
 from ._inputs.tables import TableLike
+from ._inspection import summaries
 from ._inspection.inspection import Feature, Inspection, model_of
-from ._inspection.summaries import bucket_means, equal_buckets, mean_band, pit_shares, share_band
+from ._inspection.summaries import Buckets, effective_size, pit_shares, share_band
 from ._loss.links import Link, get_link
 from ._loss.ordinal_loss import OrdinalLoss
-from ._models.batches import Batch
-from ._models.chain import Chain
-from ._models.model import Model
+from ._models.combined import Chain
+from ._models.model import Model, Score
 from ._models.numeric import NumericModel
-from ._models.score import Score
 
 try:
     import matplotlib.pyplot as plt
@@ -71,7 +71,8 @@ class _Grid(NamedTuple):
 def _grid(feature: Feature) -> _Grid:
     """Choose the values to draw a feature at: its commonest categories, or its quantiles."""
     title = feature.name if isinstance(feature.name, str) else f"feature {feature.name}"
-    values, sizes = np.unique(feature.present, return_counts=True)
+    values, index = np.unique(feature.present, return_inverse=True)
+    sizes = np.bincount(index, feature.weight[feature.is_present])
     if feature.categories is not None:
         if len(values) > MOST_TICKS:
             title += f" (the {MOST_TICKS} commonest of {len(values):,})"
@@ -79,9 +80,13 @@ def _grid(feature: Feature) -> _Grid:
         return _Grid(values, [feature.categories[code] for code in values], title)
     if len(values) > _GRID_POINTS:  # outliers would squeeze the rest into a corner
         shares = np.linspace(0.01, 0.99, _GRID_POINTS)
-        inner = np.unique(np.quantile(feature.present, shares, method="nearest"))
+        inner = np.unique(feature.quantiles(shares))
         values = inner if len(inner) > 2 else values[drawing.even_sample(len(values), _GRID_POINTS)]
-    return _Grid(values, [f"{value:g}" for value in values] if len(values) < 3 else [], title)
+    texts = [
+        f"{value:%Y-%m-%d %H:%M}" if feature.is_date else f"{value:g}"
+        for value in feature.shown(values[:2]).tolist()
+    ]
+    return _Grid(values, [*texts] if len(values) < 3 else [], title)
 
 
 def _runs(model: Model | Levels) -> tuple[Array, list[object]]:
@@ -125,9 +130,12 @@ def _even_runs(score: Score, bins: Bins) -> Array:
     return starts[starts < len(bins)]
 
 
-def _quantiles_of(feature: Feature) -> Floats:
-    shares = (np.arange(_GRID_POINTS) + 0.5) / _GRID_POINTS
-    return np.quantile(feature.present, shares, method="nearest")
+def _finish_x_axis(ax: Axes, feature: Feature, grid: _Grid) -> None:
+    """Label the axis of a numeric feature, end it with the grid, and show where the rows lie."""
+    drawing.label_x_axis(ax, grid.title, feature.is_date)
+    ax.set(xlim=feature.shown(grid.values[[0, -1]]))
+    quantiles = feature.quantiles((np.arange(_GRID_POINTS) + 0.5) / _GRID_POINTS)
+    drawing.show_rows(ax, np.asarray(ax.xaxis.convert_units(feature.shown(quantiles))))
 
 
 def _check_bins(bins: int, rows: int) -> None:
@@ -140,7 +148,11 @@ def _fitted(model: object) -> Model:
 
 
 def level_probabilities(
-    model: Estimator | OrdinalBooster | OrdinalLoss, ax: Axes | None = None, *, X: TableLike = None
+    model: Estimator | OrdinalBooster | OrdinalLoss,
+    ax: Axes | None = None,
+    *,
+    X: TableLike = None,
+    sample_weight: ArrayLike | None = None,
 ) -> Axes:
     """Each level's probability along the score, with the thresholds as vertical lines.
 
@@ -155,6 +167,8 @@ def level_probabilities(
     X : array, sparse matrix or frame of shape (n, features), optional
         Draw these rows' mean probabilities along their expected rank, or a regressor's mean. The
         sequential model and the blend have no single score, so they need it.
+    sample_weight : array-like of shape (n,), optional
+        For the rows of `X`.
 
     Returns
     -------
@@ -167,17 +181,21 @@ def level_probabilities(
     """
     rows_at = np.zeros(0)  # quantiles of the training rows' scores, where they are known
     if X is not None:
-        inspection = Inspection(model, X)  # type: ignore[arg-type]
+        inspection = Inspection(model, X, sample_weight)  # type: ignore[arg-type]
         starts, labels = _runs(inspection.model)
 
         def mean_and_runs(batch: Batch) -> Floats:
-            return np.column_stack([batch.means(), np.add.reduceat(batch.proba(), starts, axis=1)])
+            return np.column_stack(
+                [means_of(batch), np.add.reduceat(batch.proba(), starts, axis=1)]
+            )
 
-        table = inspection.batches.collect(mean_and_runs)
-        bucket = equal_buckets(table[:, 0], 20)
-        along, *curves = (bucket_means(bucket, column) for column in table.T)
+        rows = inspection.weighted_rows
+        table = inspection.batches.collect(mean_and_runs)[rows]
+        along, *curves = map(Buckets.along(table[:, 0], inspection.weight[rows], 20).means, table.T)
         ax = drawing.axes(ax, labels)
         ax.set_xlabel("predicted mean" if inspection.is_numeric else "expected rank")
+    elif sample_weight is not None:
+        raise ValueError("sample_weight is for the rows of X: give X= too, or remove it.")
     else:
         if isinstance(model, OrdinalLoss):
             starts, labels = _runs(Levels(model.levels))
@@ -219,7 +237,13 @@ def _score_axis(thresholds: Floats, link: Link, rows_at: Floats) -> Floats:
 
 
 def calibration(
-    model: Estimator, X: TableLike, y: ArrayLike, bins: int = 10, ax: Axes | None = None
+    model: Estimator,
+    X: TableLike,
+    y: ArrayLike,
+    bins: int = 10,
+    ax: Axes | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
 ) -> Axes:
     """Whether the predicted probabilities come true, with 95% bands.
 
@@ -239,6 +263,8 @@ def calibration(
     bins : int, default=10
         The number of groups or bars. Tied predictions stay in one group.
     ax : Axes, optional
+    sample_weight : array-like of shape (n,), optional
+        The bands then follow the effective number of rows.
 
     Returns
     -------
@@ -249,11 +275,13 @@ def calibration(
     >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
     >>> ax = on.plot.calibration(model, X[200:], y[200:], bins=4)
     """
-    inspection = Inspection(model, X)
+    inspection = Inspection(model, X, sample_weight)
     _check_bins(bins, len(inspection))
+    rows = inspection.weighted_rows
+    weight = inspection.weight[rows]
     if inspection.is_numeric:
-        return _pit_histogram(inspection.tails(y), bins, ax)
-    rank, levels = inspection.ranks(y), inspection.model.levels.values
+        return _pit_histogram(inspection.tails(y)[rows], weight, bins, ax)
+    rank, levels = inspection.ranks(y)[rows], inspection.model.levels.values
     cuts = np.arange(len(levels) - 1)
     if len(cuts) > MOST_ENTRIES:
         cuts = np.arange(1, _CURVES + 1) * len(cuts) // (_CURVES + 1)
@@ -261,11 +289,10 @@ def calibration(
     labels, is_crowded = levels[cuts].tolist(), len(cuts) > _MOST_BANDS
     ax, lines = drawing.axes(ax, labels), []
     ax.plot([0, 1], [0, 1], color="black", zorder=3, **DOTTED)
-    for k, predicted in zip(cuts, cumulative.T, strict=True):
-        bucket, colour = equal_buckets(predicted, bins), drawing.colours(len(levels))[k]
-        observed = bucket_means(bucket, rank <= k)
-        low, high = share_band(observed, np.bincount(bucket))
-        along = bucket_means(bucket, predicted)
+    for k, predicted in zip(cuts, cumulative[rows].T, strict=True):
+        buckets, colour = Buckets.along(predicted, weight, bins), drawing.colours(len(levels))[k]
+        along, observed = buckets.means(predicted), buckets.means(rank <= k)
+        low, high = share_band(observed, buckets.effective_sizes)
         lines.append(drawing.curve_with_band(ax, along, observed, low, high, colour, is_crowded))
     if is_crowded:
         drawing.stretch_ends(ax)
@@ -274,10 +301,10 @@ def calibration(
     return ax
 
 
-def _pit_histogram(tails: Floats, bins: int, ax: Axes | None) -> Axes:
+def _pit_histogram(tails: Floats, weight: Floats, bins: int, ax: Axes | None) -> Axes:
     ax, edges = drawing.axes(ax), np.arange(bins) / bins
-    shares = pit_shares(tails, bins)
-    low, high = np.array(stats.binom.interval(0.95, len(tails), 1 / bins)) / len(tails)
+    shares, rows = pit_shares(tails, weight, bins), round(effective_size(weight))
+    low, high = np.array(stats.binom.interval(0.95, rows, 1 / bins)) / rows
     ax.bar(edges, shares, 1 / bins, align="edge", color=INK, alpha=0.75, edgecolor="white")
     ax.axhspan(low, high, color="0.3", alpha=0.25, linewidth=0)
     ax.axhline(1 / bins, color="black", **DOTTED)
@@ -291,7 +318,12 @@ def _pit_histogram(tails: Floats, bins: int, ax: Axes | None) -> Axes:
 
 
 def feature_effect(
-    model: Estimator, X: TableLike, feature: str | int, ax: Axes | None = None
+    model: Estimator,
+    X: TableLike,
+    feature: str | int,
+    ax: Axes | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
 ) -> Axes:
     """Stacked level probabilities as one feature varies, averaged over up to 500 rows of X.
 
@@ -306,6 +338,7 @@ def feature_effect(
         A column's name or position. A category column is drawn as bars, for its 30 commonest
         values. A number with many values runs from its 1st to its 99th percentile.
     ax : Axes, optional
+    sample_weight : array-like of shape (n,), optional
 
     Returns
     -------
@@ -315,12 +348,12 @@ def feature_effect(
     --------
     >>> ax = on.plot.feature_effect(on.LGBMOrdinalClassifier().fit(X, y), X, 0)
     """
-    inspection = Inspection(model, X)
+    inspection = Inspection(model, X, sample_weight)
     column = inspection.feature(feature)
     grid = _grid(column)
-    rows = sample_positions(len(inspection), _AVERAGED_ROWS)
+    rows, weight = inspection.sample(_AVERAGED_ROWS)
     starts, labels = _runs(inspection.model)
-    shares = inspection.mean_when_varied(column, grid.values, rows, Batch.proba).T
+    shares = inspection.mean_when_varied(column, grid.values, rows, weight, Batch.proba).T
     shares = np.add.reduceat(shares, starts)
     ax, colours = drawing.axes(ax, labels, grid.ticks), drawing.colours(len(shares))
     artists: Sequence[Artist | Container]
@@ -332,10 +365,9 @@ def feature_effect(
         ]
         (ax.set_xlim if axis.sideways else ax.set_ylim)(0, 1)
     else:
-        artists = ax.stackplot(grid.values, shares, colors=colours)
-        ax.set(xlabel=drawing.plain_text(grid.title), ylabel="probability")
-        ax.set(xlim=grid.values[[0, -1]], ylim=(0, 1))
-        drawing.show_rows(ax, _quantiles_of(column))
+        artists = ax.stackplot(column.shown(grid.values), shares, colors=colours)
+        ax.set(ylabel="probability", ylim=(0, 1))
+        _finish_x_axis(ax, column, grid)
     drawing.legend(ax, artists, labels, _level_title(model))
     return ax
 
@@ -346,6 +378,8 @@ def quantile_fan(
     feature: str | int,
     coverage: ArrayLike = (0.5, 0.8, 0.95),
     ax: Axes | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
 ) -> Axes:
     """A regressor's median and central intervals as one feature varies.
 
@@ -362,6 +396,7 @@ def quantile_fan(
     coverage : float or array-like, default=(0.5, 0.8, 0.95)
         The probability within each band, by the model's own belief.
     ax : Axes, optional
+    sample_weight : array-like of shape (n,), optional
 
     Returns
     -------
@@ -371,7 +406,7 @@ def quantile_fan(
     --------
     >>> ax = on.plot.quantile_fan(on.LGBMOrdinalRegressor().fit(X, np.exp(X[:, 0] + y)), X, 0)
     """
-    inspection = Inspection(model, X)
+    inspection = Inspection(model, X, sample_weight)
     if not isinstance(fitted := inspection.model, NumericModel):
         raise TypeError(
             f"model is a {type(model).__name__}, whose levels have no units: use feature_effect, "
@@ -382,18 +417,16 @@ def quantile_fan(
         raise ValueError(f"coverage={coverage!r} is not valid: give shares in (0, 1], such as 0.9.")
     column = inspection.feature(feature)
     grid = _grid(column)
-    shares, rows = (
-        np.r_[1, 1 - widths, 1 + widths] / 2,
-        sample_positions(len(inspection), _AVERAGED_ROWS),
-    )
+    shares = np.r_[1, 1 - widths, 1 + widths] / 2
+    rows, weight = inspection.sample(_AVERAGED_ROWS)
     pieces = inspection.when_varied(
-        column, grid.values, rows, lambda batch: fitted.distributions(batch).quantile(shares)
+        column, grid.values, rows, lambda batch: distributions_of(batch).quantile(shares)
     )
     quantiles = np.concatenate([*pieces], axis=1)
     if fitted.bins.is_open:
-        typical = np.quantile(quantiles, 0.5, axis=1, method="nearest")
+        typical = np.apply_along_axis(summaries.quantiles, 1, quantiles, weight, 0.5)
     else:
-        typical = quantiles.mean(axis=1)
+        typical = np.average(quantiles, axis=1, weights=weight)
     limits = _limits_beyond(quantiles)
     median = np.where(np.isinf(typical[:, 0]), np.nan, typical[:, 0])
     ends = typical[:, 1:].clip(*limits).T
@@ -406,10 +439,11 @@ def quantile_fan(
         axis = Categories.on(ax, grid.ticks, grid.title, "y")
         artists = [*(axis.bars(*band, width=0.6) for band in bands), axis.dots(median, "black")]
     else:
-        artists = [ax.fill_between(grid.values, a, b, color=c, linewidth=0) for a, b, c in bands]
-        artists += ax.plot(grid.values, median, color="black")
-        ax.set(xlabel=drawing.plain_text(grid.title), ylabel="y", xlim=grid.values[[0, -1]])
-        drawing.show_rows(ax, _quantiles_of(column))
+        along = column.shown(grid.values)
+        artists = [ax.fill_between(along, a, b, color=c, linewidth=0) for a, b, c in bands]
+        artists += ax.plot(along, median, color="black")
+        ax.set_ylabel("y")
+        _finish_x_axis(ax, column, grid)
     labels, title = [*(f"central {100 * width:g}%" for width in widths), "median"], ""
     if np.isinf(typical).any():
         set_limits = ax.set_xlim if grid.ticks and axis.sideways else ax.set_ylim
@@ -439,6 +473,8 @@ def residuals(
     feature: str | int,
     bins: int = 10,
     ax: Axes | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
 ) -> Axes:
     """The mean of `diagnostics.residuals` along a feature, with a 95% band.
 
@@ -456,6 +492,8 @@ def residuals(
     bins : int, default=10
         The number of groups along a number. Tied values stay in one group.
     ax : Axes, optional
+    sample_weight : array-like of shape (n,), optional
+        The bands then follow the effective number of rows.
 
     Returns
     -------
@@ -466,14 +504,14 @@ def residuals(
     >>> model = on.LGBMOrdinalClassifier().fit(X[:200], y[:200])
     >>> ax = on.plot.residuals(model, X[200:], y[200:], 0, bins=5)
     """
-    inspection = Inspection(model, X)
+    inspection = Inspection(model, X, sample_weight)
     column = inspection.feature(feature)
     grid = _grid(column)
     residual, quantity = inspection.residuals(y), "mean residual (95% band)"
     if grid.ticks:
-        kept = np.isin(column.values, grid.values)
-        bucket = np.searchsorted(grid.values, column.values[kept])
-        mean, low, high = mean_band(bucket, residual[kept])
+        kept = np.isin(column.values, grid.values) & column.is_present
+        buckets = Buckets(np.searchsorted(grid.values, column.values[kept]), column.weight[kept])
+        mean, low, high = buckets.mean_band(residual[kept])
         ax = drawing.axes(ax, ticks=grid.ticks)
         ax.use_sticky_edges = False
         axis = Categories.on(ax, grid.ticks, grid.title, quantity)
@@ -482,11 +520,12 @@ def residuals(
         axis.guide(0)
         return ax
     _check_bins(bins, len(inspection))
-    bucket, ax = equal_buckets(column.present, bins), drawing.axes(ax)
-    mean, low, high = mean_band(bucket, residual[np.isfinite(column.values)])
-    drawing.curve_with_band(ax, bucket_means(bucket, column.present), mean, low, high, INK)
+    buckets = Buckets.along(column.present, column.weight[column.is_present], bins)
+    (mean, low, high), ax = buckets.mean_band(residual[column.is_present]), drawing.axes(ax)
+    drawing.curve_with_band(ax, column.shown(buckets.means(column.present)), mean, low, high, INK)
     ax.axhline(0, color=GREY, **DOTTED)
-    ax.set(xlabel=drawing.plain_text(grid.title), ylabel=quantity)
+    drawing.label_x_axis(ax, grid.title, column.is_date)
+    ax.set_ylabel(quantity)
     return ax
 
 
@@ -545,7 +584,7 @@ def training_history(model: Estimator | OrdinalBooster, ax: Axes | None = None) 
 
     The best round is marked if early stopping found one. Of more than 12 thresholds, an even
     sample is drawn. The sequential model and the blend show the validation loss of each of their
-    scores, as a share of its value in the first round.
+    scores, as a fraction of its value in the first round. The blend's are means over its folds.
 
     Parameters
     ----------
@@ -611,7 +650,7 @@ def _threshold_paths(model: Model, ax: Axes | None) -> Axes:
 
 
 def _losses_by_part(model: Model, ax: Axes | None) -> Axes:
-    """Draw the validation loss of each of a model's scores. A blend's folds share a colour."""
+    """Draw the validation loss of each of a model's scores. A blend's folds are averaged."""
     by_label: dict[object, list[Score]] = {}
     for label, score in _labelled_scores(model):
         if score.report.curves:
@@ -624,23 +663,38 @@ def _losses_by_part(model: Model, ax: Axes | None) -> Axes:
     labels = [list(by_label)[i] for i in drawing.even_sample(len(by_label), MOST_ENTRIES)]
     ax, lines = drawing.axes(ax, labels), []
     for label, colour in zip(labels, drawing.colours(len(labels) + 1), strict=False):
-        for score in by_label[label]:
-            name = [*score.report.curves][-1]  # the set that it stopped on
-            curve, best = next(iter(score.report.curves[name].values())), _best_place(score, name)
-            rounds, share = np.arange(1, len(curve) + 1), np.array(curve) / (curve[0] or 1)
-            (line,) = ax.plot(rounds, share, "o-", color=colour, markevery=best, ms=5, linewidth=1)
-        lines.append(line)
-    ax.set_ylabel("relative validation loss (dot: best round)")
-    title = "stopping at" if isinstance(model, Chain) else "a curve for each fold"
+        curve, best = _mean_loss_by_round(by_label[label])
+        style: Record = (
+            {"color": "black", "linewidth": 2} if label == "one score" else {"color": colour}
+        )
+        lines += ax.plot(np.arange(1, len(curve) + 1), curve, "o-", markevery=best, ms=5, **style)
+    ax.set_ylabel("relative validation loss\n(dot: best round)")
+    title = "stopping at" if isinstance(model, Chain) else "mean over the folds"
     drawing.legend(ax, lines, labels, title)
     return ax
 
 
+def _mean_loss_by_round(scores: list[Score]) -> tuple[Floats, list[int]]:
+    """Average some folds' losses, each over its first, and their best rounds, if they have any.
+
+    A fold that has stopped keeps its last loss.
+    """
+    curves, best = [], []
+    for score in scores:
+        name = [*score.report.curves][-1]  # the set that it stopped on
+        curve = np.array(next(iter(score.report.curves[name].values())))
+        curves.append(curve / (curve[0] or 1))
+        best += _best_place(score, name)
+    rounds = max(map(len, curves))
+    mean = np.mean([np.pad(curve, (0, rounds - len(curve)), "edge") for curve in curves], axis=0)
+    return mean, [round(float(np.mean(best)))] if best else []
+
+
 def _labelled_scores(model: Model) -> Iterator[tuple[object, Score]]:
-    """Yield each score of a chain under its level, and of a blend also under its part's name."""
+    """Yield each score of a chain under its level, and those of a blend under what they are."""
     for name, part in model.named_parts():
         if isinstance(part, Score):
-            yield name, part
+            yield name if isinstance(model, Chain) else "one score", part
         else:
             for level, score in _labelled_scores(part):
-                yield f"{name}: {level}", score
+                yield f"stopping at {level}", score

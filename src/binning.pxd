@@ -106,6 +106,12 @@ cdef inline void find_codes(
         codes[i] = <int32_t>first + 1 + (cuts[first] < values[i]) + (cuts[first + 1] < values[i])
 
 
+cdef inline uint8_t clamped_byte(Clamp clamp, int32_t code) noexcept nogil:
+    cdef int32_t byte = max(0, min(code - clamp.offset, 255))
+    cdef bint is_missing = (code == 0) | (code == clamp.zero_code)
+    return (clamp.missing if is_missing else byte) ^ SIGN_BIT
+
+
 # fill_clamped and fill_block write to local arrays first. The compiler knows that those overlap
 # nothing, so it vectorises the loops.
 cdef inline void fill_clamped(
@@ -113,14 +119,9 @@ cdef inline void fill_clamped(
 ) noexcept nogil:
     """Write one numeric column from the rows' codes."""
     cdef uint8_t local[TREE_TILE]
-    cdef int32_t code, byte
-    cdef bint is_missing
     cdef int i
     for i in range(rows):
-        code = codes[i]
-        byte = max(0, min(code - clamp.offset, 255))
-        is_missing = (code == 0) | (code == clamp.zero_code)
-        local[i] = (clamp.missing if is_missing else byte) ^ SIGN_BIT
+        local[i] = clamped_byte(clamp, codes[i])
     memcpy(out, local, rows)
 
 

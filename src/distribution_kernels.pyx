@@ -231,6 +231,9 @@ cdef class Summariser:
         cdef int64_t work = rows * (self.threshold_count + QUERY_WORK * count)
         cdef int64_t tiles = (rows + TILE_ROWS - 1) // TILE_ROWS
         threads = max(1, min(<int64_t>threads, work // WORK_PER_THREAD, tiles))
+        if rows == 1 and work < WORK_PER_THREAD:  # another thread could keep the GIL for longer
+            self.do_tile(request, 0)
+            return out
         with nogil:
             if threads > 1:
                 for i in prange(tiles, num_threads=threads, schedule="dynamic"):

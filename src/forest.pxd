@@ -5,8 +5,8 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuff
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from binning cimport (
-    BLOCK_COLUMNS, Clamp, Coding, Grid, Source, fill_block, fill_clamped, find_codes,
-    read_values,
+    BLOCK_COLUMNS, SIGN_BIT, Clamp, Coding, Grid, Source, clamped_byte, fill_block, fill_clamped,
+    find_codes, read_values,
 )
 from tile cimport TREE_TILE, Split, Tree
 
@@ -67,6 +67,30 @@ cdef inline void fill_columns(
             fill_block(block, codes, rows, column, stride)
             block += <int64_t>BLOCK_COLUMNS * (coding.cuts + 2)
             column += BLOCK_COLUMNS * stride
+
+
+cdef inline void fill_row(const Forest *forest, const Source *sources, int8_t *out) noexcept nogil:
+    """Write the bytes of a single row, without the loops and copies that a tile repays."""
+    cdef const double *cuts = forest.cuts
+    cdef const Clamp *clamp = forest.clamps
+    cdef const uint8_t *block = forest.tables
+    cdef Coding coding
+    cdef double value
+    cdef int32_t code
+    cdef int64_t i, j, _
+    for i in range(forest.coding_count):
+        coding = forest.codings[i]
+        read_values(sources[coding.feature], 0, 1, &value)
+        find_codes(forest.grids[i], cuts, &value, 1, &code)
+        cuts += coding.cuts
+        for j in range(coding.clamps):
+            out[j] = clamped_byte(clamp[j], code)
+        clamp, out = clamp + coding.clamps, out + coding.clamps
+        for _ in range(coding.blocks):
+            for j in range(BLOCK_COLUMNS):
+                out[j] = block[<int64_t>code * BLOCK_COLUMNS + j] ^ SIGN_BIT
+            block += <int64_t>BLOCK_COLUMNS * (coding.cuts + 2)
+            out += BLOCK_COLUMNS
 
 
 cdef inline int find_sources(data, int64_t rows, int64_t features, Source *sources) except -1:

@@ -1,25 +1,31 @@
 """Python's entry to the loss kernels. It checks the arrays, and shares the rows among threads.
 
-job.pxd defines jobs, runs and blocks.
+job.pxd defines jobs, runs and blocks, and formula.pxd the probabilities of a whole model.
 """
 
-from cython.parallel cimport prange
+cimport cython
+from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from block cimport (
-    AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, DERIVATIVES32, DERIVATIVES64,
+    AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, CAUCHIT, DERIVATIVES32, DERIVATIVES64,
     FILL_TABLE, INFORMATION, LOG_PROBA, NLL, PROBA, SPREAD_LIMIT, SUMS, TABLE_SUMS, BlockKernel,
     Column, Information,
 )
 from buffers cimport aligned_zeros, readable, writable
 from classes cimport OPEN, Ends, ends_of, read_ends
+from formula cimport (
+    CHAIN, CONSTANT, KEPT, MIXTURE, SCORE, SHARPENED, SPLIT, TILE_ROWS, Part, Scores, fill_proba,
+    sharpen,
+)
 from information cimport fill_information_table
 from job cimport Job, cover_scores, do_run, do_table_class, from_row, plan_table
 from rows cimport value_at
 
 import numpy as np
+from numpy import empty
 
 
 cdef extern from "platform.h" nogil:
@@ -39,6 +45,8 @@ cdef enum:
     STREAMED_ROWS = 500000
     # The information's cells are this many times as wide as the gradient's, as it only sizes steps.
     INFORMATION_CELL_WIDTH = 4
+    TILE_CELLS = 8192  # in all the tables of a formula's tile, which should stay in the cache
+    PROBABILITIES_PER_THREAD = 50000  # about a fifth of a millisecond
 
 
 SIMD_LEVELS = ("scalar", "baseline", "avx2", "avx512")
@@ -54,6 +62,15 @@ TASKS = {
     "information": INFORMATION,
     "float64": DERIVATIVES64,
     "float32": DERIVATIVES32,
+}
+KINDS = {
+    "score": SCORE,
+    "constant": CONSTANT,
+    "chain": CHAIN,
+    "split": SPLIT,
+    "kept": KEPT,
+    "mixture": MIXTURE,
+    "sharpened": SHARPENED,
 }
 COLUMN_TYPES = {
     np.dtype(np.float32): AS_FLOAT32,
@@ -293,3 +310,111 @@ cdef double pairwise_sum(Column column, int64_t rows) noexcept nogil:
     for i in range(rows):
         result += value_at(column, i)
     return result
+
+
+def sharpened(proba, numbers):
+    """Return a copy of some rows' probabilities, after the `Sharpening` that has these numbers."""
+    out = np.array(proba, np.float64, order="C")
+    cdef int64_t i, rows = out.shape[0], levels = out.shape[1]
+    cdef double *cells = <double *>writable(out, 8 * rows * levels)
+    cdef const double *given = <const double *>readable(numbers, 8 * (levels + 2))
+    for i in range(rows):
+        sharpen(cells + i * levels, <int>levels, given)
+    return out
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Formula:
+    """Turns a model's scores into probabilities. It is immutable, so threads may share one.
+
+    `given` is a `Part` of `_inference/formula.py`.
+    """
+
+    cdef list owners  # of the memory behind the parts' pointers
+    cdef Part whole
+    cdef int64_t score_count, spare_per_row, work_per_row, tile_rows
+
+    def __cinit__(self, given, int score_count):
+        self.owners, self.score_count = [], score_count
+        self.spare_per_row = self.store(given, &self.whole, False)
+        cdef int64_t fitting = TILE_CELLS // (self.whole.levels + self.spare_per_row)
+        self.tile_rows = max(8, min(fitting - fitting % 8, <int64_t>TILE_ROWS))
+
+    cdef int64_t store(self, given, Part *part, bint may_be_kept) except -1:
+        """Check and store a part. Return how many spare numbers it needs for each row."""
+        cdef Part *children = <Part *>aligned_zeros(len(given.children) * sizeof(Part), self.owners)
+        cdef int64_t i, spare = 0
+        part.kind, part.levels, part.span = KINDS[given.kind], given.levels, given.span
+        part.link, part.score, part.spread = given.link, given.score, given.spread
+        part.children, part.child_count = children, len(given.children)
+        numbers = np.array(given.numbers, np.float64, order="C")
+        self.owners.append(numbers)
+        part.numbers = <const double *>readable(numbers, 8 * numbers.size)
+        part.groups = numbers.size // (2 * max(part.levels, 1))
+        for i, child in enumerate(given.children):
+            own = self.store(child, children + i, part.kind == SPLIT and i > 0)
+            spare = max(spare, children[i].levels + own)
+        if not self.is_sound(given, part, numbers.size) or (part.kind == KEPT and not may_be_kept):
+            raise ValueError(
+                f"The model is damaged: the sizes in a {given.kind} do not match. Restore it, or "
+                "fit it again."
+            )
+        self.work_per_row += part.levels
+        return spare + (children.levels if part.kind == SPLIT else 0)
+
+    cdef bint is_sound(self, given, const Part *part, int64_t numbers) except -1:
+        """Return whether a part's numbers and children have the sizes that its kind reads."""
+        levels, spans = [x.levels for x in given.children], [x.span for x in given.children]
+        if part.levels < 1 or part.span < 0:
+            return False
+        if part.kind == SCORE:
+            has_scores = part.score >= 0 and max(part.score, part.spread) < self.score_count
+            return has_scores and part.groups > 0 and 0 <= part.link <= CAUCHIT
+        if part.kind == CHAIN:
+            return levels == [2] * (part.levels - 1)
+        if part.kind == SPLIT:
+            return sum(levels[1:]) == part.levels and sum(spans[1:]) == levels[0]
+        if part.kind == MIXTURE:
+            return levels == [part.levels] * numbers
+        if part.kind == SHARPENED:
+            return levels == [part.levels] and numbers == part.levels + 2
+        return part.levels == (part.span if part.kind == KEPT else numbers)
+
+    def proba(self, values, codes, int64_t rows, int level, int threads):
+        """Return the probabilities, shape (rows, K), or None if a score is not finite.
+
+        `values` has shape (scores, rows). `codes` has each row's group, or is None.
+        """
+        cdef Scores scores = Scores(NULL, NULL, rows, 0, block_kernel(level))
+        scores.values = <const double *>readable(values, 8 * self.score_count * rows)
+        if codes is not None:
+            scores.codes = <const double *>readable(codes, 8 * rows)
+        proba, temporary = empty((rows, self.whole.levels)), []
+        cdef double *out = <double *>writable(proba, 8 * rows * self.whole.levels)
+        cdef int64_t i, tiles = (rows + self.tile_rows - 1) // self.tile_rows
+        cdef int64_t work = rows * self.work_per_row
+        threads = max(1, min(<int64_t>threads, work // PROBABILITIES_PER_THREAD, tiles))
+        cdef int64_t room = self.spare_per_row * min(rows, self.tile_rows)
+        cdef double *spare = NULL
+        if room:
+            spare = <double *>aligned_zeros(8 * threads * room, temporary)
+        cdef int failed = 0
+        if rows == 1:  # another thread could keep the GIL for far longer than this takes
+            return proba if self.do_tile(scores, 0, out, spare) else None
+        with nogil:
+            if threads > 1:
+                for i in prange(tiles, num_threads=threads, schedule="dynamic"):
+                    failed |= not self.do_tile(scores, i, out, spare + threadid() * room)
+            else:  # stays out of the OpenMP runtime, which a forked child cannot use
+                for i in range(tiles):
+                    failed |= not self.do_tile(scores, i, out, spare)
+        return None if failed else proba
+
+    cdef bint do_tile(self, Scores scores, int64_t tile, double *out, double *spare) noexcept nogil:
+        cdef int64_t start = tile * self.tile_rows
+        scores.rows = <int>min(self.tile_rows, scores.stride - start)
+        scores.values += start
+        if scores.codes != NULL:
+            scores.codes += start
+        return fill_proba(&self.whole, &scores, out + start * self.whole.levels, spare)

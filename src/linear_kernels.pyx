@@ -52,6 +52,9 @@ def linear_sums(data, terms, first_code, codes, effects, out, int threads):
 
     cdef int64_t tiles = (rows + TILE_ROWS - 1) // TILE_ROWS
     threads = max(1, min(<int64_t>threads, rows * features // WORK_PER_THREAD, tiles))
+    if rows == 1:  # another thread could keep the GIL for far longer than this takes
+        do_tile(&request, 0)
+        return
     with nogil:
         if threads > 1:
             for i in prange(tiles, num_threads=threads, schedule="dynamic"):

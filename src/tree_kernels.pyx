@@ -12,13 +12,13 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from binning cimport BLOCK_COLUMNS, CELLS_PER_CUT, SIGN_BIT, Clamp, Coding, Grid, Source, make_grid
-from buffers cimport readable, writable
-from forest cimport Forest, check_spans, fill_columns, find_sources, require
+from buffers cimport aligned_zeros, readable, writable
+from forest cimport Forest, check_spans, fill_columns, fill_row, find_sources, require
 from tile cimport (
     CONSTANT_SETS, DIGIT_SETS, REPLAYED_LEAVES, SET_BYTES, SPARE_VALUES, TREE_TILE, SetSplit, Split,
     Tile, Tree, TreeKernels,
 )
-from walk cimport walk
+from walk cimport Node, walk
 
 import numpy as np
 
@@ -63,6 +63,7 @@ cdef class Predictor:
     cdef list arrays  # these own the memory behind the pointers below
     cdef Forest forest
     cdef SetSplit *set_splits
+    cdef Node *nodes
     cdef uint8_t *is_numeric  # for each column
     cdef int64_t *first_set  # for each column, and then the number of sets
     cdef int32_t *large_before  # for each tree, how many earlier ones cannot be replayed
@@ -123,6 +124,7 @@ cdef class Predictor:
         forest.values = <double *>self.keep(np.concatenate([values, np.zeros(SPARE_VALUES)]))
         forest.splits = <Split *>self.keep(np.zeros(forest.split_count, np.int64))
         self.set_splits = <SetSplit *>self.keep(np.zeros((forest.split_count, 3), np.int32))
+        self.nodes = <Node *>aligned_zeros(forest.split_count * sizeof(Node), self.arrays)
         forest.children = <int32_t *>self.keep(np.zeros((forest.split_count, 2), np.int32))
         forest.trees = <Tree *>self.keep(np.zeros((forest.tree_count, 3), np.int32))
         self.large_before = <int32_t *>self.keep(np.zeros(forest.tree_count + 1, np.int32))
@@ -149,6 +151,7 @@ cdef class Predictor:
         cdef int32_t[2] child_leaf  # each child's leftmost leaf, which is its number in a SetSplit
         cdef int32_t i, split, side, child
         cdef int64_t place
+        cdef Node *node
         for i in range(tree.splits - 1, -1, -1):
             split = tree.first_split + i
             for side in range(2):
@@ -170,6 +173,11 @@ cdef class Predictor:
                 <int8_t>given[split, 1],
                 <int8_t>(given[split, 2] ^ (given[split, 1] & SIGN_BIT)),
             )
+            node = self.nodes + split
+            node.column, node.mask = forest.splits[split].column, forest.splits[split].mask
+            node.threshold = forest.splits[split].threshold
+            node.slot = <uint8_t>(tree - forest.trees)
+            memcpy(node.children, forest.children + 2 * split, sizeof(node.children))
             self.set_splits[split] = self.on_sets(given[split, 0], given[split, 1], given[split, 2])
             self.set_splits[split].node = <uint8_t>child_leaf[0]
             self.set_splits[split].right = <uint8_t>child_leaf[1]
@@ -194,11 +202,25 @@ cdef class Predictor:
         `data` is a matrix or a list of vectors, of float32 or float64 in any layout. `level` is an
         index into SIMD_LEVELS.
         """
-        cdef Forest *forest = &self.forest
         cdef Request request
         request.span_count, request.rows = out.shape
         request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
         request.out = <double *>writable(out, 8 * request.span_count * request.rows)
+        self.carry_out(request, data, level, threads)
+
+    def predict_row(self, row, spans):
+        """Do as `predict` for one row, with bytes for `spans` and the result, which cost less."""
+        cdef Request request
+        request.span_count, request.rows = len(spans) // 8, 1
+        out = bytearray(len(spans))
+        request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
+        request.out = <double *>writable(out, 8 * <int64_t>request.span_count)
+        self.carry_out(request, row, 0, 1)
+        return out
+
+    cdef int carry_out(self, Request request, data, int level, int threads) except -1:
+        """Complete a request that has its spans, its output and their sizes, and carry it out."""
+        cdef Forest *forest = &self.forest
         check_spans(forest, request.spans, request.span_count)
         request.kernels = tree_kernels(level if request.rows > WALKED_ROWS else 0)
         cdef int64_t work = request.rows * forest.split_count
@@ -218,11 +240,15 @@ cdef class Predictor:
             find_sources(data, request.rows, forest.feature_count, sources)
             request.sources = sources
             request.scratch = scratch + (-<size_t>scratch & (SET_BYTES - 1))
-            with nogil:
-                self.do_tiles(&request, threads)
+            if request.rows == 1:  # another thread could keep the GIL for far longer than this
+                self.do_tile(&request, 0, 0)
+            else:
+                with nogil:
+                    self.do_tiles(&request, threads)
         finally:
             free(sources)
             free(scratch)
+        return 0
 
     cdef void do_tiles(self, const Request *request, int threads) noexcept nogil:
         cdef int64_t i, tiles = (request.rows + TREE_TILE - 1) // TREE_TILE
@@ -245,7 +271,10 @@ cdef class Predictor:
         )
         cdef bint has_large_tree
         cdef int64_t i
-        fill_columns(forest, request.sources, start, rows, columns, request.stride)
+        if request.stride == 1:
+            fill_row(forest, request.sources, columns)
+        else:
+            fill_columns(forest, request.sources, start, rows, columns, request.stride)
         if request.kernels != NULL:
             request.kernels.make_sets(&tile, self.is_numeric, forest.column_count)
         for i in range(request.span_count):
@@ -254,7 +283,7 @@ cdef class Predictor:
             memset(sums, 0, (rows + (-rows & (SET_BYTES - 1))) * sizeof(double))
             has_large_tree = self.large_before[last] > self.large_before[first]
             if request.kernels == NULL or has_large_tree:
-                walk(&tile, forest.children, forest.trees + first, last - first, sums)
+                walk(&tile, self.nodes, forest.trees, first, last, sums)
             else:
                 request.kernels.add_trees(&tile, forest.trees + first, last - first, sums)
             memcpy(request.out + i * request.rows + start, sums, rows * sizeof(double))

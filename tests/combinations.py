@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 import ordinal_native as on
-from ordinal_native._common.options import BLEND, EXCLUSIONS, REGRESSOR, TAKEN_BY
+from ordinal_native._common.options import EXCLUSIONS, REGRESSOR, TAKEN_BY
 from ordinal_native._loss.links import LINKS
 
 NAMES = ["rising", "falling", "banned", "size", "kind"]
@@ -105,14 +105,13 @@ def draw(seed):
         "n_folds": (0.3, 2),
         "early_stopping": (0.3, False),
         "validation": (0.15, "last"),
+        "n_estimators": (1, pick([1, 12])),
+        "interaction_constraints": (0.15, [[0, 1], [3, 4]]),
+        "feature_contri": (0.15, [1, 1, 0, 1, 1]),
         "monotone_constraints": (0.4, [1, -1, 0, 0, 0]),
     }
     if input_kind in FRAMES:
         params["thresholds_by"] = (0.4, "kind")
-    if estimator != BLEND:
-        params["n_estimators"] = (1, pick([1, 12]))
-        params["interaction_constraints"] = (0.15, [[0, 1], [3, 4]])
-        params["feature_contri"] = (0.15, [1, 1, 0, 1, 1])
     fit_keywords = {
         "sample_weight": (0.3, rng.integers(0, 4, count) * 0.7),
         "groups": (0.2, np.arange(count) // 4),

@@ -52,5 +52,4 @@ def through(*doors):
 
 each_door = through(train, cv, one_score, sequential, blend, regressor)
 each_door_with_levels = through(train, cv, one_score, sequential, blend)
-# The blend takes none of LightGBM's parameters.
-each_lightgbm_door = through(train, cv, one_score, sequential, regressor)
+each_lightgbm_door = through(train, cv, one_score, sequential, blend, regressor)

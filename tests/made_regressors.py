@@ -3,16 +3,15 @@
 import numpy as np
 from scipy.special import logit
 
+from ordinal_native._inference.distributions import Distributions
+from ordinal_native._inference.formula import summariser_of
 from ordinal_native._inputs.binning import Binning
 from ordinal_native._inputs.levels import Levels
 from ordinal_native._inputs.numeric_labels import NumericLabels
 from ordinal_native._loss.links import LINKS
-from ordinal_native._models.distributions import Distributions
-from ordinal_native._models.mixture import Mixture
+from ordinal_native._models.combined import Mixture, Split, Spread
+from ordinal_native._models.model import Score
 from ordinal_native._models.numeric import NumericModel
-from ordinal_native._models.score import Score
-from ordinal_native._models.split import Split
-from ordinal_native._models.spread import Spread
 
 
 def made_score(levels, link, thresholds):
@@ -28,7 +27,7 @@ def ranks_in(bins, y):
 
 
 def distributions_of(model, scores, threads=1):
-    return Distributions(model.bins, model.summariser, scores, None, threads)
+    return Distributions(model.bins, summariser_of(model), scores, None, threads)
 
 
 def distributions_with(bins, proba, scores=(0.0,)):

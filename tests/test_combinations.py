@@ -203,14 +203,11 @@ def test_an_option_is_refused_with_the_estimators_that_take_it(option, small):
     takers = options.TAKEN_BY[option]
     others = {*options.TAKEN_BY["levels"], options.REGRESSOR} - {*takers}
     for cls in (getattr(on, name) for name in others):
-        # The blend's constructor takes no keywords but its own, so Python refuses the others.
-        message = f"take {option}.* {' or '.join(takers)}|Blended.* keyword argument '{option}'"
+        message = f"take {option}.* {' or '.join(takers)}"
         with pytest.raises((TypeError, ValueError), match=message):
             if option == "Ranges":
                 cls().fit(small[0], on.Ranges(small[1], small[1].clip(1)))
-            elif (
-                option in ("raw_score", "num_iteration") and cls is not on.BlendedOrdinalClassifier
-            ):
+            elif option in ("raw_score", "num_iteration"):
                 # These are also among LightGBM's parameters, which the constructor takes.
                 on.SequentialOrdinalClassifier(n_estimators=1).fit(*small).predict(
                     small[0], **{option: 1}

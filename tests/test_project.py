@@ -1,6 +1,7 @@
 """The docs are whole and their examples run, types catch typos, and imports follow the layers."""
 
 import ast
+import importlib.metadata
 import importlib.util
 import inspect
 import os
@@ -66,6 +67,21 @@ def test_demo(capsys):
     )
     assert ours < theirs
     assert on.build_info()["simd"] in printed
+
+
+def test_the_service_example(capsys):
+    runpy.run_path(ROOT / "examples" / "service.py")["main"]()
+    printed = capsys.readouterr().out
+    known, unseen = map(float, re.findall(r"user: ([\d.]+)", printed))
+    assert known != unseen
+    assert 2.5 < unseen < 4.5
+    assert "Column 'rated' of X is 'last night'" in printed
+    before, after = map(float, re.findall(r"continuing: ([\d.]+)", printed))
+    assert after < 0.9 * before
+
+
+def test_the_version_is_the_installed_one():
+    assert on.__version__ == importlib.metadata.version("ordinal-native")
 
 
 def test_the_reference_names_everything_public():

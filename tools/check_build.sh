@@ -52,7 +52,7 @@ trains() {
     env/bin/python "$repo/examples/demo.py"
 }
 
-# For only some tests: make sanitize TESTS="tests/models tests/loss/test_table.py"
+# For only some tests: make sanitize TESTS="tests/models tests/inference tests/loss/test_table.py"
 read -ra tests <<<"${TESTS:-tests}"
 
 run_tests() {

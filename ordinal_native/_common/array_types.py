@@ -18,7 +18,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ranks: TypeAlias = NDArray[np.int32]
 Numbers: TypeAlias = HasArray | Sequence[float]  # unlike ArrayLike, this leaves out text
 Record: TypeAlias = dict[str, Any]  # the state of an object, as a model file or pickle stores it
-FLOAT_TYPES = (np.float64, np.float32)
+FLOAT_TYPES = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def frozen(array: Array) -> Array:

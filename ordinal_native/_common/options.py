@@ -14,13 +14,11 @@ _CLASSIFIERS, _BOOSTED = (ONE_SCORE, SEQUENTIAL, BLEND), (ONE_SCORE, SEQUENTIAL,
 # Each option that not every estimator takes, and those that do.
 TAKEN_BY: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("levels", "class_weight", "eval_class_weight", "rule"), _CLASSIFIERS),
-    **dict.fromkeys(("link", "n_estimators", "learning_rate", "early_stopping"), _BOOSTED),
-    **dict.fromkeys(
-        ("validation_fraction", "refit", "initial_leaves", "importance_type"), _BOOSTED
-    ),
-    **dict.fromkeys(("eval_names", "callbacks"), _BOOSTED),
+    **dict.fromkeys(("link", "validation_fraction", "refit", "initial_leaves"), _BOOSTED),
+    **dict.fromkeys(("importance_type", "eval_names", "callbacks"), _BOOSTED),
+    "thresholds_by": (ONE_SCORE, BLEND),
     **dict.fromkeys(("init", "Ranges"), (ONE_SCORE, REGRESSOR)),
-    **dict.fromkeys(("thresholds", "thresholds_by", "eval_metric", "init_model"), (ONE_SCORE,)),
+    **dict.fromkeys(("thresholds", "eval_metric", "init_model"), (ONE_SCORE,)),
     **dict.fromkeys(("init_score", "eval_init_score"), (ONE_SCORE,)),
     **dict.fromkeys(("raw_score", "start_iteration", "num_iteration", "pred_leaf"), (ONE_SCORE,)),
     **dict.fromkeys(("n_levels", "relative_to"), (REGRESSOR,)),

@@ -10,13 +10,13 @@ import numpy as np
 from .._common.array_types import Floats, Record
 from .._common.pickling import exported
 from .._common.progress import bar_of_trainings
+from .._inference.batches import Batch
 from .._inputs.class_weights import ClassWeight
 from .._inputs.holdout import Validation, fold_masks, hold_out
 from .._inputs.problem import Problem
 from .._inputs.tables import WIDEST_SPARSE
 from .._lightgbm.parameters import Params
-from .._models.batches import Batch
-from .._models.mixture import Member, Mixture
+from .._models.combined import Member, Mixture
 from .._models.model import Model
 from .._probabilities.decisions import Rule
 from .._probabilities.kappa import KappaRule
@@ -26,12 +26,13 @@ from .._training.defaults import Kind
 from .._training.fit_kappa import with_kappa_rule
 from .._training.fit_mixture import Candidate, fit_mixture
 from .._training.side_by_side import share_threads, side_by_side
-from .boosting_parameters import settings_of
+from .boosting_parameters import check_keywords, given_params, settings_of
 from .classifier import Classifier, Fitted
-from .estimator import RandomState, requested_threads, seed_from
+from .estimator import MAIN_NAME_OF_OWN, RandomState, requested_threads
 from .fit_keywords import FitKeywords
+from .mixins import TakesLightGBMParams, lightgbm_params
 from .one_score_classifier import LGBMOrdinalClassifier, fit_one_score
-from .planning import defaults_for
+from .planning import defaults_for, with_checked_columns
 from .sequential_classifier import SequentialOrdinalClassifier, fit_sequential
 
 _PART_CLASSES = {"one_score": LGBMOrdinalClassifier, "sequential": SequentialOrdinalClassifier}
@@ -42,7 +43,7 @@ _PASSED_ON = "levels", "monotone_constraints", "random_state", "n_jobs"
 
 
 @exported
-class BlendedOrdinalClassifier(Classifier):
+class BlendedOrdinalClassifier(TakesLightGBMParams, Classifier):
     """A mixture of the one-score and the sequential model, which needs no tuning.
 
     Both are fitted on each of some folds, stopping on the rows left out, and averaged over the
@@ -59,6 +60,10 @@ class BlendedOrdinalClassifier(Classifier):
     n_folds : int, optional
         The number of folds, which between them leave out every row. By default there are four on
         a small table, and on a large one there is only one, which leaves out a few percent.
+    thresholds_by : str or int, optional
+        As in `LGBMOrdinalClassifier`. It acts on the one score.
+    **lightgbm_params
+        Any of LightGBM's parameters, under any alias. They replace the defaults of both parts.
 
     Attributes
     ----------
@@ -72,7 +77,7 @@ class BlendedOrdinalClassifier(Classifier):
         Each training row's probabilities from the models that left it out, in the order of
         ``classes_``; NaN if none did. It is pickled, but not saved by `save_model`.
     feature_importances_ : ndarray of shape (features,)
-        Each feature's share of the gain, averaged by weight over the parts with no linear start.
+        Each feature's share of the gain, averaged over the parts by their weights.
     classes_, levels_, n_classes_, n_features_in_, feature_names_in_, feature_name_
         As in `LGBMOrdinalClassifier`.
 
@@ -98,6 +103,8 @@ class BlendedOrdinalClassifier(Classifier):
         validation: Validation = "random",
         rule: Rule = "mode",
         n_folds: int | None = None,
+        thresholds_by: str | int | None = None,
+        **lightgbm_params: object,
     ) -> None:
         self.levels = levels
         self.random_state = random_state
@@ -108,6 +115,8 @@ class BlendedOrdinalClassifier(Classifier):
         self.validation = validation
         self.rule = rule
         self.n_folds = n_folds
+        self.thresholds_by = thresholds_by
+        self.set_params(**lightgbm_params)
 
     @property
     def weights_(self) -> dict[str, float]:
@@ -116,13 +125,13 @@ class BlendedOrdinalClassifier(Classifier):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the gain. A linear start would hide the main effects' gain."""
+        """Each feature's share of the gain."""
         weights, total = self.weights_, np.zeros(self.n_features_in_)
         for name, members in self._model.parts.items():
             gain = np.zeros_like(total)
             for score in (score for member in members for score in member.model.scores):
-                if score.linear is None:
-                    gain += score.trees.booster.feature_importance("gain")
+                if score.linear is None or score.linear.gain is not None:  # so its gain is whole
+                    gain += score.importances(by_gain=True)
             total += weights[name] * gain / (gain.sum() or 1)
         return np.asarray(total / (total.sum() or 1))
 
@@ -134,21 +143,23 @@ class BlendedOrdinalClassifier(Classifier):
         return super()._fitted_attributes(model) | {"parts_": parts}
 
     def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        seed = seed_from(self.random_state)
-        given: Params = {"seed": seed, "num_threads": requested_threads(self) or 0}
+        given = self._given_params()
         defaults = defaults_for("smooth part", problem, given)
-        binned = BinnedRows(problem, settings_of(given, defaults))
+        binned = BinnedRows(problem, with_checked_columns(problem, settings_of(given, defaults)))
+        seed, shared = given["seed"], _as_keywords(given)
         count, share = self._fold_sizes(defaults)
 
         def one_of_each(**params: object) -> dict[str, list[Member]]:
             """Fit each part once, on the whole problem."""
-            candidates = self._fit_candidates([problem], params, seed, binned)
+            candidates = self._fit_candidates([problem], shared | params, seed, binned)
             return {name: [only.member] for name, [only] in candidates.items()}
 
         out_of_fold = np.full((problem.train.source.shape[0], len(problem.levels)), np.nan)
         model, check = None, None
         if folds := self._folds(problem, count, share, seed):
-            model, proba, check = fit_mixture(folds, self._fit_candidates(folds, {}, seed, binned))
+            model, proba, check = fit_mixture(
+                folds, self._fit_candidates(folds, shared, seed, binned)
+            )
             if not problem.held_out:  # the folds hold out training rows
                 rows = np.concatenate([np.asarray(fold.valid[-1].index) for fold in folds])
                 out_of_fold[rows] = proba
@@ -166,6 +177,15 @@ class BlendedOrdinalClassifier(Classifier):
         } | params
         oof_proba_ = out_of_fold[:, problem.levels.sorting]
         return Fitted(model, check, {"oof_proba_": oof_proba_, "params_": params_})
+
+    def _given_params(self) -> Params:
+        """Check the parameters for LightGBM, and return them by its main names."""
+        spelled = lightgbm_params(self)
+        check_keywords(self, spelled)
+        part = LGBMOrdinalClassifier(random_state=self.random_state, n_jobs=self.n_jobs)
+        given = given_params(part.set_params(**spelled))
+        given.pop("categorical_feature", None)  # the columns have been read by it
+        return given
 
     def _fold_sizes(self, defaults: Params) -> tuple[int, float]:
         """Return the number of folds, and the share of the rows that each of them holds out."""
@@ -205,6 +225,8 @@ class BlendedOrdinalClassifier(Classifier):
         def fit(job: tuple[str, int]) -> Candidate:
             name, i = job
             params = given | shared | {"random_state": seed + i}
+            if name == "one_score" and self.thresholds_by is not None:
+                params["thresholds_by"] = self.thresholds_by
             if kinds[name] == "smooth part":
                 has_linear_start = i % 2 and columns <= WIDEST_SPARSE
                 params |= {"link": "logit", "init": "linear" if has_linear_start else None}
@@ -219,6 +241,13 @@ class BlendedOrdinalClassifier(Classifier):
         with bar_of_trainings(title, len(jobs), "model") as bar:
             done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
         return {name: [done[name, i] for i in range(len(folds))] for name in _PART_CLASSES}
+
+
+def _as_keywords(given: Params) -> Params:
+    """Name LightGBM's parameters as the parts do, and leave out those that differ between parts."""
+    own_names = {main: own for own, main in MAIN_NAME_OF_OWN.items()}
+    named = {own_names.get(name, name): value for name, value in given.items()}
+    return {name: value for name, value in named.items() if name not in _PASSED_ON}
 
 
 def _fit_member(
@@ -237,7 +266,7 @@ def _fit_member(
         return fitted._replace(model=with_kappa_rule(model, fold.train, frequencies, threads)), []
     proba = [Batch.of_rows(model, rows, threads).proba() for rows in fold.held_out]
     kappa = KappaRule.fit(proba[0], fold.held_out[0].target.weight, frequencies.totals)
-    return fitted._replace(model=model.changed(kappa=kappa)), proba
+    return fitted._replace(model=replace(model, kappa=kappa)), proba
 
 
 def _as_params(member: Member) -> Params:

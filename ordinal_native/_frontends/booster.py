@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Record, frozen
 from .._common.pickling import exported, unversioned, versioned
-from .._inputs.tables import Matrix, TableLike, as_table
+from .._inference.batches import Batch, Batches
+from .._inference.contributions import contributions
+from .._inference.predictor import Predictor
+from .._inputs.tables import Matrix, TableLike, as_table, row_count
 from .._loss.links import LinkName
-from .._models.batches import Batch, Batches
-from .._models.contributions import contributions
-from .._models.score import Score
+from .._models.model import Score
 from .._saving import format_1, model_file
 from .._saving.model_file import StrPath
 from .._saving.records import from_record, to_record
@@ -44,7 +45,7 @@ class OrdinalBooster:
     """
 
     def __init__(self, model: Score, threads: int | None = None) -> None:
-        self._model, self._threads = model, threads
+        self._model, self._threads, self._predictor = model, threads, Predictor(model)
 
     @property
     def __ordinal_model__(self) -> Score:
@@ -57,13 +58,15 @@ class OrdinalBooster:
         )
 
     def __getstate__(self) -> Record:
-        return versioned(vars(self) | {"_model": to_record(self._model)})
+        own = {name: value for name, value in vars(self).items() if name != "_predictor"}
+        return versioned(own | {"_model": to_record(self._model)})
 
     def __setstate__(self, state: Record) -> None:
         state, version = unversioned(state)
         if version == 1:
             state = format_1.from_pickled_booster(state)
         vars(self).update(state, _model=from_record(state["_model"]))
+        self._predictor = Predictor(self._model)
 
     @property
     def thresholds(self) -> Floats:
@@ -107,8 +110,10 @@ class OrdinalBooster:
     def _batches(
         self, X: TableLike, num_iteration: int | None, init_score: ArrayLike | None
     ) -> Batches:
-        batches = Batches(self._model, as_table(X), self._threads).with_first_trees(num_iteration)
-        return batches.with_offset(init_score, X)
+        table = as_table(X)
+        batches = Batches(self._predictor, table, row_count(table), self._threads)
+        batches = batches.with_first_trees(num_iteration)
+        return batches if init_score is None else batches.with_offset(init_score, X)
 
     def predict_latent(
         self, X: TableLike, num_iteration: int | None = None, *, init_score: ArrayLike | None = None
@@ -160,7 +165,7 @@ class OrdinalBooster:
         ndarray or CSR matrix of shape (n, features + 1)
             With the base, which is last, each row sums to its score.
         """
-        return contributions(Batches(self._model, as_table(X), self._threads), sparse)
+        return contributions(self._batches(X, None, None), sparse)
 
     def save_model(self, path: StrPath) -> Self:
         """Write one text file, atomically.

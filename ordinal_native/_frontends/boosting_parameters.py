@@ -18,14 +18,14 @@ from .._lightgbm.parameters import (
 )
 from .._lightgbm.private_api import main_names
 from .estimator import MAIN_NAME_OF_OWN, seed_from, threads_from_n_jobs
-from .mixins import StopsEarly, lightgbm_params
+from .mixins import StopsEarly, TakesLightGBMParams, lightgbm_params
 
 
 def given_params(estimator: StopsEarly) -> Params:
     """Check an estimator's parameters, and return those that are set, by LightGBM's main names."""
     spelled = lightgbm_params(estimator)
     _check_own(estimator)
-    _check_keywords(estimator, spelled)
+    check_keywords(estimator, spelled)
     own: Record = {
         "learning_rate": estimator.learning_rate,
         "num_iterations": estimator.n_estimators,
@@ -107,7 +107,7 @@ def _check_own(estimator: StopsEarly) -> None:
         )
 
 
-def _check_keywords(estimator: StopsEarly, keywords: Params) -> None:
+def check_keywords(estimator: TakesLightGBMParams, keywords: Params) -> None:
     """Refuse a keyword that LightGBM lacks, or that contradicts a parameter of ours."""
     check_taken(estimator, keywords.keys() & TAKEN_BY.keys() - main_names().keys())
     check_names(keywords, type(estimator).__name__, estimator.get_params())

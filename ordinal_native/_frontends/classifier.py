@@ -11,19 +11,19 @@ from sklearn.metrics import accuracy_score
 from .._common.array_types import Array, Floats, Record
 from .._common.messages import first_few, warn
 from .._common.options import check_taken, those_given
+from .._inference.contributions import contributions, with_mean_shares
 from .._inputs.arrays import check_length
 from .._inputs.class_weights import ClassWeight
 from .._inputs.column_arguments import ColumnList
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
-from .._inputs.given_rows import GivenRows
+from .._inputs.given_rows import GivenRows, weight_of_rows
 from .._inputs.levels import Levels
 from .._inputs.mistakes import check_aligned
 from .._inputs.problem import Problem
 from .._inputs.ranges import Ranges
 from .._inputs.tables import Matrix, TableLike
 from .._inputs.target import Target
-from .._models.contributions import contributions, with_mean_shares
 from .._models.model import Model, warn_if_unsplit
 from .._probabilities.decisions import Rule, decide
 from .._probabilities.intervals import nonconformities, nonconformity_limits, rank_ranges
@@ -36,7 +36,7 @@ from .estimator import Estimator, batches_for, requested_threads
 from .explained_output import OutputName, read_output
 from .fit_keywords import EvalMetric, FitKeywords
 from .init_model import earlier_model
-from .predict_keywords import PredictKeywords
+from .predict_keywords import NO_KEYWORDS, predict_as_asked
 
 if TYPE_CHECKING:
     import onnx
@@ -108,10 +108,22 @@ class Classifier(ClassifierMixin, Estimator):
         }
 
     def _from_proba(
-        self, X: TableLike, init_score: ArrayLike | None, function: Callable[[Floats], Array]
+        self,
+        X: TableLike,
+        init_score: ArrayLike | None,
+        function: Callable[[Floats], Array],
+        keywords: tuple[bool, int, int | None, bool, bool] = NO_KEYWORDS,
     ) -> Array:
-        """Apply a function of probabilities in rank order to X, one batch of rows at a time."""
-        return PredictKeywords(init_score=init_score).predict(self, X, function)
+        """Apply a function of probabilities in rank order to X, unless `keywords` ask otherwise."""
+        if init_score is None and keywords == NO_KEYWORDS and self._predictor is not None:
+            proba = self._predictor.proba_of_request(X)
+            if proba is not None:
+                return function(proba)
+        return predict_as_asked(self, X, init_score, keywords, function)
+
+    def _in_sorted_order(self, proba: Floats) -> Floats:
+        levels = self._model.levels
+        return proba if levels.is_sorted else proba[:, levels.sorting]
 
     def fit(
         self,
@@ -232,10 +244,8 @@ class Classifier(ClassifierMixin, Estimator):
         ndarray of shape (n, K)
             In the sorted order of ``classes_``.
         """
-        keywords = PredictKeywords(
-            raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
-        )
-        return keywords.predict(self, X, lambda proba: in_sorted_order(proba, self._model.levels))
+        keywords = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
+        return self._from_proba(X, init_score, self._in_sorted_order, keywords)
 
     def predict_cumulative(self, X: TableLike, *, init_score: ArrayLike | None = None) -> Floats:
         """The probability of each level or a lower one.
@@ -288,11 +298,11 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n,)
         """
-        keywords = PredictKeywords(
-            raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, init_score
-        )
+        keywords = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
         chosen = self.rule if rule is None else rule
-        return keywords.predict(self, X, lambda proba: labels_for(proba, self._model, chosen))
+        return self._from_proba(
+            X, init_score, lambda proba: labels_for(proba, self._model, chosen), keywords
+        )
 
     def predict_contrib(
         self,
@@ -374,6 +384,7 @@ class Classifier(ClassifierMixin, Estimator):
         X_cal: TableLike,
         y_cal: ArrayLike,
         *,
+        sample_weight: ArrayLike | None = None,
         by: Literal["level"] | None = None,
         init_score: ArrayLike | None = None,
     ) -> Self:
@@ -384,6 +395,8 @@ class Classifier(ClassifierMixin, Estimator):
         X_cal : array, sparse matrix or frame of shape (n, features)
             Rows that `fit` has not seen.
         y_cal : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+            The coverage then holds in the population that the weights stand for.
         by : {None, "level"}, default=None
             "level" makes the coverage hold among the rows of each true level, with wider ranges.
         init_score : array-like of shape (n,) or float, optional
@@ -401,10 +414,9 @@ class Classifier(ClassifierMixin, Estimator):
         check_length(rank, "y_cal", len(by_level), "X_cal")
         check_aligned(X_cal, y_cal, "y_cal", "X_cal")
         own = by_level[np.arange(len(rank)), rank]
-        sets = [own] if by is None else [own[rank == k] for k in range(len(self.levels_))]
-        self._refuse_training_rows(batches)
-        self._calibration = [np.sort(one) for one in sets]
-        return self
+        masks = [rank >= 0] if by is None else [rank == k for k in range(len(self.levels_))]
+        weight = weight_of_rows(sample_weight, X_cal, len(rank), "X_cal")
+        return self._calibrate(batches, own, weight, masks)
 
     def predict_interval(
         self, X: TableLike, coverage: float = 0.9, *, init_score: ArrayLike | None = None
@@ -450,5 +462,4 @@ class Classifier(ClassifierMixin, Estimator):
         """
         from .._onnx.export import export_classifier  # its dependency is optional
 
-        model = self.__ordinal_model__
-        return export_classifier(model.proba_in_onnx, model.levels, model.stored_features)
+        return export_classifier(self.__ordinal_model__)

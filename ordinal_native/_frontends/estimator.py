@@ -15,17 +15,19 @@ from .._common.array_types import Array, Floats, Record, frozen
 from .._common.communicator import ONE_MACHINE
 from .._common.options import check_taken, our_class_name
 from .._common.pickling import unversioned, versioned
+from .._inference.batches import Batches
+from .._inference.predictor import Predictor
 from .._inputs.column_arguments import ColumnList
 from .._inputs.fingerprint import Fingerprint
-from .._inputs.frames import Frame
+from .._inputs.frames import Frame, Records
 from .._inputs.holdout import Validation
 from .._inputs.survey import ColumnOptions
-from .._inputs.tables import TableLike, as_table
+from .._inputs.tables import Table, TableLike, as_table
 from .._inputs.twins import row_hashes
 from .._lightgbm import model_text
 from .._lightgbm.parameters import column_options, with_main_names
-from .._models.batches import Batches
 from .._models.model import Model
+from .._probabilities.intervals import Calibration
 from .._saving import format_1, model_file
 from .._saving.estimator_params import params_from_json, params_to_json
 from .._saving.model_file import StrPath
@@ -76,8 +78,8 @@ class Estimator(VersionedEstimator):
     feature_name_: list[str]
     params_: Record
     _model: Model
-    # The calibration rows' sorted nonconformities: one array for all levels, or one for each.
-    _calibration: list[Floats] | None = None
+    _predictor: Predictor | None = None
+    _calibration: Calibration | None = None
     _fingerprint: Fingerprint | None = None  # of the training rows, until the model is stored
     _communicator = ONE_MACHINE  # on a cluster, each worker fits a copy that has its own
 
@@ -101,12 +103,13 @@ class Estimator(VersionedEstimator):
         self._calibration = self._fingerprint = None
 
     def _fitted_attributes(self, model: Model) -> Record:
-        """Return the public attributes that show the model. A subclass adds its own."""
+        """Return the attributes that follow from the model. A subclass adds its own."""
         features, main = model.features, model.main
         names = features.stored_names or [f"Column_{i}" for i in range(features.count)]
         if model.scores:
             names = model_text.feature_names(model.scores[0].trees.text)
         shown: Record = {"n_features_in_": features.count, "feature_name_": names}
+        shown["_predictor"] = Predictor(model)
         if features.names is not None and not features.numbered:
             shown["feature_names_in_"] = np.array(features.names, dtype=object)
         if main is not None:
@@ -132,11 +135,17 @@ class Estimator(VersionedEstimator):
         params = with_main_names({k: v for k, v in vars(self).items() if k not in MAIN_NAME_OF_OWN})
         return column_options(params, categorical_feature, feature_name)
 
-    def _refuse_training_rows(self, calibration_rows: Batches) -> None:
-        """Refuse rows for ``conformalize`` that are training rows."""
+    def _calibrate(
+        self, batches: Batches, scores: Floats, weight: Array | None, masks: Sequence[Array]
+    ) -> Self:
+        """Keep the nonconformities of some sets of rows, unless those are training rows."""
         if self._fingerprint is not None:
-            hashes = calibration_rows.collect(lambda batch: row_hashes(batch.data))
-            self._fingerprint.refuse_if_seen(hashes, "X_cal")
+            hashes = batches.collect(lambda batch: row_hashes(batch.data))
+            self._fingerprint.refuse_if_seen(
+                hashes if weight is None else hashes[weight > 0], "X_cal"
+            )
+        self._calibration = Calibration.of(scores, weight, masks)
+        return self
 
     def __getstate__(self) -> Record:
         state = super().__getstate__()
@@ -144,7 +153,9 @@ class Estimator(VersionedEstimator):
             return state
         derived = self._fitted_attributes(self._model)
         own = {name: value for name, value in state.items() if name not in derived}
-        return own | {"_model": to_record(self._model), "_fingerprint": None}
+        scores, coverages = self._calibration or (None, None)
+        stored = {"_calibration": scores, "_calibration_coverages": coverages, "_fingerprint": None}
+        return own | stored | {"_model": to_record(self._model)}
 
     def __setstate__(self, state: Record) -> None:
         super().__setstate__(state)
@@ -155,6 +166,11 @@ class Estimator(VersionedEstimator):
         else:  # it was not fitted
             return
         vars(self).update(self._fitted_attributes(self._model))
+        scores, coverages = (
+            vars(self).get("_calibration"),
+            vars(self).pop("_calibration_coverages", None),
+        )
+        self._calibration = scores and Calibration(scores, coverages)
 
     def __copy__(self) -> Self:
         """Share the model, which the default would rebuild from its record."""
@@ -173,12 +189,17 @@ class Estimator(VersionedEstimator):
         -------
         self
         """
-        model, calibration = self.__ordinal_model__, self._calibration
+        model = self.__ordinal_model__
+        scores, coverages = (
+            arrays and [one.tolist() for one in arrays]
+            for arrays in self._calibration or (None, None)
+        )
         record = {
             "class": our_class_name(self),
             "params": params_to_json(self.get_params(deep=False)),  # type: ignore[no-untyped-call]
             "chosen_params": params_to_json(vars(self).get("params_", {})),
-            "calibration": None if calibration is None else [one.tolist() for one in calibration],
+            "calibration": scores,
+            "calibration_coverages": coverages,
         }
         model_file.write(path, model, record)
         return self
@@ -200,12 +221,19 @@ class Estimator(VersionedEstimator):
         name = "OrdinalBooster" if saved is None else saved["class"]
         if saved is None or name not in (parent.__name__ for parent in cls.__mro__):
             raise ValueError(f"{path} was saved by {name}: open it with {name}.load.")
+        return cls.__from_file__(model, saved)
+
+    @classmethod
+    def __from_file__(cls, model: Model, saved: Record) -> Self:
+        """Build the fitted estimator that `save_model` described."""
         estimator = cls(**params_from_json(saved["params"]))
         estimator.__ordinal_model__ = model
         if saved.get("chosen_params"):
             estimator.params_ = params_from_json(saved["chosen_params"])
         if saved["calibration"] is not None:
-            vars(estimator)["_calibration"] = [np.array(one) for one in saved["calibration"]]
+            stored = saved["calibration"], saved.get("calibration_coverages")
+            scores, coverages = ([*map(np.array, lists or ())] for lists in stored)
+            vars(estimator)["_calibration"] = Calibration(scores, coverages or None)
         return estimator
 
 
@@ -213,17 +241,30 @@ def batches_for(estimator: Estimator, X: TableLike, init_score: ArrayLike | None
     """Check X and any offsets against a fitted estimator, as the first step of every prediction."""
     if init_score is not None:
         check_taken(estimator, ["init_score"])
-    model, table = estimator.__ordinal_model__, as_table(X)
-    features = model.features
+    if "_predictor" not in vars(estimator):
+        check_is_fitted(estimator, "_model")
+    predictor: Predictor = vars(estimator)["_predictor"]
+    table, features = as_table(X), predictor.model.features
     # The checks of `validate_data` raise or warn in scikit-learn's own words.
     if not isinstance(table, Frame):
-        if features.names is not None or table.shape[1] != features.count:
+        rows, columns = table.shape
+        if columns != features.count or (features.names is not None and not features.numbered):
             validate_data(estimator, table, reset=False, skip_check_array=True)
-    elif features.names is None and {*estimator.feature_name_} <= {*table.names}:
-        table = features.renamed(estimator.feature_name_).matched(table)  # as `fit` named them
-    elif features.names is None:
-        validate_data(estimator, table.original, reset=False, skip_check_array=True)
-    return Batches(model, table, requested_threads(estimator)).with_offset(init_score, X)
+    else:
+        rows = len(table)
+        if features.names is None:
+            table = _for_model_without_names(table, estimator)
+    batches = Batches(predictor, table, rows, 1 if rows == 1 else requested_threads(estimator))
+    return batches if init_score is None else batches.with_offset(init_score, X)
+
+
+def _for_model_without_names(table: Frame, estimator: Estimator) -> Table:
+    """Pick a frame's columns by the ``feature_name`` of ``fit``; or else warn, and keep them."""
+    if isinstance(table, Records) or {*estimator.feature_name_} <= {*table.names}:
+        features = estimator.__ordinal_model__.features
+        return features.renamed(estimator.feature_name_).matched(table)
+    validate_data(estimator, table.original, reset=False, skip_check_array=True)
+    return table
 
 
 def requested_threads(estimator: Estimator) -> int | None:

@@ -4,15 +4,16 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from .._inference.batches import Batches
+from .._inference.distributions import check_clip, distributions_of, means_of, sizes_of
+from .._inference.secant_slopes import Output
 from .._inputs.arrays import as_numbers
 from .._inputs.cells import is_missing
 from .._inputs.levels import Levels
 from .._inputs.queries import NO_CLIP, Queries
 from .._inputs.resolution import epsilon_of
-from .._models.batches import Batch, Batches
+from .._models.model import Score
 from .._models.numeric import NumericModel
-from .._models.score import Score
-from .._models.secant_slopes import Output
 
 OutputName: TypeAlias = Literal["latent", "mean", "cdf"] | None
 
@@ -35,11 +36,11 @@ def read_output(
     if output == "latent":
         return None
     if not isinstance(model, NumericModel):
-        return Batch.means if output == "mean" else _cdf_at_level(at, model.levels)
+        return means_of if output == "mean" else _cdf_at_level(at, model.levels)
     if output == "cdf":
         return _cdf_at_value(at, model, batches)
-    model.check_clip(clip, batches)
-    return lambda batch: model.distributions(batch).mean(clip.of_rows(batch.rows))
+    check_clip(clip, batches)
+    return lambda batch: distributions_of(batch).mean(clip.of_rows(batch.rows))
 
 
 def _cdf_at_value(at: Any, model: NumericModel, batches: Batches) -> Output:
@@ -51,12 +52,12 @@ def _cdf_at_value(at: Any, model: NumericModel, batches: Batches) -> Output:
         raise _invalid(at, "number in the units of y")
     epsilon = epsilon_of(at)
     if model.bins.is_open and np.isfinite(point[0]):
-        sizes = model.sizes(batches)
+        sizes = sizes_of(batches)
         if np.any(model.bins.past_limits(point, sizes, epsilon)):
             lower, upper = model.limits(sizes).T
             known = f"number from {lower.max():g} to {upper.min():g}"
             raise _invalid(at, f"{known}, past which the training ranges are open")
-    return lambda batch: model.distributions(batch).cdf_within_limits(point, epsilon)[:, 0]
+    return lambda batch: distributions_of(batch).cdf_within_limits(point, epsilon)[:, 0]
 
 
 def _cdf_at_level(at: Any, levels: Levels) -> Output:

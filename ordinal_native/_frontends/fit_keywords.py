@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from .._common.options import those_given
 from .._loss.likelihood import METRIC_NAME
-from .._models.score import Score
+from .._models.model import Score
 from .._probabilities.rank_metrics import metric_name
 from .._training.binned_rows import BinnedRows
 from .._training.plan import Callback, MetricResult

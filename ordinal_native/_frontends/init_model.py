@@ -6,7 +6,7 @@ from .._common.options import check_pairs, those_given
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._loss.links import LinkName
-from .._models.score import Score
+from .._models.model import Score
 from .booster import OrdinalBooster
 
 
@@ -45,7 +45,8 @@ def check_continues(
     )
     theirs = earlier.features
     known, own = ([keys for keys in one.categories if keys] for one in (theirs, features))
-    same_columns = features.count == theirs.count and all(keys in own for keys in known)
+    keeps_codes = all(any(keys == more[: len(keys)] for more in own) for keys in known)
+    same_columns = features.count == theirs.count and keeps_codes
     both_named = features.names is not None and theirs.names is not None
     if not same_columns or (both_named and features.stored_names != theirs.stored_names):
         raise ValueError(

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
+from .._inference.batches import Batch
 from .._inputs.holdout import Validation
 from .._inputs.tables import TableLike
 from .._lightgbm.parameters import Params
 from .._lightgbm.private_api import main_names
 from .._loss.links import LinkName
-from .._models.batches import Batch
 from .._models.model import Model
 from .booster import OrdinalBooster
 from .estimator import Estimator, RandomState, batches_for
@@ -94,10 +94,12 @@ class StopsEarly(TakesLightGBMParams):
     @property
     def feature_importances_(self) -> Array:
         """For each feature, its number of splits, or their gain, by `importance_type`."""
-        boosters = [score.trees.booster for score in self.__ordinal_model__.scores_in_use]
+        scores = self.__ordinal_model__.scores_in_use
         if self.importance_type not in ("split", "gain"):
             raise ValueError(f"importance_type={self.importance_type!r}: use 'split' or 'gain'.")
-        return np.asarray(sum(one.feature_importance(self.importance_type) for one in boosters))
+        return np.asarray(
+            sum(score.importances(self.importance_type == "gain") for score in scores)
+        )
 
 
 class ShowsMainScore:

@@ -2,79 +2,66 @@
 
 import numbers
 from collections.abc import Callable
-from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
 from .._common.options import check_taken, those_given
+from .._inference.batches import Batch, Batches
+from .._inference.contributions import contributions
+from .._inference.distributions import means_of
 from .._inputs.tables import TableLike, dense, to_matrix
-from .._models.batches import Batch, Batches
-from .._models.contributions import contributions
-from .._models.score import Score
+from .._models.model import Score
 from .estimator import Estimator, batches_for
 
+NO_KEYWORDS = False, 0, None, False, False
 
-class PredictKeywords(NamedTuple):
-    """The keywords of a classifier's prediction."""
 
-    raw_score: bool = False
-    start_iteration: int = 0
-    num_iteration: int | None = None
-    pred_leaf: bool = False
-    pred_contrib: bool = False
-    init_score: ArrayLike | None = None
+def predict_as_asked(
+    estimator: Estimator,
+    X: TableLike,
+    init_score: ArrayLike | None,
+    keywords: tuple[bool, int, int | None, bool, bool],
+    from_proba: Callable[[Floats], Array],
+) -> Array:
+    """Return scores, leaves or SHAP values if the keywords ask for those, or else `from_proba`."""
+    raw_score, start, count, pred_leaf, pred_contrib = keywords
+    # A count below 1 means all trees. One that is not a number is refused further on.
+    is_cut = count is not None and not (isinstance(count, numbers.Real) and count < 1)
+    given = those_given(
+        raw_score=raw_score, start_iteration=start, num_iteration=is_cut, pred_leaf=pred_leaf
+    )
+    check_taken(estimator, given)
+    batches = batches_for(estimator, X, init_score)
+    if not (start or pred_leaf or pred_contrib):
+        batches = batches.with_first_trees(count if is_cut else None)
+        return batches.collect(
+            Batch.main_score if raw_score else lambda one: from_proba(one.proba())
+        )
+    if (score := batches.model.main) is None:
+        return dense(contributions(batches, output=means_of))
+    trees = _range_of_trees(batches, score, start, count)
+    if pred_contrib and not pred_leaf:
+        return dense(contributions(batches, trees=trees))
+    if not (pred_leaf or raw_score):
+        raise ValueError(
+            "start_iteration leaves out trees that the thresholds rely on, so its "
+            "probabilities have no ordinal meaning: add raw_score=True, or remove it."
+        )
 
-    def predict(
-        self, estimator: Estimator, X: TableLike, from_proba: Callable[[Floats], Array]
-    ) -> Array:
-        """Return scores, leaves or SHAP values if asked; else `from_proba` of the probabilities."""
-        count = self.num_iteration
-        # A count below 1 means all trees. One that is not a number is refused further on.
-        is_cut = count is not None and not (isinstance(count, numbers.Real) and count < 1)
-        asks_for_trees = self.raw_score or self.start_iteration or self.pred_leaf
-        if asks_for_trees or is_cut:
-            given = those_given(
-                raw_score=self.raw_score,
-                start_iteration=self.start_iteration,
-                num_iteration=is_cut,
-                pred_leaf=self.pred_leaf,
-            )
-            check_taken(estimator, given)
-        batches = batches_for(estimator, X, self.init_score)
-        if not (asks_for_trees or self.pred_contrib):
-            if is_cut:
-                batches = batches.with_first_trees(count)
-            return batches.collect(lambda batch: from_proba(batch.proba()))
-        main = batches.model.main
-        if main is None:
-            return dense(contributions(batches, output=Batch.means))
-        if self.start_iteration or self.pred_leaf or self.pred_contrib:
-            return self._from_range_of_trees(batches, main)
-        return batches.with_first_trees(self.num_iteration).collect(Batch.main_score)
+    def leaves_or_sums(batch: Batch) -> Array:
+        matrix = to_matrix(batch.data)
+        if pred_leaf:
+            return score.trees.leaves(matrix, batch.threads, trees)
+        sums = score.trees.score(matrix, batch.threads, trees)
+        return sums if batch.offset is None else sums + batch.offset
 
-    def _from_range_of_trees(self, batches: Batches, score: Score) -> Array:
-        """Return the leaves, the contributions or the sum of the trees from `start_iteration`."""
-        if not 0 <= self.start_iteration < score.tree_count:
-            raise ValueError(
-                f"start_iteration={self.start_iteration} is none of the {score.tree_count} trees: "
-                "give a smaller one."
-            )
-        count = batches.with_first_trees(self.num_iteration).tree_count
-        trees = range(self.start_iteration, score.tree_count)[:count]
-        if self.pred_contrib and not self.pred_leaf:
-            return dense(contributions(batches, trees=trees))
-        if not (self.pred_leaf or self.raw_score):
-            raise ValueError(
-                "start_iteration leaves out trees that the thresholds rely on, so its "
-                "probabilities have no ordinal meaning: add raw_score=True, or remove it."
-            )
+    return batches.collect(leaves_or_sums)
 
-        def leaves_or_sums(batch: Batch) -> Array:
-            matrix = to_matrix(batch.data)
-            if self.pred_leaf:
-                return score.trees.leaves(matrix, batch.threads, trees)
-            sums = score.trees.score(matrix, batch.threads, trees)
-            return sums if batch.offset is None else sums + batch.offset
 
-        return batches.collect(leaves_or_sums)
+def _range_of_trees(batches: Batches, score: Score, start: int, count: int | None) -> range:
+    if not 0 <= start < score.tree_count:
+        raise ValueError(
+            f"start_iteration={start} is none of the {score.tree_count} trees: give a smaller one."
+        )
+    return range(start, score.tree_count)[: batches.with_first_trees(count).tree_count]

@@ -12,13 +12,22 @@ from sklearn.metrics import r2_score
 from .._common.array_types import Array, Floats
 from .._common.messages import warn
 from .._common.pickling import exported
+from .._inference.batches import Batches
+from .._inference.contributions import contributions, with_mean_shares
+from .._inference.distributions import (
+    Distributions,
+    check_clip,
+    distributions_of,
+    numeric_model,
+    sizes_of,
+)
 from .._inputs.arrays import as_numbers, as_weight, check_length
 from .._inputs.binning import Binning
 from .._inputs.column_arguments import ColumnList
 from .._inputs.data_warnings import warn_if_past_range
 from .._inputs.fingerprint import Fingerprint
 from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
-from .._inputs.given_rows import GivenRows
+from .._inputs.given_rows import GivenRows, weight_of_rows
 from .._inputs.holdout import Validation
 from .._inputs.mistakes import check_aligned
 from .._inputs.numeric_labels import NumericLabels, read_numbers
@@ -35,13 +44,8 @@ from .._inputs.ranges import Ranges
 from .._inputs.resolution import epsilon_of
 from .._inputs.tables import Matrix, TableLike
 from .._loss.links import LinkName
-from .._models.batches import Batches
-from .._models.contributions import contributions, with_mean_shares
-from .._models.distributions import Distributions
 from .._models.model import warn_if_unsplit
 from .._models.numeric import NumericModel
-from .._onnx.distributions import Summaries
-from .._onnx.graph import Value
 from .._probabilities.concordance import somers_d
 from .._probabilities.intervals import nonconformity_limits
 from .._training.constraints import check_size_is_free
@@ -214,8 +218,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         ndarray of shape (n,)
         """
         batches = batches_for(self, X)
-        bounds = read_clip(clip, X, batches.table.shape[0])
-        _model_of(batches).check_clip(bounds, batches)
+        bounds = read_clip(clip, X, batches.row_count)
+        check_clip(bounds, batches)
         return _answers(batches, lambda each, rows: each.mean(bounds.of_rows(rows)))
 
     def predict_quantile(
@@ -238,7 +242,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         ndarray of shape (n, m), or (n,) for a float
         """
         batches = batches_for(self, X)
-        shares = read_queries(quantiles, "quantiles", per_row, X, batches.table.shape[0])
+        shares = read_queries(quantiles, "quantiles", per_row, X, batches.row_count)
         shares.check_shares()
         return _answers_to(shares, batches, Distributions.quantile)
 
@@ -259,7 +263,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         ndarray of shape (n, m), or (n,) for a float
         """
         batches = batches_for(self, X)
-        points = read_queries(values, "values", per_row, X, batches.table.shape[0])
+        points = read_queries(values, "values", per_row, X, batches.row_count)
         points.refuse(np.isnan(points.numbers), "values", "give numbers in the units of y")
         return _answers_to(points, batches, lambda each, at: each.cdf(at, points.epsilon))
 
@@ -280,12 +284,10 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         """
         _, y, sample_weight, *_ = GivenRows(X, y, sample_weight).paired()
         labels, batches = NumericLabels.read(y, "y"), batches_for(self, X)
-        model, means = _model_of(batches), _answers(batches, lambda each, _: each.mean())
+        model, means = numeric_model(batches), _answers(batches, lambda each, _: each.mean())
         check_length(labels.low, "y", len(means), "X")
         if not isinstance(y, Ranges):
-            limits = np.where(
-                model.needs_clip, model.limits(model.sizes(batches)), [-np.inf, np.inf]
-            )
+            limits = np.where(model.needs_clip, model.limits(sizes_of(batches)), [-np.inf, np.inf])
             return float(r2_score(labels.low.clip(*limits.T), means, sample_weight=sample_weight))
         weight = as_weight(sample_weight, "sample_weight", len(means))
         return (
@@ -311,10 +313,12 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             raise ValueError(f"n={n!r} is not valid: give the number of draws for each row.")
         rng = np.random.default_rng(None if random_state is None else seed_from(random_state))
         batches = replace(batches_for(self, X), extra_numbers_per_row=2 * int(n))
-        check_answer_count(batches.table.shape[0], int(n), "draws", "ask for fewer at a time")
+        check_answer_count(batches.row_count, int(n), "draws", "ask for fewer at a time")
         return _answers(batches, lambda each, _: each.quantile(rng.random((len(each), n))))
 
-    def conformalize(self, X_cal: TableLike, y_cal: ArrayLike) -> Self:
+    def conformalize(
+        self, X_cal: TableLike, y_cal: ArrayLike, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Calibrate `predict_interval`, until the next fit.
 
         Parameters
@@ -322,19 +326,20 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         X_cal : array, sparse matrix or frame of shape (n, features)
             Rows that `fit` has not seen.
         y_cal : array-like of shape (n,)
+        sample_weight : array-like of shape (n,), optional
+            The coverage then holds in the population that the weights stand for.
 
         Returns
         -------
         self
         """
         batches, values = batches_for(self, X_cal), read_numbers(y_cal, "y_cal")
-        check_length(values, "y_cal", batches.table.shape[0], "X_cal")
+        check_length(values, "y_cal", batches.row_count, "X_cal")
         check_aligned(X_cal, y_cal, "y_cal", "X_cal")
         epsilon = epsilon_of(y_cal)
         needed = _answers(batches, lambda each, rows: each.coverage_to_hold(values[rows], epsilon))
-        self._refuse_training_rows(batches)
-        self._calibration = [np.sort(needed)]
-        return self
+        weight = weight_of_rows(sample_weight, X_cal, len(values), "X_cal")
+        return self._calibrate(batches, needed, weight, [np.ones(len(values), bool)])
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
         """An interval for each row, with equal tails.
@@ -396,7 +401,7 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             With the base, which is last, each row sums to its output.
         """
         batches = batches_for(self, X)
-        bounds = read_clip(clip, X, batches.table.shape[0])
+        bounds = read_clip(clip, X, batches.row_count)
         return contributions(batches, sparse, read_output(output, at, batches, bounds))
 
     def to_onnx(
@@ -431,24 +436,13 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
                 )
         bounds = read_shared_clip(clip)
         if clip is not None or shares is None:  # so the mean is wanted
-            model.check_clip(bounds)
-
-        def outputs(x: Value) -> dict[str, Value]:
-            summaries = Summaries(x, model.proba_in_onnx(x), model.bins, model.summariser)
-            mean = {"mean": summaries.mean(bounds.numbers, model.needs_clip)}
-            return mean if shares is None else mean | {"quantiles": summaries.quantiles(shares)}
-
-        return export_regressor(outputs, shares, model.stored_features)
-
-
-def _model_of(batches: Batches) -> NumericModel:
-    return cast(NumericModel, batches.model)
+            model.check_clip(bounds, None)
+        return export_regressor(model, bounds.numbers, shares)
 
 
 def _answers(batches: Batches, ask: Callable[[Distributions, slice | Array], Floats]) -> Floats:
     """Join the answers of each batch's distributions, which also get its rows' positions."""
-    model = _model_of(batches)
-    return batches.collect(lambda batch: ask(model.distributions(batch), batch.rows))
+    return batches.collect(lambda batch: ask(distributions_of(batch), batch.rows))
 
 
 def _answers_to(

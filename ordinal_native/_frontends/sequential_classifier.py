@@ -9,9 +9,8 @@ from .._inputs.class_weights import ClassWeight
 from .._inputs.holdout import Validation
 from .._inputs.problem import Problem
 from .._loss.links import LinkName
-from .._models.chain import Chain
-from .._models.model import Model
-from .._models.score import Score
+from .._models.combined import Chain
+from .._models.model import Model, Score
 from .._probabilities.decisions import Rule
 from .._training.defaults import Kind
 from .._training.fit_chain import fit_chain

@@ -1,7 +1,9 @@
 """Turn what users pass into the plain arrays that the kernels read, or say what is wrong."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .._common.array_types import FLOAT_TYPES, Array, Floats, frozen
 from .._common.communicator import ONE_MACHINE, Communicator
@@ -33,7 +35,7 @@ def as_vector(values: ArrayLike, name: str) -> Array:
     raise ValueError(f"{name} has shape {array.shape}: give one value for each row, shape (n,).")
 
 
-def as_numbers(values: ArrayLike, name: str, types: tuple[type, ...] = (np.float64,)) -> Array:
+def as_numbers(values: ArrayLike, name: str, types: Sequence[DTypeLike] = (np.float64,)) -> Array:
     """Convert values to a contiguous, aligned vector of numbers.
 
     A dtype among `types` is kept, and any other is converted to ``types[0]``.

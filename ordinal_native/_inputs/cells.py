@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import math
 import numbers
 import re
@@ -22,6 +23,7 @@ PLAIN_TYPES = {float, int, bool, type(None), np.float64, np.float32, np.int64, n
 
 # A mark without a letter or digit, or a spreadsheet's error.
 _MISSING_MARK = re.compile(r"[\W_]*|#[A-Z][A-Z/0]*[!?]|#N/A")
+_NUMBER_OR_DURATION_START = re.compile(r"(?i:inf|nan)|P[T\d]")  # any other letter starts a word
 _MONTH = re.compile(r"(19|20)\d\d-\d\d")
 # Python has no parser for durations. Both forms capture days, hours, minutes and seconds.
 _ISO_DURATION = re.compile(r"P(?=.*\d)(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+\.?\d*)S)?)?")
@@ -64,6 +66,8 @@ def read_cell(value: object) -> tuple[CellKind, float]:
         return "missing", math.nan
     if text.lower() in ("false", "true"):
         return "number", float(text.lower() == "true")
+    if text[0].isalpha() and not _NUMBER_OR_DURATION_START.match(text):
+        return "word", math.nan
     with contextlib.suppress(ValueError):
         if "_" not in text:  # which Python allows between digits
             number = float(text)
@@ -106,6 +110,13 @@ def _loose_forms(value: object) -> Iterator[object]:
         yield kind, number
 
 
+def types_among(values: Iterable[object]) -> set[str]:
+    """Tell whether the first of some values include text, and whether they spell numbers."""
+    first = [*itertools.islice(values, 100)]
+    found = {"text" for value in first if isinstance(value, str)}
+    return found | {"number" for value in first if read_cell(value)[0] == "number"}
+
+
 class Lookup:
     """Finds labels, categories or column names: by an exact match, or else by a loose one."""
 
@@ -113,6 +124,11 @@ class Lookup:
         self.exact: dict[object, int] = {}
         for place, value in enumerate(known):
             self.exact.setdefault(value, place)
+
+    @cached_property
+    def types(self) -> set[str]:
+        """The `types_among` the known values."""
+        return types_among(self.exact)
 
     @cached_property
     def _loose(self) -> dict[object, int]:

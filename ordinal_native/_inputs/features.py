@@ -1,19 +1,20 @@
 """The names and categories of a model's columns, and the encoding of a table as numbers."""
 
-import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from .._common.array_types import Array, Ranks, Record
+from .._common.array_types import FLOAT_TYPES, Array, Ranks, Record
 from .._common.messages import first_few
-from .cells import PLAIN_TYPES, Lookup, as_python, is_missing, read_cell
-from .frames import ArrayColumn, Frame
+from .._native.cell_reader import read_cells
+from .cells import Lookup, as_python, read_cell, types_among
+from .frames import ArrayColumn, Frame, Records
 from .tables import (
     Encoded,
     NumericColumns,
@@ -58,7 +59,7 @@ class Features:
         """Return the fields as a record for a model file. ``Features(**record)`` is the inverse."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    @property
+    @cached_property
     def numbered(self) -> bool:
         """Whether the names are just the positions, which scikit-learn does not count as names."""
         return self.names == list(map(str, range(self.count)))
@@ -121,8 +122,10 @@ class Features:
 
     def matched(self, table: Table) -> Table:
         """Return the training columns of a table: a frame's by name, and otherwise by position."""
+        if isinstance(table, Records) and len(table) == 0:
+            return Records([], self.names or [*range(self.count)])
         if isinstance(table, Frame) and self.names is not None and table.names != self.names:
-            return table.select(_positions_of(self.names, table.names))
+            return table.select(_positions_of(self.names, table))
         if table.shape[1] != self.count:
             raise ValueError(
                 f"X has {table.shape[1]} features, but the model was fitted on {self.count}: "
@@ -132,6 +135,12 @@ class Features:
 
     def encode(self, table: Table) -> Encoded:
         """Convert a table to numbers: a category becomes its code, or NaN if it is unseen."""
+        if isinstance(table, Records) and self.names is not None:
+            cells = self._encode_cells(table.native, self._record_keys)
+            if cells is not None:
+                return cells
+        elif type(table) is np.ndarray and table.shape[1] == self._plain_width and is_real(table):
+            return table
         table = self.matched(table)
         if not isinstance(table, Frame):
             if not self.takes_arrays:
@@ -139,9 +148,20 @@ class Features:
             if not self.column_kinds and is_real(table):
                 return table
             return with_columns(table, self._encode_columns(table, 0))
-        if 0 < table.shape[0] <= _FEW_ROWS and (cells := self._encode_cells(table)) is not None:
-            return cells
+        # pandas would round the cells of a lone column, and polars those of short durations.
+        is_exact = self.count > 1 and "duration" not in self.kinds.values()
+        if isinstance(table, Records) or (0 < len(table) <= _FEW_ROWS and is_exact):
+            cells = self._encode_cells(table.cells(), tuple(range(self.count)))
+            if cells is not None:
+                return cells
         return NumericColumns([*self._encode_columns(table, table.first_row).values()])
+
+    def encode_request(self, X: object) -> Array | None:
+        """Encode X if it is one record, or one row of floats that no check could object to."""
+        if type(X) is np.ndarray:
+            return X if X.shape == self._plain_row_shape and X.dtype in FLOAT_TYPES else None
+        is_record = type(X) is dict and self.names is not None
+        return self._encode_cells([X], self._record_keys) if is_record else None
 
     def _encode_columns(self, table: Table, first_row: int) -> dict[int, Array]:
         columns, positions = columns_to_read(table, self.kinds), self.category_columns
@@ -165,33 +185,65 @@ class Features:
                 encoded[i] = _parsed(column, kind, first_row)
         return encoded
 
-    def _encode_cells(self, frame: Frame) -> Array | None:
-        """Encode a few rows cell by cell, which is faster than column by column.
+    @cached_property
+    def _plain_width(self) -> int | None:
+        """The number of columns, if they all hold numbers that need no encoding."""
+        return None if self.categories or self.column_kinds else self.count
 
-        Return None if the frame holds anything but plain numbers and known categories.
-        """
-        if self.category_columns is None or self.count == 1:  # pandas would round a lone column
+    @cached_property
+    def _plain_row_shape(self) -> tuple[int, int | None]:
+        """The shape of one such row. An array for named columns brings a warning, so has none."""
+        return 1, self._plain_width if self.names is None or self.numbered else None
+
+    @cached_property
+    def _record_keys(self) -> tuple[str, ...]:
+        return tuple(self.names or ())
+
+    @cached_property
+    def _lookup_by_column(self) -> dict[int, Lookup]:
+        return dict(zip(self.category_columns or (), self._lookups, strict=False))
+
+    @cached_property
+    def _known_cells(self) -> tuple[dict[object, int] | None, ...]:
+        """For each column, the values whose codes are known, or None if it holds plain numbers."""
+        known: dict[int, dict[object, int]] = {i: {} for i in self.kinds}
+        known |= {i: lookup.exact for i, lookup in self._lookup_by_column.items()}
+        return tuple(map(known.get, range(self.count)))
+
+    def _encode_cells(self, rows: list[Any], keys: tuple[object, ...]) -> Array | None:
+        """Encode rows cell by cell. Return None if only whole columns can tell, or name a fault."""
+        if self.category_columns is None:
             return None
-        if not {"date", "duration"}.isdisjoint(self.kinds.values()):
+        try:
+            return read_cells(rows, keys, self._known_cells, self._read_cell)
+        except (KeyError, TypeError, ValueError, OverflowError):
             return None
-        rows = [list(row) for row in frame.cells()]
-        for row in rows:
-            for i, lookup in zip(self.category_columns, self._lookups, strict=True):
-                if not lookup.exact or (is_missing(row[i]) and row[i] not in lookup.exact):
-                    row[i] = None
-                else:  # an unseen category becomes text, and so fails the test of types below
-                    row[i] = lookup.exact.get(category_key(row[i]), "unseen")
-            if not PLAIN_TYPES.issuperset(map(type, row)):
-                return None
-        return np.array(rows, np.float64).reshape(frame.shape)
+
+    def _read_cell(self, position: int, value: object) -> float:
+        """Encode a value that is neither a plain number nor a known category."""
+        kind, lookup = self.kinds.get(position, "number"), self._lookup_by_column.get(position)
+        if value is None or kind == "empty" or (lookup is not None and not lookup.exact):
+            return math.nan
+        if lookup is None:
+            found, number = read_cell(value)
+            if found in (kind, "missing"):
+                return number
+        elif (code := lookup.find(value)) >= 0:
+            return code
+        elif not _is_of_other_type([value], lookup):
+            return math.nan
+        raise TypeError
 
 
-def _positions_of(wanted: list[str], given: list[str]) -> list[int]:
+def _positions_of(wanted: list[str], table: Frame) -> list[int]:
     """Find each wanted column among the given ones, also under the name that LightGBM stores."""
+    given = table.names
     lookup = Lookup([*given, *map(_name_for_lightgbm, given)])
     positions = [place % len(given) if place >= 0 else -1 for place in map(lookup.find, wanted)]
     takers, namesakes = Counter(positions), Counter(given)
     for name, position in zip(wanted, positions, strict=True):
+        if position < 0 and isinstance(table, Records):
+            raise table.absent_key_error(name, 0)
         if position < 0 or takers[position] > 1 or namesakes[given[position]] > 1:
             raise ValueError(
                 f"X has no single column {name!r} among its columns {first_few(given)}: give each "
@@ -208,22 +260,22 @@ def _codes(column: ArrayColumn, lookup: Lookup) -> Array:
         values = [None if index < 0 else values[index] for index in used]
     # A missing row has the index -1, which reads the last code.
     codes = np.array([*map(lookup.find, values), -1])
-    if codes.max() < 0:
-        unseen = [value for value in values if read_cell(value)[0] != "missing"]
-        if unseen and _types_of(unseen).isdisjoint(_types_of(lookup.exact)):
-            raise TypeError(
-                f"Column {column.name!r} of X holds {as_python(unseen[0])!r}, but its categories "
-                f"were like {next(iter(lookup.exact))!r}: give it the type that it had in training."
-            )
+    if codes.max() < 0 and _is_of_other_type(values, lookup):
+        unseen = next(value for value in values if read_cell(value)[0] != "missing")
+        raise TypeError(
+            f"Column {column.name!r} of X holds {as_python(unseen)!r}, but its categories were "
+            f"like {next(iter(lookup.exact))!r}: give it the type that it had in training."
+        )
     floats = np.float32 if len(lookup.exact) < 2**24 else np.float64
     return np.asarray(np.where(codes < 0, np.nan, codes).astype(floats)[value_index])
 
 
-def _types_of(categories: Iterable[object]) -> set[str]:
-    """Tell whether some categories include text, and whether they include or spell numbers."""
-    keys = [category_key(value) for value in itertools.islice(categories, 100)]
-    found = {"text" for key in keys if isinstance(key, str)}
-    return found | {"number" for key in keys if read_cell(key)[0] == "number"}
+def _is_of_other_type(values: Sequence[object], lookup: Lookup) -> bool:
+    """Tell whether unseen values are numbers where the categories are words, or the reverse."""
+    if "text" in lookup.types and isinstance(values[0] if values else None, str):
+        return False
+    present = [category_key(value) for value in values if read_cell(value)[0] != "missing"]
+    return bool(present) and types_among(present).isdisjoint(lookup.types)
 
 
 def _parsed(column: ArrayColumn, kind: ColumnKind, first_row: int) -> Array:

@@ -1,7 +1,6 @@
-"""The columns of arrays and frames. No other file knows pandas, polars or Arrow."""
+"""The columns of arrays, frames and records. No other file knows pandas, polars or Arrow."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -52,7 +51,12 @@ class ArrayColumn:
         values = self.values()
         if values.dtype.kind in "mM":
             return in_seconds(values)
-        return values.astype(np.float64) if values.dtype == object else values
+        try:
+            return values.astype(np.float64) if values.dtype == object else values
+        except OverflowError:
+            raise ValueError(
+                f"Column {self.name!r} of X holds a whole number too large for a float: correct it."
+            ) from None
 
     def factorize(self) -> tuple[Array, list[object]]:
         """Return each row's index into the distinct values (-1 if missing), and those values."""
@@ -212,13 +216,16 @@ def pandas_index(values: object) -> "pd.Index[Any] | None":
     return None
 
 
-@dataclass(frozen=True)
 class Frame:
     """A table whose columns have names and types."""
 
-    native: Any  # a pandas frame, whose names may repeat, or a narwhals one
-    names: list[str]
-    first_row: int = 0  # in the table that this one was cut from
+    def __init__(self, native: Any, names: list[str], first_row: int = 0) -> None:
+        self.native = native  # a pandas frame, whose names may repeat, or a narwhals one
+        self.names = names
+        self.first_row = first_row  # in the table that this one was cut from
+
+    def __len__(self) -> int:
+        return len(self.native)
 
     @classmethod
     def of(cls, X: object) -> Self | None:
@@ -270,3 +277,66 @@ class Frame:
         else:
             each = [nw.from_native(series, series_only=True) for _, series in self.native.items()]
         return [Column(series, name) for series, name in zip(each, self.names, strict=True)]
+
+
+class Records(Frame):
+    """A list of dicts, each of which is a row. Their keys are gathered only if they are needed."""
+
+    def __init__(
+        self, native: list[dict[Any, Any]], keys: list[Any] | None = None, first_row: int = 0
+    ) -> None:
+        """Take any `keys` to read, in place of all."""
+        self.native, self._chosen, self.first_row = native, keys, first_row
+
+    @classmethod
+    def of_list(cls, records: Sequence[object]) -> Self:
+        """Check that all rows are mappings. Copy other kinds, which may invent absent keys."""
+        for i, record in enumerate(records):
+            if not isinstance(record, dict | Mapping):
+                raise TypeError(f"X is {record!r:.60} at row {i}: give a dict for every row.")
+        return cls([one if type(one) is dict else dict(one) for one in records])  # type: ignore[call-overload]
+
+    @cached_property
+    def _keys(self) -> list[Any]:
+        return self._chosen or [*dict.fromkeys(key for record in self.native for key in record)]
+
+    @cached_property
+    def names(self) -> list[str]:  # type: ignore[override]
+        """The keys of all records, as text."""
+        return [*map(str, self._keys)]
+
+    def __getitem__(self, rows: slice) -> "Records":
+        return Records(self.native[rows], self._chosen, self.first_row + (rows.start or 0))
+
+    def select(self, positions: list[int]) -> "Records":
+        """Return some of the columns, in the given order."""
+        return Records(self.native, [self._keys[i] for i in positions], self.first_row)
+
+    def cells(self) -> list[Sequence[Any]]:
+        """Return each row's values. Refuse a record that lacks a key."""
+        try:
+            return [[record[key] for key in self._keys] for record in self.native]
+        except KeyError as error:
+            (key,) = error.args
+            row = [key in record for record in self.native].index(False)
+            raise self.absent_key_error(key, row) from None
+
+    def absent_key_error(self, key: object, row: int) -> ValueError:
+        """Build the error for a record that lacks a key."""
+        return ValueError(
+            f"X has no key {key!r} at row {self.first_row + row}: give it in every record, with "
+            "None where its value is missing."
+        )
+
+    def columns(self) -> list[ArrayColumn]:  # type: ignore[override]
+        """Return each key's values."""
+        rows = self.cells()
+        if not self.names:
+            raise ValueError("X has no columns: give at least one feature.")
+        if len(rows) == 1 and all(isinstance(x, list | tuple) or np.ndim(x) for x in rows[0]):
+            raise TypeError("X is a dict of columns: give a frame, or a dict for each row.")
+        by_key = zip(*rows, strict=True)
+        return [
+            ArrayColumn(np.fromiter(values, object, len(self)), name)
+            for values, name in zip(by_key, self.names, strict=True)
+        ]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array
-from .arrays import as_vector, check_length
+from .arrays import as_vector, as_weight, check_length
 from .class_weights import ClassWeight
 from .frames import Column
 from .labels import missing_rows
@@ -58,3 +58,11 @@ class GivenRows(NamedTuple):
         for column in columns_to_read(table, range(table.shape[1])).values():
             rows = rows[missing_rows(column.values()[rows])]
         return np.isin(np.arange(len(labels)), rows) if len(rows) else None
+
+
+def weight_of_rows(given: ArrayLike | None, X: TableLike, rows: int, name: str) -> Array | None:
+    """Check the ``sample_weight`` for the `rows` of X, whose argument has that `name`."""
+    check_aligned(X, given, "sample_weight", name)
+    if given is not None:
+        check_length(as_vector(given, "sample_weight"), "sample_weight", rows, name)
+    return as_weight(given, "sample_weight", rows)

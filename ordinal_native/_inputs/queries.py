@@ -1,6 +1,7 @@
 """What users ask of a regressor's distributions: shares, values, and bounds to clip to."""
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from .tables import TableLike
 Clip: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
 
 _FLOATS = np.float64, np.float32, np.float16
+_FEW = 32  # numbers, which Python checks sooner than NumPy does
 # Both of these together are most likely a forgotten per_row, and would fill 2 GB.
 _MANY_FOR_A_ROW, _MANY_ANSWERS = 1000, 250_000_000
 
@@ -35,6 +37,8 @@ class Queries(NamedTuple):
 
     def check_shares(self) -> None:
         """Refuse numbers that are not shares."""
+        if self.numbers.size <= _FEW and all(0 <= x <= 1 for x in self.numbers.ravel().tolist()):
+            return
         is_share = (self.numbers >= 0) & (self.numbers <= 1)
         self.refuse(~is_share, "quantiles", "give shares from 0 to 1, such as 0.9")
 
@@ -60,6 +64,8 @@ def check_answer_count(rows: int, count: int, asked: str, cure: str) -> None:
 
 def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows: int) -> Queries:
     """Read numbers for all of the `rows` of X, or for each of them."""
+    if not per_row and (listed := _few_floats(given)) is not None:
+        return Queries(np.array(listed), type(given) is float)
     shape = np.shape(given)
     if not per_row:
         if len(shape) > 1 and shape[1:] != (1,):
@@ -81,6 +87,13 @@ def read_queries(given: ArrayLike, name: str, per_row: bool, X: TableLike, rows:
     numbers = np.array([as_numbers(column, name) for column in columns])
     epsilon = max(map(epsilon_of, columns[:1]), default=DOUBLE_EPSILON)
     return Queries(numbers.reshape(len(columns), rows).T, len(shape) == 1, epsilon)
+
+
+def _few_floats(given: Any) -> Sequence[float] | None:
+    """Return a float, or a short list of floats, as a list. These need none of the slow checks."""
+    listed = [given] if type(given) is float else given
+    is_short = type(listed) in (list, tuple) and len(listed) <= _FEW
+    return listed if is_short and {*map(type, listed)} == {float} else None
 
 
 def read_clip(clip: Clip | None, X: TableLike, rows: int) -> Queries:

@@ -11,9 +11,10 @@ from sklearn.utils import check_array
 
 from .._common.array_types import FLOAT_TYPES, Array
 from .cells import PLAIN_TYPES
-from .frames import ArrayColumn, Column, Frame
+from .frames import ArrayColumn, Column, Frame, Records
 
-# An array, a nested list, a SciPy sparse matrix, a pandas or polars frame, or an Arrow table.
+# An array, a nested list, a SciPy sparse matrix, a pandas or polars frame, an Arrow table, a dict
+# or a list of dicts.
 TableLike: TypeAlias = object
 Sparse: TypeAlias = "sparse.csr_matrix[np.floating]"
 Matrix: TypeAlias = "NDArray[np.floating] | Sparse"  # float32 or float64
@@ -42,8 +43,17 @@ Encoded: TypeAlias = "NumericColumns | Array | Sparse"
 
 def as_table(X: TableLike) -> Table:
     """Convert X to a `Frame`, a 2D array in its own dtype, or a CSR matrix."""
+    # The usual cases come first, and skip check_array, which is slower than predicting.
+    if type(X) is np.ndarray and X.dtype in FLOAT_TYPES and X.ndim == 2 and X.size:
+        return X
+    if type(X) is dict:
+        return Records([X])
+    if isinstance(X, list | tuple) and (not X or isinstance(X[0], Mapping)):
+        return Records.of_list(X)
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        return Records.of_list([X])
     if isinstance(X, list) or type(X) is np.ndarray:
-        array = np.asarray(X)  # the usual case skips check_array, which is slower than predicting
+        array = np.asarray(X)
         if array.ndim == 2 and array.shape[1] and array.dtype.isnative:
             if array.dtype == object and PLAIN_TYPES.issuperset(map(type, array.flat)):
                 return array.astype(np.float64)
@@ -55,13 +65,11 @@ def as_table(X: TableLike) -> Table:
         if not frame.names:
             raise ValueError("X has no columns: give at least one feature.")
         return frame
-    is_mapping = isinstance(X, Mapping) and not sparse.issparse(X)
     is_flat_objects = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "OU"
-    if is_mapping or is_flat_objects or Column.of(X) is not None:
-        error = TypeError if is_mapping else ValueError
-        raise error(
+    if is_flat_objects or Column.of(X) is not None:
+        raise ValueError(
             "X has no rows and columns. Reshape your data: give a frame or a 2D array, such as "
-            "pd.DataFrame(records) for dicts or to_frame() for one feature."
+            "to_frame() for one feature, or to_dict() for one row."
         )
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(_float_type(X.dtype)), np.nan)
@@ -80,6 +88,11 @@ def as_table(X: TableLike) -> Table:
         rows = rows.copy()
         rows.sum_duplicates()
     return rows
+
+
+def row_count(table: Table) -> int:
+    """Return a table's number of rows, which for records is quicker than their shape."""
+    return len(table) if isinstance(table, Frame) else int(table.shape[0])
 
 
 def is_real(table: Table) -> bool:
@@ -154,6 +167,8 @@ def select_columns(data: Encoded, positions: Array) -> Encoded:
 
 def to_floats(data: Encoded) -> Array | list[Array]:
     """Return a dense matrix, or a list of columns, in float32 or float64. Copy only if needed."""
+    if type(data) is np.ndarray and data.dtype in FLOAT_TYPES:
+        return data
     if isinstance(data, NumericColumns):
         return [_floats(column) for column in data.columns]
     return _floats(dense(data))

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._common.array_types import Array
 from .._common.communicator import ONE_MACHINE, Communicator
-from .cells import is_missing, merge_spellings
+from .cells import Lookup, is_missing, merge_spellings
 from .column_arguments import read_monotone_signs
 from .features import ColumnKind, Features, Key, category_key
 from .missing_values import MissingValues, sample_of
@@ -85,9 +85,23 @@ class TrainingColumns(NamedTuple):
         return cls(features, sorted(unordered))
 
     def continuing(self, earlier: Features | None) -> Self:
-        """Read the columns as an earlier model did, but for those that it knows nothing of."""
+        """Read the columns as an earlier model did, and give new categories codes after its own.
+
+        Its trees send a new unordered category where they send a missing one, as they did before.
+        """
         if earlier is None:
             return self
+        own = self.features
+        own_lists = dict(zip(own.category_columns or [], own.categories, strict=False))
+        lists = []
+        for i, keys in zip(earlier.category_columns or own_lists, earlier.categories, strict=False):
+            known, seen = Lookup(keys), own_lists.get(i, [])
+            may_grow = keys and (i in self.unordered or seen[: len(keys)] == keys)
+            lists.append([*keys, *(key for key in seen if may_grow and known.find(key) < 0)])
+        return self.read_as(replace(earlier, categories=lists))
+
+    def read_as(self, earlier: Features) -> Self:
+        """Read the columns as an earlier model did, but for those that it knows nothing of."""
         own = self.features
         own_lists = dict(zip(own.category_columns or [], own.categories, strict=False))
         lists = dict(zip(earlier.category_columns or own_lists, earlier.categories, strict=False))

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import BarContainer, Container
+from matplotlib.ticker import Locator
 from matplotlib.typing import ColorType
 
 from .._common.array_types import Array, Floats
@@ -23,6 +25,12 @@ _LEGEND_LINES = 24
 _TICKS_ACROSS = 48  # characters that fit along the x axis
 # A character's width and a line's height, in small text.
 _CHARACTER_INCHES, _LINE_INCHES = 0.065, 0.16
+# Ticks that lie about evenly on an arcsine scale, and the number of labels that must have room.
+_STRETCHED_TICKS: list[tuple[list[float], int]] = [
+    ([0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1], 14),
+    ([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1], 7),
+    ([0, 0.1, 0.5, 0.9, 1], 4),
+]
 
 
 def shortened(value: object, room: int) -> str:
@@ -158,14 +166,33 @@ def show_rows(ax: Axes, quantiles: Floats) -> None:
     ax.set_xlim(left, right)
 
 
+def label_x_axis(ax: Axes, title: str, has_dates: bool) -> None:
+    """Give the x axis its title, and any dates labels that are short enough not to collide."""
+    ax.set_xlabel(plain_text(title))
+    if has_dates:
+        locator = dates.AutoDateLocator(minticks=2, maxticks=5)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+class _FittingTicks(Locator):
+    """As many ticks for a stretched axis of probabilities as fit when it is drawn."""
+
+    def __call__(self) -> list[float]:
+        assert self.axis is not None
+        room = self.axis.get_tick_space()
+        return next((ticks for ticks, needed in _STRETCHED_TICKS if room >= needed), [0, 0.5, 1])
+
+
 def stretch_ends(ax: Axes) -> None:
     """Put probabilities on an arcsine scale on both axes, which gives room to rare events."""
     to_scale_and_back = (lambda p: np.arcsin(np.sqrt(np.clip(p, 0, 1))), lambda a: np.sin(a) ** 2)
-    ticks = [0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1]
     ax.set_xscale("function", functions=to_scale_and_back)
     ax.set_yscale("function", functions=to_scale_and_back)
     for axis in ax.xaxis, ax.yaxis:
-        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks], fontsize="small")
+        axis.set_major_locator(_FittingTicks())
+        axis.set_major_formatter("{x:g}")
+        axis.set_tick_params(labelsize="small")
     ax.set(xlim=(0, 1), ylim=(0, 1))
 
 

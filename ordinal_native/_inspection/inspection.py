@@ -10,18 +10,22 @@ from scipy import sparse
 
 from .._common.array_types import Array, Floats
 from .._frontends.estimator import Estimator, batches_for
+from .._inference.batches import Batch
+from .._inference.distributions import distributions_of, numeric_target
 from .._inputs.arrays import check_length
 from .._inputs.features import Features, Key
+from .._inputs.given_rows import weight_of_rows
 from .._inputs.mistakes import check_aligned
 from .._inputs.numeric_labels import read_bounds, read_numbers
 from .._inputs.resolution import epsilon_of
+from .._inputs.rows import sample_positions
 from .._inputs.survey import ColumnOptions, Survey
 from .._inputs.tables import Encoded, TableLike, column_of, to_matrix, with_columns
 from .._inputs.target import Target
 from .._inputs.training_columns import TrainingColumns
-from .._models.batches import Batch
 from .._models.model import Model
 from .._models.numeric import NumericModel
+from .summaries import quantiles
 
 _CELLS = 1 << 21  # of working memory for the rows that are varied together
 
@@ -43,25 +47,57 @@ class Feature(NamedTuple):
     name: str | int
     values: Floats  # codes for categories; NaN where missing
     categories: dict[float, Key] | None  # by code; None for a number
+    weight: Floats
+    is_date: bool
+
+    @property
+    def is_present(self) -> Array:
+        """A mask of the rows that have a finite value, and a weight."""
+        return np.asarray(np.isfinite(self.values) & (self.weight > 0))
 
     @property
     def present(self) -> Floats:
-        """The finite values."""
-        return self.values[np.isfinite(self.values)]
+        """Those rows' values."""
+        return self.values[self.is_present]
+
+    def shown(self, values: Floats) -> Array:
+        """Return some values of this column as an axis is to show them: dates as dates."""
+        return (values * 1000).astype("datetime64[ms]") if self.is_date else values
+
+    def quantiles(self, probabilities: ArrayLike) -> Floats:
+        """Return weighted quantiles of the `present` values."""
+        return quantiles(self.present, self.weight[self.is_present], probabilities)
 
 
 class Inspection:
     """A fitted estimator on some rows. All probabilities here are in rank order."""
 
-    def __init__(self, estimator: Estimator, X: TableLike) -> None:
+    def __init__(
+        self, estimator: Estimator, X: TableLike, sample_weight: ArrayLike | None = None
+    ) -> None:
         self.model = model_of(estimator)
         self.batches, self._given = batches_for(estimator, X), X
         self.is_numeric = isinstance(self.model, NumericModel)  # as a regressor's outcome is
         if len(self) == 0:
             raise ValueError("X has no rows: give at least one.")
+        weight = weight_of_rows(sample_weight, X, len(self), "X")
+        # At most 1, so that no square overflows.
+        self.weight = np.ones(len(self)) if weight is None else weight.astype(float) / weight.max()
+        self.weighted_rows = np.flatnonzero(self.weight)
 
     def __len__(self) -> int:
-        return int(self.batches.table.shape[0])
+        return self.batches.row_count
+
+    def sample(self, most: int) -> tuple[Array, Floats]:
+        """Return all rows that have weight, or a fixed sample of `most`, with their weights."""
+        rows, weight = self.weighted_rows, self.weight[self.weighted_rows]
+        if len(rows) <= most or weight.min() == 1:
+            chosen = sample_positions(len(rows), most)
+            return rows[chosen], weight[chosen]
+        # Each row is drawn in proportion to its weight, or else for certain.
+        chance = np.minimum(most * weight / weight.sum(), 1)
+        is_drawn = np.random.default_rng(0).random(len(rows)) < chance
+        return rows[is_drawn], (weight / chance)[is_drawn]
 
     @cached_property
     def _features(self) -> Features:
@@ -70,9 +106,7 @@ class Inspection:
         if all(known.categories):
             return known
         table, options = known.matched(self.batches.table), ColumnOptions()
-        return (
-            TrainingColumns.of(Survey.of(table, None, options), options).continuing(known).features
-        )
+        return TrainingColumns.of(Survey.of(table, None, options), options).read_as(known).features
 
     @cached_property
     def _data(self) -> Encoded:
@@ -83,7 +117,7 @@ class Inspection:
         if not isinstance(self.model, NumericModel):
             return self._checked_against_x(self.model.levels.ranks(y), y)
         self.outcomes(y)  # which must be exact
-        return self.model.target(self.batches, y, "y").lowest
+        return numeric_target(self.batches, y, "y").lowest
 
     def ends(self, y: ArrayLike) -> tuple[Array, Array]:
         """Return the lowest and the highest of `outcomes`, which differ only for `Ranges`."""
@@ -110,7 +144,7 @@ class Inspection:
 
         def of_batch(batch: Batch) -> Floats:
             if isinstance(self.model, NumericModel):
-                return self.model.distributions(batch).tails(outcome[batch.rows], epsilon)
+                return distributions_of(batch).tails(outcome[batch.rows], epsilon)
             proba = batch.proba()
             side = np.arange(proba.shape[1]) - outcome[batch.rows, None]
             return np.column_stack([proba.sum(1, where=side < 0), proba.sum(1, where=side > 0)])
@@ -136,8 +170,12 @@ class Inspection:
         if position in known:
             categories = dict(enumerate(known[position]))
         elif position in self._split_by_category:
-            categories = {code: int(code) for code in np.unique(values[np.isfinite(values)])}
-        return Feature(position, features.name_of(position), values, categories)
+            is_present = np.isfinite(values) & (self.weight > 0)
+            categories = {code: int(code) for code in np.unique(values[is_present])}
+        is_date = features.kinds.get(position) == "date"
+        return Feature(
+            position, features.name_of(position), values, categories, self.weight, is_date
+        )
 
     def feature(self, feature: str | int) -> Feature:
         """Return the column that a user names, by name or by position."""
@@ -159,14 +197,19 @@ class Inspection:
         feature: Feature,
         settings: Sequence[float | Floats] | Floats,
         rows: Array,
+        weight: Floats,
         answer: Callable[[Batch], Floats],
     ) -> Floats:
-        """Return, for each setting of a feature, the mean of an answer over some rows.
+        """Return, for each setting of a feature, the weighted mean of an answer over some rows.
 
         A setting gives the feature one value, or a value for each row of X.
         """
-        pieces = self.when_varied(feature, settings, rows, lambda batch: answer(batch).sum(axis=0))
-        return np.asarray(sum(pieces) / len(rows))
+        fraction = np.bincount(rows, weight / weight.sum(), len(self))
+
+        def weighted_sum(batch: Batch) -> Floats:
+            return np.asarray(np.einsum("n,n...->...", fraction[batch.rows], answer(batch)))
+
+        return np.asarray(sum(self.when_varied(feature, settings, rows, weighted_sum)))
 
     def when_varied(
         self,
@@ -185,5 +228,7 @@ class Inspection:
             for setting in settings:
                 values = np.broadcast_to(setting, len(self))[chosen]
                 varied = with_columns(matrix, {feature.position: values})
-                answers.append(answer(Batch(self.model, varied, self.batches.threads, rows=chosen)))
+                answers.append(
+                    answer(Batch(self.batches.predictor, varied, self.batches.threads, rows=chosen))
+                )
             yield np.array(answers)

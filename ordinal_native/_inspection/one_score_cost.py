@@ -15,6 +15,7 @@ from scipy import special
 from .._common.array_types import Array, Floats
 from .._loss.links import LinkName
 from .._native.blas import one_blas_thread
+from .summaries import effective_size
 
 _MAX_LEVELS = 6  # more gaps would add noise faster than they add power
 _MIN_ROWS_PER_LEVEL = 5
@@ -181,6 +182,7 @@ class Cost(NamedTuple):
 
 def one_score_costs(
     rank: Array,
+    weight: Floats,
     score: Floats,
     gaps: Floats | None,
     link: LinkName,
@@ -192,7 +194,8 @@ def one_score_costs(
     ``column(i)`` returns the values of feature i, and whether they are categories. `rank` and
     `gaps` are as in `_Corrector`.
     """
-    corrector = _Corrector(rank, score, gaps)
+    weight = weight * (effective_size(weight) / weight.sum())
+    corrector = _Corrector(rank, weight, score, gaps)
 
     def costs_from(start: _Fit) -> dict[int, Cost]:
         found = [(i, corrector.cost(start, _basis(*column(i)))) for i in range(count)]
@@ -208,7 +211,7 @@ def one_score_costs(
         # round. It is adopted only if it clearly explains more than any one feature does.
         skewed = corrector.fit_best_noise(baseline, list(_SKEWED.values()))
         largest = next(iter(costs.values()))
-        if np.mean(start.losses - skewed.losses) > largest.mean + largest.error:
+        if np.average(start.losses - skewed.losses, weights=weight) > largest.mean + largest.error:
             start, costs = skewed, costs_from(skewed)
         # The total comes from one fit of the significant features, as many as there is room for.
         significant = [i for i, cost in costs.items() if cost.mean > 2 * cost.error]
@@ -229,7 +232,8 @@ class _Corrector:
     between neighbouring thresholds, or is None if all rows have the same.
     """
 
-    def __init__(self, rank: Array, score: Floats, gaps: Floats | None) -> None:
+    def __init__(self, rank: Array, weight: Floats, score: Floats, gaps: Floats | None) -> None:
+        self._weight = weight
         highest_rank = int(rank.max())
         gap_count = highest_rank - 1
         self._is_lowest, self._is_highest = rank == 0, rank == highest_rank
@@ -241,7 +245,8 @@ class _Corrector:
         gap_weights = np.tri(gap_count + 1, gap_count, -1)
         gap_weights = np.pad(gap_weights - gap_weights.mean(axis=0), ((1, 1), (0, 0)))
         self._lower_gap_weights, self._upper_gap_weights = gap_weights[rank], gap_weights[rank + 1]
-        self._start_thresholds = special.ndtri(np.bincount(rank).cumsum()[:-1] / len(rank))
+        below = np.bincount(rank, weight).cumsum()[:-1] / weight.sum()
+        self._start_thresholds = special.ndtri(below.clip(_FLOOR, 1 - _FLOOR))
 
     def fit_baseline(self, numeric_features: list[Floats]) -> _Fit:
         """Fit the best one-score model: a spline of the score, and interactions that it missed."""
@@ -249,7 +254,9 @@ class _Corrector:
         shift = _Terms(ones, weak_penalty, np.array([[-self._start_thresholds.mean()]]))
         shift = shift.plus(self._score, _WEAK_PENALTY)
         shift = shift.plus(_basis(self._score[:, 0], is_category=False), _SHIFT_PENALTY)
-        stretch = _Terms(ones, weak_penalty, np.log(np.diff(self._start_thresholds))[None])
+        stretch = _Terms(
+            ones, weak_penalty, np.log(np.diff(self._start_thresholds).clip(_FLOOR))[None]
+        )
         fit = self._fit(_normal, shift, stretch)
         missed = _missed_interactions(numeric_features, fit.score_gradient)
         return self._fit(_normal, fit.shift.plus(missed, _SHIFT_PENALTY), fit.stretch)
@@ -257,7 +264,7 @@ class _Corrector:
     def fit_best_noise(self, start: _Fit, noises: list[_Noise]) -> _Fit:
         """Refit the terms of `start` with each noise distribution, and return the best fit."""
         fits = [self._fit(noise, start.shift, start.stretch) for noise in noises]
-        return min(fits, key=lambda fit: fit.losses.sum())
+        return min(fits, key=lambda fit: self._weight @ fit.losses)
 
     def cost(self, start: _Fit, columns: Floats) -> Cost:
         """Return the loss saved if the gaps, and not only the score, may vary with `columns`."""
@@ -268,10 +275,13 @@ class _Corrector:
         stretch = fixed_gaps.stretch.plus(columns, _STRETCH_PENALTY)
         varying_gaps = self._fit(start.noise, fixed_gaps.shift, stretch)
         saved = fixed_gaps.losses - varying_gaps.losses
-        return Cost(max(float(saved.mean()), 0.0), float(saved.std() / np.sqrt(len(saved))))
+        fraction = self._weight / self._weight.sum()
+        mean = float(fraction @ saved)
+        return Cost(max(mean, 0.0), float(np.linalg.norm(fraction * (saved - mean))))
 
     def _fit(self, noise: _Noise, shift: _Terms, stretch: _Terms) -> _Fit:
         """Minimise the penalised loss by Newton's method with step halving, from these terms."""
+        weight = self._weight
         # One vector holds the coefficients of `shift`, and then those of `stretch`.
         shift_count, stretch_shape = len(shift.penalty), stretch.coefficients.shape
         penalty = np.r_[shift.penalty, stretch.penalty.repeat(stretch_shape[1])]
@@ -287,7 +297,7 @@ class _Corrector:
             upper = np.where(self._is_highest, _MAX_BOUND, upper.clip(-_MAX_BOUND, _MAX_BOUND))
             at_lower, at_upper = noise(lower), noise(upper)
             proba = (at_upper.cdf - at_lower.cdf).clip(0) + _FLOOR
-            loss = float(penalty @ trial**2 / 2 - np.log(proba).sum())
+            loss = float(penalty @ trial**2 / 2 - weight @ np.log(proba))
             return _Evaluation(loss, proba, gaps, at_lower, at_upper)
 
         def bound_jacobian(by_log_gap: Floats) -> Floats:
@@ -313,12 +323,12 @@ class _Corrector:
             cross = np.minimum(
                 lower_ratio * upper_ratio, np.sqrt(lower_curvature * upper_curvature)
             )
-            mixed = lower_jacobian.T @ (cross[:, None] * upper_jacobian)
-            lower_jacobian *= np.sqrt(lower_curvature)[:, None]
-            upper_jacobian *= np.sqrt(upper_curvature)[:, None]
+            mixed = lower_jacobian.T @ ((weight * cross)[:, None] * upper_jacobian)
+            lower_jacobian *= np.sqrt(weight * lower_curvature)[:, None]
+            upper_jacobian *= np.sqrt(weight * upper_curvature)[:, None]
             unmixed = lower_jacobian.T @ lower_jacobian + upper_jacobian.T @ upper_jacobian
             inverse_hessian = np.linalg.inv(unmixed - mixed - mixed.T + np.diag(penalty))
-            gradient = gradients.sum(axis=0) + penalty * coefficients
+            gradient = weight @ gradients + penalty * coefficients
             step = inverse_hessian @ gradient
             if gradient @ step / 2 < _MIN_GAIN:
                 break
@@ -330,12 +340,12 @@ class _Corrector:
             else:  # no step lowers the loss
                 break
             coefficients = coefficients - step
-        # To first order, leaving out a row with gradient g raises its loss by g' H^-1 g.
-        optimism = np.einsum("ij,ij->i", gradients @ inverse_hessian, gradients)
+        # To first order, leaving a row out raises its loss by w g' H^-1 g, for its gradient g.
+        optimism = weight * np.einsum("ij,ij->i", gradients @ inverse_hessian, gradients)
         return _Fit(
             noise,
             shift._replace(coefficients=coefficients[:shift_count, None]),
             stretch._replace(coefficients=coefficients[shift_count:].reshape(stretch_shape)),
             losses=optimism - np.log(proba),
-            score_gradient=upper_ratio - lower_ratio,
+            score_gradient=weight * (upper_ratio - lower_ratio),
         )

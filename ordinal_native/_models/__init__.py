@@ -1,1 +1,1 @@
-"""The four kinds of fitted model, and the way from X to their scores."""
+"""The kinds of fitted model, as data."""

@@ -11,7 +11,6 @@ from .._common.array_types import Array, Floats, Record
 from .._inputs.tables import Encoded, Matrix, NumericColumns, Sparse, dense, to_floats
 from .._native import runtime
 from .._native.linear_kernels import linear_sums
-from .._onnx.graph import Value
 
 _ARRAYS = "low", "high", "slope", "if_missing", "mean"
 
@@ -28,6 +27,8 @@ class LinearScore:
     effects: dict[int, tuple[Floats, Floats]]  # for a category column: sorted codes, their terms
     # One column, whose `low` is positive, may also add a slope times its logarithm.
     log_term: tuple[int, float] | None = None
+    # The gain that trees would have had from learning each term. Earlier releases stored none.
+    gain: Floats | None = None
 
     @property
     def varies(self) -> bool:
@@ -35,7 +36,8 @@ class LinearScore:
         return bool(self.slope.any()) or any(len(codes) > 1 for codes, _ in self.effects.values())
 
     @property
-    def _log_slopes(self) -> Floats:
+    def log_slopes(self) -> Floats:
+        """Each column's slope in its logarithm."""
         column, slope = self.log_term or (0, 0.0)
         return np.where(np.arange(len(self.slope)) == column, slope, 0)
 
@@ -44,7 +46,7 @@ class LinearScore:
         clipped = np.clip(values, self.low[columns], self.high[columns])
         terms = self.slope[columns] * clipped
         if self.log_term is not None:
-            terms += special.xlogy(self._log_slopes[columns], clipped)
+            terms += special.xlogy(self.log_slopes[columns], clipped)
         return np.where(np.isnan(values), self.if_missing[columns], terms)
 
     def _category_terms(self, matrix: Matrix, column: int) -> Floats:
@@ -64,7 +66,7 @@ class LinearScore:
     @cached_property
     def _kernel_tables(self) -> tuple[Floats, Array, Floats, Floats]:
         """The numeric terms, and all categories' end to end, as `linear_sums` takes them."""
-        fields = self.low, self.high, self.slope, self.if_missing, self.mean, self._log_slopes
+        fields = self.low, self.high, self.slope, self.if_missing, self.mean, self.log_slopes
         terms = np.column_stack(fields)
         counts, tables = np.zeros(len(terms) + 1, np.int64), [np.zeros((2, 0))]
         for column, (codes, effects) in sorted(self.effects.items()):
@@ -96,24 +98,6 @@ class LinearScore:
         categories = sum(self._category_terms(matrix, column) for column in self.effects)
         return np.asarray(stored + categories + (at_zero - self.mean).sum())
 
-    def score_in_onnx(self, x: Value) -> Value:
-        """Add `score` to the graph of x, and return it with shape (n, 1)."""
-        clipped = x.op("Max", self.low).op("Min", self.high)
-        terms = clipped * self.slope
-        if self.log_term is not None:
-            terms += clipped.columns([self.log_term[0]]).op("Log") * self._log_slopes
-        total = (x.op("IsNaN").where(self.if_missing, terms) - self.mean).row_sums()
-        for column, (codes, effects) in self.effects.items():
-            values = x.columns([column])
-            is_code = values.op("GreaterOrEqual", 0.0).op("And", values.op("Less", np.inf))
-            total += is_code.where(values, -1.0).op(
-                "LabelEncoder",
-                keys_tensor=codes.astype(np.float64),
-                values_tensor=effects,
-                default_tensor=np.zeros(1),
-            )
-        return total
-
     def record(self) -> Record:
         """Return the terms as JSON can hold them."""
         arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
@@ -121,7 +105,8 @@ class LinearScore:
             [column, codes.tolist(), terms.tolist()]
             for column, (codes, terms) in self.effects.items()
         ]
-        return arrays | {"effects": effects, "log_term": self.log_term}
+        gain = None if self.gain is None else self.gain.tolist()
+        return arrays | {"effects": effects, "log_term": self.log_term, "gain": gain}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -130,7 +115,8 @@ class LinearScore:
         effects = {
             column: (np.array(codes), np.array(terms)) for column, codes, terms in record["effects"]
         }
-        return cls(**arrays, effects=effects, log_term=record.get("log_term"))
+        gain = None if record.get("gain") is None else np.array(record["gain"])
+        return cls(**arrays, effects=effects, log_term=record.get("log_term"), gain=gain)
 
 
 def category_codes(matrix: Matrix, columns: list[int]) -> Array:

@@ -1,10 +1,10 @@
-"""The interface of all fitted models. Each estimator, and `OrdinalBooster`, wraps one."""
+"""What all fitted models have, and the model with one score, from which the others are built."""
 
 import abc
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,22 +14,18 @@ from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.tables import Sparse
 from .._lightgbm import model_text
-from .._onnx.graph import Value
-from .._probabilities.decisions import expected_rank
+from .._lightgbm.trees import Trees
+from .._loss.links import LINKS, Link
 from .._probabilities.kappa import KappaRule
-from .score_predictor import ScorePredictor
-
-if TYPE_CHECKING:
-    from .batches import Batch
-    from .score import Score
+from .linear_score import LinearScore
 
 
 @dataclass(frozen=True, eq=False)
 class Model(abc.ABC):
     """Some boosted scores, and a way from them to each level's probability, in rank order.
 
-    Models nest, and one model may be a part of several. A new kind implements the abstract
-    methods, and is listed in ``_saving/records.py``.
+    Models nest, and one model may be a part of several. They only hold data: ``_inference/``
+    computes with them, and ``_onnx/`` exports them.
     """
 
     kind: ClassVar[str]  # its name in a record
@@ -45,17 +41,6 @@ class Model(abc.ABC):
         """List the models that this one is directly made of, each with a name to show."""
 
     @abc.abstractmethod
-    def proba(self, batch: "Batch") -> Floats:
-        """Return each row's probability of each level, shape (n, K).
-
-        The batch gives a part's probabilities and a score's values. Neither may be overwritten.
-        """
-
-    @abc.abstractmethod
-    def proba_in_onnx(self, x: Value) -> Value:
-        """Add `proba` to the graph of the features x."""
-
-    @abc.abstractmethod
     def record(self, places: Mapping["Model", int]) -> Record:
         """Return this kind's own fields as JSON can hold them, with `places[part]` for a part."""
 
@@ -65,10 +50,6 @@ class Model(abc.ABC):
         cls, record: Record, models: Sequence["Model"], levels: Levels, features: Features
     ) -> Self:
         """Rebuild a model from its `record`, in which a part is an index into `models`."""
-
-    def means(self, batch: "Batch") -> Floats:
-        """Return each row's expected rank."""
-        return expected_rank(batch.proba())
 
     @property
     def main(self) -> "Score | None":
@@ -92,20 +73,6 @@ class Model(abc.ABC):
         return self.scores
 
     @cached_property
-    def score_places(self) -> dict["Model", Array]:
-        """For this model and each one inside it, the indices of its scores in `scores`."""
-        place: dict[Model, int] = {score: i for i, score in enumerate(self.scores)}
-        return {
-            model: np.array([place[score] for score in model.scores], np.intp)
-            for model in self.nested
-        }
-
-    @cached_property
-    def predictor(self) -> ScorePredictor:
-        """What computes all of `scores` in one pass over the features."""
-        return ScorePredictor(self.scores, self.features.count)
-
-    @cached_property
     def numbers_per_row(self) -> int:
         """About how many numbers a prediction works on for each row."""
         return len(self.levels) + len(self.scores)
@@ -113,14 +80,12 @@ class Model(abc.ABC):
     @property
     def direct_column(self) -> int | None:
         """The column that also acts apart from the scores, as by thresholds of its own, if any."""
-        main = self.main
-        return None if main is None or main.groups is None else main.groups.column
+        return next((score.groups.column for score in self.scores if score.groups), None)
 
-    @cached_property
+    @property
     def needs_offset(self) -> bool:
         """Whether the main score was trained with offsets, which predictions then need too."""
-        main = self.main
-        return main is not None and main.trained_with_offset
+        return self.main is not None and self.main.trained_with_offset
 
     @property
     def uses_features(self) -> bool:
@@ -133,15 +98,125 @@ class Model(abc.ABC):
         used = (column for score in self.scores for column in score.used_columns)
         return self.features.keeping_categories_of(used)
 
-    def changed(self, **fields: Any) -> Self:
-        """Return a copy with other values in some fields, which must leave the scores as they are.
 
-        The copy shares the predictor, which takes long to build.
+class Report(NamedTuple):
+    """What the training and validation rows showed while a score was trained."""
+
+    best_iteration: int  # in trees; 0 if early stopping did not act
+    best_score: dict[str, dict[str, float]]  # by set and metric
+    curves: dict[str, dict[str, list[float]]]  # by set and metric, a value for each round
+    score_quantiles: Sequence[float] = ()  # of the training rows, at evenly spaced shares
+
+
+class GroupThresholds(NamedTuple):
+    """Thresholds for each category of a column."""
+
+    column: int
+    table: Floats  # the shared thresholds, and then a row for each category
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Model):
+    """``P(rank <= k) = F(thresholds[k] - score)``, where the score is a sum of trees."""
+
+    kind = "score"
+
+    link: Link
+    trees: Trees
+    history: Floats  # row i has the thresholds that go with the first i trees
+    report: Report
+    linear: LinearScore | None = None  # added to the trees
+    trained_with_offset: bool = False
+    groups: GroupThresholds | None = None
+
+    @property
+    def main(self) -> "Score":
+        """This model itself."""
+        return self
+
+    @property
+    def scores(self) -> list["Score"]:
+        """This model alone."""
+        return [self]
+
+    @property
+    def thresholds(self) -> Floats:
+        """The thresholds that go with all trees; with groups, the shared ones."""
+        return np.asarray(self.history[-1])
+
+    @property
+    def tree_count(self) -> int:
+        """The number of trees."""
+        return len(self.history) - 1
+
+    @property
+    def uses_features(self) -> bool:
+        """Whether predictions can differ between rows."""
+        has_slopes = self.linear is not None and self.linear.varies
+        return has_slopes or self.groups is not None or model_text.has_splits(self.trees.text)
+
+    @property
+    def used_columns(self) -> set[int]:
+        """The columns that a split, the linear start's categories or the thresholds depend on."""
+        effects = {} if self.linear is None else self.linear.effects
+        used = {column for column, (_, terms) in effects.items() if terms.any()}
+        used |= set() if self.groups is None else {self.groups.column}
+        return used | {*model_text.split_features(self.trees.text).tolist()}
+
+    def importances(self, by_gain: bool) -> Array:
+        """Return each feature's gain, or its number of splits.
+
+        A linear term counts as the splits that would have had its gain.
         """
-        model = replace(self, **fields)
-        if "predictor" in vars(self):
-            vars(model)["predictor"] = self.predictor
-        return model
+        gain, splits = map(self.trees.booster.feature_importance, ("gain", "split"))
+        linear = 0 if self.linear is None or self.linear.gain is None else self.linear.gain
+        if by_gain:
+            return np.asarray(gain + linear)
+        gain_of_a_split = gain.sum() / splits.sum() if gain.any() else 1
+        return np.asarray(splits + np.rint(linear / gain_of_a_split).astype(np.int64))
+
+    def named_parts(self) -> Sequence[tuple[object, Model]]:
+        """List no parts."""
+        return ()
+
+    def record(self, places: Mapping[Model, int]) -> Record:
+        """Return the trees, the thresholds and the report as JSON can hold them."""
+        groups = self.groups
+        return {
+            "link": self.link.name,
+            "trees": self.trees.text,
+            "thresholds_by_trees": self.history.tolist(),
+            "best_iteration": self.report.best_iteration,
+            "best_score": self.report.best_score,
+            "evals_result": self.report.curves,
+            "score_quantiles": list(self.report.score_quantiles),
+            "linear": None if self.linear is None else self.linear.record(),
+            "needs_init_score": self.trained_with_offset,
+            "groups": None if groups is None else [groups.column, groups.table.tolist()],
+        }
+
+    @classmethod
+    def from_record(
+        cls, record: Record, models: Sequence[Model], levels: Levels, features: Features
+    ) -> Self:
+        """Rebuild a score from its `record`."""
+        linear, groups = record["linear"], record["groups"]
+        return cls(
+            levels,
+            features,
+            LINKS[record["link"]],
+            Trees(record["trees"], features),
+            np.array(record["thresholds_by_trees"]),
+            Report(
+                record["best_iteration"],
+                record["best_score"],
+                record["evals_result"],
+                record["score_quantiles"],
+            ),
+            None if linear is None else LinearScore.from_record(linear),
+            record["needs_init_score"],
+            None if groups is None else GroupThresholds(groups[0], np.array(groups[1])),
+        )
 
 
 def warn_if_unsplit(*models: Model) -> None:

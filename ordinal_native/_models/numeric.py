@@ -6,25 +6,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Record
-from .._inputs.arrays import check_length
 from .._inputs.bins import Bins
 from .._inputs.features import Features
 from .._inputs.levels import Levels
-from .._inputs.numeric_labels import NumericLabels
 from .._inputs.queries import Queries
-from .._inputs.sizes import read_sizes
-from .._inputs.tables import with_columns
-from .._inputs.target import Target
-from .._native.distribution_kernels import Summariser
-from .._onnx.graph import Value
-from .batches import Batch, Batches
-from .cdf_terms import cdf_terms
-from .distributions import Distributions
-from .model import Model
-from .score import Score
+from .model import Model, Score
 
 _NEGLIGIBLE_OPEN_SHARE = 0.01  # a mean counts so little open probability at its finite bound
 
@@ -68,55 +56,9 @@ class NumericModel(Model):
         below, above = self.open_shares
         return below > _NEGLIGIBLE_OPEN_SHARE, above > _NEGLIGIBLE_OPEN_SHARE
 
-    @cached_property
-    def summariser(self) -> Summariser:
-        """What turns the scores into means, quantiles and CDFs."""
-        bins, places = self.bins, {score: i for i, score in enumerate(self.scores)}
-        step, decimals, *_ = bins.resolution
-        terms = [*cdf_terms(self.mixture)]
-        return Summariser(bins.low, bins.mean, bins.high, step, decimals, terms, places)
-
     def named_parts(self) -> Sequence[tuple[object, Model]]:
         """List the mixture."""
         return [("mixture", self.mixture)]
-
-    def proba(self, batch: Batch) -> Floats:
-        """Return the mixture's probabilities."""
-        return batch.proba(self.mixture)
-
-    def proba_in_onnx(self, x: Value) -> Value:
-        """Add the mixture to the graph."""
-        return self.mixture.proba_in_onnx(x)
-
-    def distributions(self, batch: Batch) -> Distributions:
-        """Return the distribution of each row."""
-        sizes = self.sizes(batch)
-        return Distributions(self.bins, self.summariser, batch.scores(), sizes, batch.threads)
-
-    def means(self, batch: Batch) -> Floats:
-        """Return each row's mean in the units of y, with an open level counted at its bound."""
-        return self.distributions(batch).mean()
-
-    def sizes(self, rows: Batch | Batches) -> Array | None:
-        """Return each row's value in the column of sizes, if there is one."""
-        if (column := self.direct_column) is None:
-            return None
-        if isinstance(rows, Batches):
-            return rows.collect(lambda batch: np.asarray(self.sizes(batch)))
-        return read_sizes(rows.data, column, self.features, "X", rows.rows)
-
-    def at_typical_size(self, batch: Batch) -> Batch:
-        """Return the same rows, without their scores, as if each had training's mean size."""
-        relative_to = self.bins.relative_to
-        assert relative_to is not None
-        sizes = {relative_to.column: np.full(len(batch), relative_to.typical)}
-        return Batch(self, with_columns(batch.data, sizes), batch.threads, rows=batch.rows)
-
-    def target(self, batches: Batches, y: ArrayLike, name: str) -> Target:
-        """Return the ranks of some rows' outcomes."""
-        labels = NumericLabels.read(y, name)
-        check_length(labels.low, name, batches.table.shape[0], "X")
-        return self.bins.target(labels, self.sizes(batches))
 
     def limits(self, sizes: Array | None) -> Floats:
         """Return the `limits` of the bins in the units of y, with shape (1, 2) or (n, 2)."""
@@ -125,13 +67,12 @@ class NumericModel(Model):
             return limits
         return np.asarray(limits * relative_to.scales(sizes)[:, None])
 
-    def check_clip(self, clip: Queries, batches: Batches | None = None) -> None:
-        """Refuse bounds that leave the mean of these rows unknown, or without rows that of all."""
+    def check_clip(self, clip: Queries, sizes: Array | None) -> None:
+        """Refuse bounds that leave the mean unknown at these sizes, or without sizes at all."""
         if not any(self.needs_clip):
             return
-        sizes = None if batches is None else self.sizes(batches)
         bounds, of_rows = clip.numbers.reshape(-1, 2), None if sizes is None else sizes[:, None]
-        if batches is None and self.bins.relative_to is not None:  # any bound suits some sizes
+        if sizes is None and self.bins.relative_to is not None:  # any bound suits some sizes
             is_past = np.isinf(bounds)
         else:
             below, above = self.bins.past_limits(bounds, of_rows, clip.epsilon)

@@ -36,6 +36,7 @@ def _choose_simd() -> str:
 
 
 SIMD = _choose_simd()
+_INDEX_OF_SIMD = {name: i for i, name in enumerate(kernels.SIMD_LEVELS)}
 _WITHOUT_VECTORS = (
     "This build has no vector kernels, which are many times as fast. On Windows for x86-64, add "
     "LLVM or Visual Studio's C++ Clang tools, and install the package again with "
@@ -48,15 +49,17 @@ _next_child_has_threads = False
 
 def simd_index() -> int:
     """Return the SIMD level in use as the extensions take it: an index into SIMD_LEVELS."""
-    return kernels.SIMD_LEVELS.index(SIMD)
+    return _INDEX_OF_SIMD[SIMD]
 
 
 @functools.cache
 def _cpu_quota() -> int:
     """Count the CPUs that this process may use, under a container's quota that OpenMP ignores."""
     # With these, OpenMP pins the main thread, whose affinity then shows one CPU.
-    pinned = os.environ.keys() & {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}
-    return _MOST_THREADS if pinned else int(joblib.cpu_count())
+    has_places = bool(os.environ.get("OMP_PLACES") or os.environ.get("GOMP_CPU_AFFINITY"))
+    binding = os.environ.get("OMP_PROC_BIND", "").strip().lower()
+    is_pinned = binding != "false" and (has_places or bool(binding))
+    return _MOST_THREADS if is_pinned else int(joblib.cpu_count())
 
 
 def is_forked() -> bool:

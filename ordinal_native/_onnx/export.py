@@ -2,14 +2,18 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from .._common.array_types import Floats, Record
+from .._inference.formula import summariser_of
 from .._inputs.features import Features, Key, category_key
-from .._inputs.levels import Levels
+from .._models.model import Model
+from .._models.numeric import NumericModel
+from .distributions import Summaries
 from .graph import FLOAT64, Graph, Node, Value
+from .models import proba_of
 
 try:
     import onnx
@@ -24,12 +28,11 @@ _OPSETS, _IR_VERSION = {"": 21, _ML_DOMAIN: 5}, 10
 _ML_OPERATORS = {"LabelEncoder", "TreeEnsemble"}
 
 
-def export_classifier(
-    proba_of: Callable[[Value], Value], levels: Levels, features: Features
-) -> onnx.ModelProto:
-    """Export a function from X to probabilities in rank order, with its columns sorted."""
+def export_classifier(classifier: Model) -> onnx.ModelProto:
+    """Export a model's probabilities, with their columns in the order of the sorted labels."""
+    levels, features = classifier.levels, classifier.stored_features
     # Rounding can leave a difference just below 0, or a sum just above 1.
-    proba = proba_of(Graph("X").input).op("Clip", 0.0, 1.0).columns(levels.sorting)
+    proba = proba_of(classifier, Graph("X").input).op("Clip", 0.0, 1.0).columns(levels.sorting)
     model = export({"probabilities": (proba, [len(levels)])}, features.count)
     labels = {
         "classes": [_for_json(label) for label in levels.values[levels.sorting]],
@@ -39,13 +42,16 @@ def export_classifier(
 
 
 def export_regressor(
-    summaries_of: Callable[[Value], Mapping[str, Value]], shares: Floats | None, features: Features
+    regressor: NumericModel, bounds: Floats, shares: Floats | None
 ) -> onnx.ModelProto:
-    """Export a function from X to "mean" and, if there are `shares`, to "quantiles"."""
-    found, listed = summaries_of(Graph("X").input), [] if shares is None else shares.tolist()
-    row_shapes = {"mean": [], "quantiles": [len(listed)]}
-    model = export({name: (found[name], row_shapes[name]) for name in found}, features.count)
-    return _described(model, features, {"quantiles": listed})
+    """Export "mean", of y clipped to the `bounds`, and any "quantiles" at these `shares`."""
+    x, features = Graph("X").input, regressor.stored_features
+    summaries = Summaries(x, proba_of(regressor, x), regressor.bins, summariser_of(regressor))
+    outputs = {"mean": (summaries.mean(bounds, regressor.needs_clip), list[int]())}
+    if shares is not None:
+        outputs["quantiles"] = summaries.quantiles(shares), [len(shares)]
+    listed = [] if shares is None else shares.tolist()
+    return _described(export(outputs, features.count), features, {"quantiles": listed})
 
 
 def export(outputs: Mapping[str, tuple[Value, Sequence[int]]], input_width: int) -> onnx.ModelProto:

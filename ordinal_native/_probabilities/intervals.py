@@ -8,6 +8,7 @@ limit form a range, and a higher limit gives a wider one.
 import math
 import numbers
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,24 +28,46 @@ def nonconformities(proba: Floats) -> Floats:
     return scores
 
 
-def nonconformity_limits(coverage: float, calibration: Sequence[Floats] | None) -> Floats:
+class Calibration(NamedTuple):
+    """The calibration rows' sorted nonconformities: one array for all levels, or one for each."""
+
+    scores: list[Floats]
+    # With weights, for each of those, the coverage that a limit at that nonconformity guarantees.
+    coverages: list[Floats] | None = None
+
+    @classmethod
+    def of(cls, scores: Floats, weight: Array | None, masks: Sequence[Array]) -> Self:
+        """Calibrate on each of some sets of rows. A new row counts with the largest weight."""
+        if weight is None:
+            return cls([np.sort(scores[mask]) for mask in masks])
+        found, coverages = [], []
+        for rows in (np.flatnonzero(mask & (weight > 0)) for mask in masks):
+            rows = rows[np.argsort(scores[rows], kind="stable")]
+            relative = weight[rows].astype(np.float64) / weight[rows].max(initial=0)
+            found.append(scores[rows])
+            coverages.append(relative.cumsum() / (relative.sum() + 1))
+        return cls(found, coverages)
+
+
+def nonconformity_limits(coverage: float, calibration: Calibration | None) -> Floats:
     """Return the highest nonconformity that a range of this coverage includes.
 
-    `calibration` holds the sorted nonconformities of the calibration labels: one array for all
-    levels, or one for each level. The result has a limit for each array. Without calibration, the
-    probabilities are taken as true.
+    The result has a limit for each of the calibration's arrays. Without one, the probabilities are
+    taken as true.
     """
-    if not (isinstance(coverage, numbers.Real) and 0 < coverage <= 1):
+    if not (isinstance(coverage, float | numbers.Real) and 0 < coverage <= 1):
         raise ValueError(
             f"coverage={coverage!r} is not valid: give a share in (0, 1], such as 0.9."
         )
     if calibration is None:
-        return np.array([np.inf if coverage == 1 else np.nextafter(coverage, 0)])
-    limits = []
-    for scores in calibration:
-        # The factor keeps a product that should be whole from being rounded up.
-        order_statistic = math.ceil((len(scores) + 1) * coverage * (1 - 1e-15))
-        limits.append(scores[order_statistic - 1] if order_statistic <= len(scores) else np.inf)
+        return np.array([np.inf if coverage == 1 else math.nextafter(coverage, 0)])
+    limits, wanted = [], coverage * (1 - 1e-15)  # so that rounding does not ask for one more row
+    for i, scores in enumerate(calibration.scores):
+        if calibration.coverages is None:
+            place = math.ceil((len(scores) + 1) * wanted) - 1
+        else:
+            place = int(calibration.coverages[i].searchsorted(wanted))
+        limits.append(scores[place] if place < len(scores) else np.inf)
     return np.array(limits)
 
 

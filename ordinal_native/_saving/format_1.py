@@ -1,11 +1,11 @@
 """Files and pickles of format 1, as records of format 2 or as today's models."""
 
+from dataclasses import replace
+
 from .._common.array_types import Record
 from .._lightgbm import model_text
-from .._models.chain import Chain
-from .._models.mixture import Member, Mixture
-from .._models.model import Model
-from .._models.score import Score
+from .._models.combined import Chain, Member, Mixture
+from .._models.model import Model, Score
 from .estimator_params import params_to_json
 
 
@@ -54,7 +54,7 @@ def take_model_from_estimator(state: Record) -> Model:
         stages = [getattr(stage, "__ordinal_model__", stage) for stage in state["stages_"]]
         return Chain(levels, features, tuple(stages))
     score: Score = state["booster_"].__ordinal_model__
-    return score.changed(report=score.report._replace(curves=state["evals_result_"]))
+    return replace(score, report=score.report._replace(curves=state["evals_result_"]))
 
 
 def _shared(record: Record) -> Record:

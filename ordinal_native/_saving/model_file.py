@@ -7,14 +7,14 @@ import os
 import shutil
 import stat
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
 from .._common.array_types import Record
 from .._common.pickling import FORMAT_VERSION
 from .._lightgbm import model_text
-from .._models.model import Model
-from .._models.score import Score
+from .._models.model import Model, Score
 from . import format_1
 from .records import from_record, to_record
 
@@ -59,31 +59,41 @@ def _suits_stock_booster(score: Score) -> bool:
 def _replace_file(path: StrPath, content: str) -> None:
     """Replace the file in one step, so that a failure leaves the earlier one whole."""
     if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must stay one
-        Path(path).write_text(content, "utf-8", newline="\n")
+        with _naming(path):
+            Path(path).write_text(content, "utf-8", newline="\n")
         return
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder of {path} does not exist: create it first.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except PermissionError as error:
-        raise PermissionError(
-            error.errno,
-            "Nothing was saved: this file or its folder is read-only, or Windows has the file open "
-            "in a program. Close it there, or save to another path",
-            os.fspath(path),
-        ) from error
+        with _naming(path):
+            with draft.open("x", encoding="utf-8", newline="\n") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
     finally:
         with contextlib.suppress(OSError):
             draft.chmod(stat.S_IWRITE)  # Windows deletes no read-only file
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _naming(path: StrPath) -> Iterator[None]:
+    """Make an error of the system name the user's path, and not the draft's or none."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        if isinstance(error, PermissionError):
+            cause = (
+                "this file or its folder is read-only, or Windows has the file open in a program. "
+                "Close it there, or save to another path"
+            )
+        raise type(error)(error.errno, f"Nothing was saved: {cause}", os.fspath(path)) from error
 
 
 def read(path: StrPath) -> tuple[Model, Record | None]:

@@ -1,18 +1,16 @@
 """A model as a record of plain values, for files and pickles alike. See docs/model-format.md."""
 
+from dataclasses import replace
+
 from scipy import sparse
 
 from .._common.array_types import Record
 from .._inputs.features import Features
 from .._inputs.levels import Levels
 from .._inputs.tables import Sparse
-from .._models.chain import Chain
-from .._models.mixture import Mixture
-from .._models.model import Model
+from .._models.combined import Chain, Mixture, Split, Spread
+from .._models.model import Model, Score
 from .._models.numeric import NumericModel
-from .._models.score import Score
-from .._models.split import Split
-from .._models.spread import Spread
 from .._probabilities.kappa import KappaRule
 from . import format_2, format_3
 
@@ -56,10 +54,12 @@ def from_record(record: Record) -> Model:
         own_levels = levels if entry["levels"] is None else Levels(entry["levels"])
         model = _KINDS[entry["kind"]].from_record(entry, models, own_levels, features)
         if entry["kappa"] is not None:
-            model = model.changed(kappa=KappaRule(*entry["kappa"]))
+            model = replace(model, kappa=KappaRule(*entry["kappa"]))
         if entry["mean_shares"] is not None:
             shape = len(model.scores), features.count
-            model = model.changed(mean_shares=sparse.csr_matrix(tuple(entry["mean_shares"]), shape))
+            model = replace(
+                model, mean_shares=sparse.csr_matrix(tuple(entry["mean_shares"]), shape)
+            )
         models.append(model)
     return models[-1]
 

@@ -12,16 +12,15 @@ from scipy import optimize
 
 from .._common.array_types import Array, Floats
 from .._common.communicator import Communicator
+from .._inference.batches import Batch
+from .._inference.distributions import means_of, sizes_of
+from .._inference.predictor import Predictor
 from .._inputs.bins import Bins
 from .._inputs.rows import Rows
 from .._loss.likelihood import Likelihood
-from .._models.batches import Batch
-from .._models.mixture import Member, Mixture
-from .._models.model import Model
+from .._models.combined import Member, Mixture, Split, Spread
+from .._models.model import Model, Score
 from .._models.numeric import NumericModel
-from .._models.score import Score
-from .._models.split import Split
-from .._models.spread import Spread
 
 # Rows are merged on a grid of this many cells, so the cost does not grow with rows times levels.
 _SCORE_CELLS, _SPREAD_CELLS = 512, 16
@@ -40,7 +39,7 @@ def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> N
     """Return the regressor's model, with each part of its mixture balanced on these rows."""
     model, main = NumericModel.of(mixture, bins), mixture.scores[0]
     batch, totals = Batch.of_rows(model, rows, threads), _expected_totals(main, rows, threads)
-    level_shares, sizes = totals / totals.sum(), model.sizes(batch)
+    level_shares, sizes = totals / totals.sum(), sizes_of(batch)
     if sizes is None or bins.relative_to is None or not bins.relative_to.divides_all:
         return NumericModel.of(
             _with_balanced_levels(mixture, rows, totals, batch), bins, level_shares
@@ -67,7 +66,8 @@ def _with_balanced_total(mixture: Mixture, bins: Bins, rows: Rows, batch: Batch)
     of_ratios = Bins(bins.low, bins.mean, bins.high)
 
     def excess(shift: float) -> float:
-        means = NumericModel.of(_shifted(mixture, shift), of_ratios).means(batch)
+        predictor = Predictor(NumericModel.of(_shifted(mixture, shift), of_ratios))
+        means = means_of(Batch(predictor, batch.data, batch.threads).with_scores(batch.scores()))
         return float(rows.communicator.average(means, rows.target.weight) - wanted)
 
     at_lowest, at_highest = excess(-_LARGEST_SHIFT), excess(_LARGEST_SHIFT)

@@ -22,8 +22,9 @@ from .._lightgbm.threads import lightgbm_threads, training_threads
 from .._lightgbm.trees import Trees, infinite_score_error
 from .._loss.likelihood import Labels, Likelihood
 from .._loss.links import Link
+from .._loss.structures import Structure
 from .._loss.threshold_solver import ThresholdSolver
-from .._models.score import Report, Score
+from .._models.model import Report, Score
 from .baseline_check import BaselineCheck
 from .diminishing_returns import DiminishingReturns
 from .evaluation import Evaluation
@@ -144,18 +145,23 @@ class Boosting:
         if self._communicator.size > 1 and _bag_share(self.params) * len(target) < _FEWEST_IN_BAG:
             self.params |= {"bagging_fraction": 1, "bagging_freq": 0}  # on this worker alone
         likelihood = Likelihood(plan.link, self._threads)
-        solver = ThresholdSolver(likelihood, plan.structure, frequencies, self._communicator)
+        structure, is_kept = plan.structure, None
+        if plan.earlier is not None and not frequencies.totals.all():
+            # The rows would close the gap of a level that they lack, and so erase it.
+            structure = Structure(structure.nearest(plan.earlier.thresholds), target.level_count)
+            is_kept = frequencies.totals == 0
+        solver = ThresholdSolver(likelihood, structure, frequencies, self._communicator)
         if plan.earlier is None:
             labels = Labels.of_target(target)
             thresholds = solver.fit(target.offset, labels)
             base = self._base(solver, target.offset, labels)
         else:
-            thresholds, base = plan.structure.nearest(plan.earlier.thresholds), 0.0
+            thresholds, base = structure.nearest(plan.earlier.thresholds), 0.0
         targets = {**valid_sets, train_set: target}
         spread = None
         if plan.spread_params is not None:
             spread = SpreadTrees(self.params | plan.spread_params, train_set, list(valid_sets))
-        objective = Objective(solver, targets, target, thresholds, base, spread)
+        objective = Objective(solver, targets, target, thresholds, base, spread, is_kept)
         self._objectives[train_set] = objective
         evaluation = Evaluation(objective, self._stored, plan.settings.metrics, plan.feval)
         self._cleanup.callback(evaluation.clear_datasets)

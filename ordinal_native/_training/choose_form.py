@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._inference.batches import Batch
+from .._inference.distributions import distributions_of, sizes_of
 from .._inputs.bins import Bins
 from .._inputs.problem import Problem
 from .._inputs.resolution import DOUBLE_EPSILON
 from .._inputs.rows import Rows
 from .._loss.structures import Structure
-from .._models.batches import Batch
 from .._models.numeric import NumericModel
 from .fit_score import Fit
 from .plan import Plan
@@ -52,8 +53,8 @@ def _loss(problem: Problem, plan: Plan, judges: list[Rows], of_y: Bins) -> float
     for rows in judges:
         target, batch = rows.target, Batch.of_rows(model, rows, plan.settings.threads)
         assert of_y.relative_to is not None
-        scales = of_y.relative_to.scales(np.asarray(model.sizes(batch)))
+        scales = of_y.relative_to.scales(np.asarray(sizes_of(batch)))
         ends = np.column_stack([edges[target.lowest], edges[target.highest + 1]]) * scales[:, None]
-        probability = np.diff(model.distributions(batch).cdf_within_limits(ends, DOUBLE_EPSILON))
+        probability = np.diff(distributions_of(batch).cdf_within_limits(ends, DOUBLE_EPSILON))
         total -= np.sum(target.weight_or_ones * np.log(probability[:, 0] + _LEAST_PROBABILITY))
     return total

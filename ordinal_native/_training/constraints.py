@@ -10,7 +10,7 @@ from .._inputs.levels import Levels
 from .._lightgbm import model_text
 from .._lightgbm.parameters import Params, is_set
 from .._loss.structures import Structure
-from .._models.score import Score
+from .._models.model import Score
 
 
 def monotone_signs(params: Params, feature_count: int) -> Floats:

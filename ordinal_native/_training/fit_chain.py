@@ -10,8 +10,8 @@ from .._common.progress import bar_of_trainings
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._loss.structures import Structure
-from .._models.chain import STAGE_LEVELS, Chain
-from .._models.score import Score
+from .._models.combined import STAGE_LEVELS, Chain
+from .._models.model import Score
 from .baseline_check import BaselineCheck
 from .fit_score import Trained, fit_score
 from .plan import Plan

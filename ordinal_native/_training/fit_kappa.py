@@ -1,8 +1,10 @@
 """Learn a classifier's rule for quadratic kappa from its own predictions."""
 
+from dataclasses import replace
+
+from .._inference.batches import Batch
 from .._inputs.rows import Rows
 from .._inputs.target import Frequencies
-from .._models.batches import Batch
 from .._models.model import Model
 from .._probabilities.kappa import KappaRule
 
@@ -17,4 +19,4 @@ def with_kappa_rule(
     cells_per_row = model.numbers_per_row + model.features.count
     rows = rows.sample(max(_CELLS // cells_per_row, _FEWEST_ROWS))
     proba = Batch.of_rows(model, rows, threads).proba()
-    return model.changed(kappa=KappaRule.fit(proba, rows.target.weight, frequencies.totals))
+    return replace(model, kappa=KappaRule.fit(proba, rows.target.weight, frequencies.totals))

@@ -1,11 +1,14 @@
 """Fit a linear ordinal model with a ridge penalty, as a start for the trees."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import optimize
 
 from .._common.array_types import Floats
 from .._inputs.dependent_rows import dependent_units
 from .._inputs.problem import Problem
+from .._inputs.rows import Rows
 from .._inputs.tables import column_of
 from .._lightgbm.threads import training_threads
 from .._loss.likelihood import Labels, Likelihood
@@ -21,6 +24,7 @@ from .size_terms import SizeTerms
 # The design is a float64 copy of its rows, so a long table gives only a sample. With so many rows
 # for each slope, the slopes' noise costs 1/2000 in log loss.
 _ROWS_PER_SLOPE, _FEWEST_SAMPLED = 1000, 20_000
+_SAMPLED_TERMS = 100_000  # rows times columns, for the terms' variances
 
 
 def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
@@ -52,7 +56,19 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
             design, penalties, curvature**-0.5, signs, labels, solver, start, thresholds
         )
     linear = design.linear_score(slopes)
-    return linear if terms is None else terms.joined(linear)
+    linear = linear if terms is None else terms.joined(linear)
+    # Trees at the rate r learn a term of variance v in steps, whose gains add up to
+    # v * (the rows' Hessians) / (r * (2 - r)).
+    rate = min(float(params["learning_rate"]), 1)
+    hessians = np.abs(at_start.hess).mean() * problem.train.count
+    return replace(linear, gain=_variances(linear, rows) * hessians / (rate * (2 - rate)))
+
+
+def _variances(linear: LinearScore, rows: Rows) -> Floats:
+    """Return the variance of each column's term, in a sample of the rows."""
+    sample = rows.sample(max(_SAMPLED_TERMS // len(linear.slope), 2))
+    squares = linear.contributions(sample.matrix()) ** 2
+    return np.asarray(np.average(squares, axis=0, weights=sample.target.weight))
 
 
 def _slope_count(problem: Problem) -> int:

@@ -4,18 +4,21 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize, special
 
 from .._common.array_types import Array, Floats
 from .._inputs.problem import Problem
 from .._inputs.target import Target
-from .._models.mixture import Member, Mixture
-from .._models.sharpening import Sharpening
+from .._models.combined import LOGIT_EDGE, Member, Mixture, Sharpening
+from .._native.kernels import sharpened
 from .._probabilities.kappa import KappaRule
 from .._probabilities.rank_metrics import cumulative_errors
 from .baseline_check import BaselineCheck
 
 _SHARPENED_CELLS = 100_000  # enough to settle one slope
 _LEAST_PROBABILITY = 1e-300
+_SLOPE_BOUNDS = 0.7, 1.6
+_PENALTY = 1.0  # on the slope's distance from 1: about as strong as 30 rows
 
 
 class Candidate(NamedTuple):
@@ -44,8 +47,8 @@ def fit_mixture(
     share = _best_share(cumulative_errors(rank, first), cumulative_errors(rank, second), weight)
     proba = share * first + (1 - share) * second
     sample = slice(None, None, proba.size // _SHARPENED_CELLS + 1)
-    sharpening = Sharpening.fit(proba[sample], rank[sample], weight[sample])
-    proba = sharpening.apply(proba)
+    sharpening = fit_sharpening(proba[sample], rank[sample], weight[sample])
+    proba = sharpened(proba, sharpening.numbers)
 
     held_out, frequencies = (
         Target.exact(len(levels), rank, weight),
@@ -57,6 +60,23 @@ def fit_mixture(
     kappa = KappaRule.fit(proba, weight, frequencies.totals)
     mixture = Mixture(levels, features, parts, weights, sharpening, kappa=kappa)
     return mixture, proba, BaselineCheck.of(losses, held_out, frequencies)
+
+
+def fit_sharpening(proba: Floats, rank: Array, weight: Array | None) -> Sharpening:
+    """Stretch held-out rows' logits about their mean, to the least ranked probability score."""
+    mean = np.average(proba, axis=0, weights=weight)
+    centre = special.logit(mean[:-1].cumsum().clip(LOGIT_EDGE, 1 - LOGIT_EDGE))
+
+    def with_slope(slope: float) -> Sharpening:
+        return Sharpening(float(slope), (1 - slope) * centre)
+
+    def loss(slope: float) -> float:
+        errors = cumulative_errors(rank, sharpened(proba, with_slope(slope).numbers))
+        mean_square = np.average(np.mean(errors**2, axis=1), weights=weight)
+        return float(len(rank) * mean_square + _PENALTY * (slope - 1) ** 2)
+
+    best = optimize.minimize_scalar(loss, bounds=_SLOPE_BOUNDS, options={"xatol": 0.005})
+    return with_slope(best.x)
 
 
 def _best_share(first: Floats, second: Floats, weight: Array) -> float:

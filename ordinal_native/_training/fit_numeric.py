@@ -11,7 +11,7 @@ from .._inputs.rows import Rows
 from .._inputs.tables import WIDEST_SPARSE
 from .._lightgbm import model_text
 from .._loss.structures import Structure
-from .._models.mixture import MAIN, Mixture
+from .._models.combined import MAIN, Mixture
 from .._models.model import Model
 from .._models.numeric import NumericModel
 from .balance import balanced

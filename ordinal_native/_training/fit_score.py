@@ -12,9 +12,9 @@ from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.target import Target
+from .._models.combined import Spread
 from .._models.linear_score import LinearScore
-from .._models.score import GroupThresholds, Report, Score
-from .._models.spread import Spread
+from .._models.model import GroupThresholds, Report, Score
 from .baseline_check import BaselineCheck
 from .boosting import Boosted, Boosting
 from .fit_linear import fit_linear

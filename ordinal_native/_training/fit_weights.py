@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._common.array_types import Floats
+from .._inference.batches import Batch
 from .._inputs.bins import Bins
 from .._inputs.rows import Rows
 from .._inputs.target import Target
-from .._models.batches import Batch
-from .._models.mixture import Mixture
+from .._models.combined import Mixture
 
 _MOST_ROWS = 30_000  # of each held-out set; enough to settle a few weights
 _PRIOR_ROWS = 1  # imaginary rows for each part
@@ -69,7 +69,7 @@ def _measured(
     for rows in sets:
         for target, batch in Batch.in_pieces(mixture, rows.sample(_MOST_ROWS), threads):
             measured.append(
-                [measure(target, batch.proba(part)) for _, part in mixture.named_parts()]
+                [measure(target, batch.proba_of(part)) for _, part in mixture.named_parts()]
             )
             row_weights.append(target.weight_or_ones)
     return np.concatenate(measured, axis=-1), np.concatenate(row_weights)

@@ -1,6 +1,7 @@
 """The objective that LightGBM calls, which also learns the thresholds while the trees grow."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from .._inputs.target import Target
 from .._loss.group_solver import GroupSolver
 from .._loss.likelihood import Labels
 from .._loss.threshold_solver import ThresholdSolver
-from .._models.score import Score
+from .._models.model import Score
 from .spread_trees import SpreadTrees
 
 _QUANTILES, _SORTED_SCORES = 50, 2000
@@ -42,7 +43,11 @@ class Objective:
         first_thresholds: Floats,
         base: float,
         spread: SpreadTrees | None,
+        is_kept: Array | None = None,
     ) -> None:
+        """Take any mask of levels that the rows lack, but a continued model is to keep."""
+        self._is_kept = is_kept
+        self._imputed: Labels | None = None
         self.solver, self.targets, self.communicator = solver, targets, solver.communicator
         self.labels = {key: Labels.of_target(one, by_group=True) for key, one in targets.items()}
         self._threshold_count = target.level_count - 1
@@ -77,6 +82,8 @@ class Objective:
         is_learning = self.solver.structure.fixed is None
         score, labels = self.with_base(score), self.labels[dataset]
         likelihood = self.solver.likelihood
+        if self._is_kept is not None:
+            labels = self._imputed = self._imputed or self._with_kept_levels(score, dataset)
         if self.spread is not None:
             self.spread.grow(partial(likelihood.spread_objective, self.thresholds, score, labels))
         now = self.snapshot(score, dataset)
@@ -90,6 +97,21 @@ class Objective:
         if self._mean_weight < _LEAST_MEAN_WEIGHT:
             return grad / self._mean_weight, hess / self._mean_weight
         return grad, hess
+
+    def _with_kept_levels(self, score: Floats, dataset: lgb.Dataset) -> Labels:
+        """Draw a label for each row from the earlier model, and use it if it is a level to keep.
+
+        The rows then hold those levels as often as that model expects, so no tree unlearns them.
+        """
+        assert self._is_kept is not None
+        target, uniform = self.targets[dataset], np.random.default_rng(0).random(len(score))
+        drawn = self.thresholds.searchsorted(score + self.solver.likelihood.link.quantile(uniform))
+        lowest, highest = (
+            np.where(self._is_kept[drawn], drawn, end).astype(np.int32)
+            for end in (target.lowest, target.highest)
+        )
+        highest = highest if target.has_ranges else lowest
+        return Labels.of_target(replace(target, lowest=lowest, highest=highest))
 
     def end_round(self, tree_count: int) -> None:
         """Note the thresholds, and the tree count, which a round without a split does not raise."""

@@ -10,7 +10,7 @@ import numpy as np
 from .._lightgbm.parameters import Params, Settings
 from .._loss.links import Link
 from .._loss.structures import Structure
-from .._models.score import Score
+from .._models.model import Score
 from .binned_rows import BinnedRows
 
 Callback: TypeAlias = Callable[[lgb.callback.CallbackEnv], None]

@@ -9,15 +9,14 @@ from typing import Self
 import numpy as np
 
 from .._common.array_types import Floats
+from .._inference.batches import Batch
 from .._inputs.levels import Levels
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.target import Target
 from .._loss.likelihood import Labels, Likelihood
-from .._models.batches import Batch
-from .._models.model import Model
-from .._models.score import Score
-from .._models.split import Split
+from .._models.combined import Split
+from .._models.model import Model, Score
 
 _LEAST_SHARE = 1e-6  # of a row, that is worth training on
 _STOPS, _GOES_ON = range(1), range(1, 2)  # a gate's two ranks

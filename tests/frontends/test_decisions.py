@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._models.distributions import Distributions
+from ordinal_native._inference.distributions import Distributions
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(5000, 2))  # more than one batch

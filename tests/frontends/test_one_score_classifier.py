@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ordinal_native as on
-from ordinal_native._models.native_predictor import NativePredictor
+from ordinal_native._inference.predictor import Predictor
 
 LOSS = "ordinal_log_loss"
 
@@ -84,13 +84,13 @@ def test_the_place_of_fixed_thresholds_does_not_matter(xy, link, init):
 
 def test_n_jobs_also_governs_prediction(xy, monkeypatch):
     model, used = classifier(n_jobs=2, n_estimators=2).fit(*xy), []
-    sums = NativePredictor.sums
+    sums = Predictor.tree_sums
 
     def spy(forest, data, spans, threads):
         used.append(threads)
         return sums(forest, data, spans, threads)
 
-    monkeypatch.setattr(NativePredictor, "sums", spy)
+    monkeypatch.setattr(Predictor, "tree_sums", spy)
     model.set_params(n_jobs=1).predict(xy[0])
     model.set_params(nthread=3).predict(xy[0])
     assert used == [1, 3]

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from estimators import DEFAULT, QUICK, WORDS, each, mixed_frame
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+
+import ordinal_native as on
 
 
 @each(QUICK)
@@ -69,3 +71,40 @@ def test_eval_set_decides_when_to_stop(model, xy, small):
     helpful, contrary = (clone(model).fit(*small, eval_set=[(x, labels)]) for labels in (y, 3 - y))
     trees = [sum(s.tree_count for s in m.__ordinal_model__.scores) for m in (helpful, contrary)]
     assert trees[0] > 3 * trees[1]
+
+
+def test_the_blend_passes_parameters_to_the_parts_that_they_suit(xy, tmp_path):
+    x, y = pd.DataFrame(xy[0]).rename(columns=str).assign(rater=["a", "b", "c"] * 100), xy[1]
+    given = {"max_leaves": 3, "eta": 0.3, "n_estimators": 4, "max_bin": 7, "verbose": -1}
+    model = on.BlendedOrdinalClassifier(thresholds_by="rater", num_threads=1, **given)
+    model = clone(model).set_params(max_leaves=2).fit(x, y)
+    assert model.get_params().items() >= (given | {"max_leaves": 2}).items()
+    for score in model.__ordinal_model__.scores:
+        trees = score.trees.booster.dump_model()["tree_info"]
+        assert len(trees) <= 4
+        assert {tree["num_leaves"] for tree in trees} <= {1, 2}
+    for name, parts in model.parts_.items():
+        assert model.params_[name]["learning_rate"] == 0.3
+        assert all(hasattr(part, "group_thresholds_") == (name == "one_score") for part in parts)
+    model.save_model(tmp_path / "model")
+    opened = on.load(tmp_path / "model")
+    assert opened.get_params() == model.get_params()
+    mean = opened.predict_proba(x) @ model.classes_
+    assert_allclose(model.predict_contrib(x).sum(axis=1), mean)
+    for wrong, message in ("num_leafs", "BlendedOrdinalClassifier"), ("link", "cannot take link"):
+        with pytest.raises(ValueError, match=message):
+            on.BlendedOrdinalClassifier(**{wrong: 3}).fit(x, y)
+
+
+@pytest.mark.parametrize("importance_type", ["split", "gain"])
+@pytest.mark.parametrize("kind", [on.LGBMOrdinalClassifier, on.LGBMOrdinalRegressor])
+def test_importances_count_the_linear_start(kind, importance_type, rng):
+    x = rng.normal(size=(3000, 4))
+    y = np.digitize(x[:, 0] + x[:, 1] / 2 + rng.normal(size=3000), [-1, 0, 1])
+    model = kind(init="linear", importance_type=importance_type, n_jobs=1).fit(x, y)
+    strong, weak, *noise = pickle.loads(pickle.dumps(model)).feature_importances_
+    assert 2 * weak < strong < 6 * weak
+    assert weak > 4 * max(noise)
+    if kind is on.LGBMOrdinalClassifier and importance_type == "gain":
+        by_trees = kind(importance_type="gain", n_jobs=1).fit(x, y).feature_importances_
+        assert strong == pytest.approx(by_trees[0], rel=0.5)

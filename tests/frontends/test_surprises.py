@@ -29,7 +29,6 @@ def test_errors_give_cause_and_cure(small):
     infinite = np.where(x > 2, np.inf, x)
     for message, call in [
         ("scorer\\('crps'\\)", lambda: on.metrics.scorer("rps")(regressor(x, y), x, y)),
-        ("for dicts", lambda: one_score(x, y).predict([{"a": 1.0}])),
         ("bagging_fraction=0.001 leaves", lambda: one_score(x, y, bagging_fraction=0.001)),
         ("inf .*linear_tree", lambda: one_score(infinite, y, linear_tree=True)),
         ("inf .*linear_tree", lambda: one_score(x, y, linear_tree=True).predict(infinite)),

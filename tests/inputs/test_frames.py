@@ -123,7 +123,7 @@ REFUSED = {
     "LazyFrame": (lambda x: beside(x, [1]).lazy(), r"collect\(\)"),
     "no pandas columns": (lambda x: pd.DataFrame(index=range(len(x))), "no columns"),
     "no polars columns": (lambda x: pl.DataFrame(), "no columns"),
-    "dict": (lambda x: {"x": 0.5, "c": "a"}, "give a frame"),
+    "dict": (lambda x: {"x": x[:, 0], "c": [1] * len(x)}, "dict of columns.*give a frame"),
     "Series": (lambda x: pd.Series({"x": 0.5, "c": "a"}), "give a frame"),
     "object row": (lambda x: np.array([0.5, "a"], object), "give a frame"),
     "object rows": (lambda x: np.array([[0.5, "a"]] * len(x), object), "give a frame"),

@@ -187,8 +187,10 @@ def test_models_with_several_scores(kind, small, ax):
     assert_allclose(np.arange(4) @ curves, ax.lines[0].get_xdata())
     ax.clear()
     lines = on.plot.training_history(model, ax).lines
-    assert len(lines) == (16 if kind is on.BlendedOrdinalClassifier else 3)
-    assert all(line.get_markevery() == [line.get_ydata().argmin()] for line in lines)
+    assert len(lines) == (4 if kind is on.BlendedOrdinalClassifier else 3)
+    for line in lines:  # a blend's dots are its folds' mean best round, so only near the least
+        (best,), loss = line.get_markevery(), line.get_ydata()
+        assert loss[best] <= loss.min() + 0.01 * (kind is on.BlendedOrdinalClassifier)
 
 
 def test_the_history_of_a_continued_model_keeps_its_rounds(xy, ax):
@@ -252,3 +254,29 @@ def test_the_fan_is_open_past_the_last_finite_bound(feature, rng):
     assert np.isnan(median[-1])
     assert ax.dataLim.y1 == pytest.approx(ax.get_ylim()[1])
     assert ax.dataLim.y1 > 2
+
+
+@pytest.mark.parametrize("inches", [1.6, 2.5, 4, 8])
+def test_the_ticks_of_a_stretched_calibration_plot_do_not_collide(inches, rng):
+    x = rng.normal(size=(900, 2))
+    y = np.digitize(x[:, 0] + rng.normal(size=900), [-2, -1, 0, 1, 2])
+    model = on.LGBMOrdinalClassifier(n_estimators=5).fit(x, y)
+    ax = on.plot.calibration(model, x, y, ax=plt.subplots(figsize=(inches, inches))[1])
+    ax.figure.canvas.draw()
+    for labels in ax.get_xticklabels(), ax.get_yticklabels():
+        boxes = [label.get_window_extent() for label in labels]
+        assert len(boxes) >= (3 if inches < 8 else 11)
+        assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+def test_an_axis_of_dates_shows_dates(rng):
+    days = rng.integers(1500, size=600)
+    x, y = pd.DataFrame({"day": pd.Timestamp("2030") + pd.to_timedelta(days, "D")}), days // 400
+    model = on.LGBMOrdinalRegressor(n_estimators=5).fit(x, y)
+    for ax in (
+        on.plot.feature_effect(model, x, "day"),
+        on.plot.quantile_fan(model, x, "day"),
+        on.plot.residuals(model, x, y, "day"),
+    ):
+        ax.figure.canvas.draw()
+        assert "2032" in [label.get_text() for label in ax.get_xticklabels()]

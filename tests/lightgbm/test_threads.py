@@ -151,3 +151,9 @@ def test_an_interrupt_stops_a_long_call_early(option):
         signal.setitimer(signal.ITIMER_REAL, 0)
     """
     assert printed(code) == ["stopped"]
+
+
+@pytest.mark.parametrize("places", [{}, {"OMP_PLACES": "cores"}], ids=str)
+def test_a_quota_of_cpus_holds_when_binding_is_off(places):
+    code = "import ordinal_native as on; print(on.build_info()['threads'])"
+    assert printed(code, OMP_PROC_BIND="FALSE", LOKY_MAX_CPU_COUNT="1", **places) == ["1"]

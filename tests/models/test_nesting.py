@@ -9,15 +9,15 @@ from doors import one_score, sequential
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._models.batches import Batch
-from ordinal_native._models.mixture import Mixture
-from ordinal_native._models.split import Split
+from ordinal_native._inference.batches import Batch
+from ordinal_native._inference.predictor import Predictor
+from ordinal_native._models.combined import Mixture, Split
 from ordinal_native._onnx.export import export_classifier
 from ordinal_native._saving.records import from_record, to_record
 
 
 def proba(model, x):
-    return Batch(model, x, threads=1).proba()
+    return Batch(Predictor(model), x, threads=1).proba()
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_a_shared_part_is_saved_once(nested, xy):
 
 
 def test_the_graph_gives_the_same_probabilities(nested, xy):
-    exported = export_classifier(nested.proba_in_onnx, nested.levels, nested.features)
+    exported = export_classifier(nested)
     session = onnxruntime.InferenceSession(exported.SerializeToString())
     assert_allclose(session.run(None, {"X": xy[0]})[0], proba(nested, xy[0]), atol=1e-13)
 

@@ -18,7 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ordinal_native as on
-from ordinal_native._models.sharpening import Sharpening
+from ordinal_native._models.combined import Sharpening
+from ordinal_native._native.kernels import sharpened
+from ordinal_native._training.fit_mixture import fit_sharpening
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1"
 NAMES = np.array(["none", "mild", "bad", "severe", "fatal"])
@@ -195,7 +197,9 @@ def test_rows_that_were_never_held_out_are_nan():
 @pytest.mark.parametrize("slope", [0.7, 1.6])
 def test_sharpened_probabilities_are_valid(rng, slope):
     proba = np.vstack([rng.dirichlet([0.05] * 5, 500), np.eye(5)])
-    sharp = Sharpening(slope, np.array([1, -1, 0.5, -0.5])).apply(proba)  # these logits cross
+    sharp = sharpened(
+        proba, Sharpening(slope, np.array([1, -1, 0.5, -0.5])).numbers
+    )  # these logits cross
     assert_allclose(sharp.sum(axis=1), 1)
     assert (sharp >= 0).all()
     assert (sharp[proba > 1e-300] > 0).all()
@@ -208,4 +212,4 @@ def test_sharpening_finds_the_slope_that_was_lost(rng, slope):
     centre = logit(expit(edges - score[:, None]).mean(axis=0))
     below = expit(centre + (edges - score[:, None] - centre) / slope)
     proba = np.diff(below, prepend=0, append=1)
-    assert_allclose(Sharpening.fit(proba, rank, None).slope, slope, atol=0.08)
+    assert_allclose(fit_sharpening(proba, rank, None).slope, slope, atol=0.08)

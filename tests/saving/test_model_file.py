@@ -1,6 +1,7 @@
 """Saving and loading."""
 
 import copy
+import errno
 import os
 import pickle
 from pathlib import Path
@@ -9,6 +10,7 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
+from doors import distribution, each_door, one_score
 from numpy.testing import assert_array_equal
 
 import ordinal_native as on
@@ -133,3 +135,25 @@ def test_a_copy_still_asks_for_its_offsets(xy, tmp_path):
     for other in (loaded, pickle.loads(pickle.dumps(booster))):
         with pytest.raises(ValueError, match="init_score="):
             other.predict_proba(x)
+
+
+@each_door
+def test_load_opens_the_file_of_any_class(door, xy, tmp_path):
+    model = door(*xy)
+    model.save_model(tmp_path / "model")
+    opened = on.load(tmp_path / "model")
+    assert type(opened) is type(model)
+    assert_array_equal(distribution(opened, xy[0]), distribution(model, xy[0]))
+
+
+def test_a_failed_save_names_the_path_and_keeps_the_earlier_file(xy, tmp_path, monkeypatch):
+    def run_out_of_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    model, path = one_score(*xy), tmp_path / "model"
+    path.write_text("earlier", "utf-8")
+    monkeypatch.setattr(os, "fsync", run_out_of_space)
+    with pytest.raises(OSError, match="Nothing was saved: No space") as failure:
+        model.save_model(path)
+    assert (failure.value.errno, failure.value.filename) == (errno.ENOSPC, str(path))
+    assert [one.read_text("utf-8") for one in tmp_path.iterdir()] == ["earlier"]

@@ -12,8 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
 import ordinal_native as on
+from ordinal_native._inference.batches import Batch
+from ordinal_native._inference.predictor import Predictor
 from ordinal_native._lightgbm import model_text
-from ordinal_native._models.batches import Batch
 from ordinal_native._onnx.export import export_classifier
 from ordinal_native._training.fit_weights import most_likely_weights
 from ordinal_native._training.side_by_side import side_by_side, stop_if_abandoned
@@ -74,8 +75,8 @@ def test_the_spread_is_learned_where_the_score_finds_few_splits_or_none(slope, l
 def test_a_main_score_without_weight_has_no_part_in_the_importances():
     model = regressor().fit(X, np.where(X[:, 1] > 0, 5, 0.2) * NOISE)
     assert weights_of(model) == {"main": 0, "spread": 1}
-    boosters = [score.trees.booster for score in model.__ordinal_model__.scores[1:]]
-    assert_array_equal(model.feature_importances_, sum(b.feature_importance() for b in boosters))
+    others = model.__ordinal_model__.scores[1:]
+    assert_array_equal(model.feature_importances_, sum(one.importances(False) for one in others))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -143,7 +144,9 @@ def test_every_part_gives_the_training_rows_their_frequencies_and_total(name, we
     frequencies = np.bincount(ranks_in(model.__ordinal_model__.bins, y), weight)
     assert "split" in mixture.parts
     for _, part in mixture.named_parts():
-        assert_allclose(weight @ Batch(mixture, X, 1).proba(part), frequencies, rtol=0.01)
+        assert_allclose(
+            weight @ Batch(Predictor(mixture), X, 1).proba_of(part), frequencies, rtol=0.01
+        )
 
 
 def test_every_link_balances(link):
@@ -170,16 +173,18 @@ def test_an_outcome_without_noise_stays_finite(link, rate, rounds):
     model = regressor(link=link, learning_rate=rate, min_data_in_leaf=1, **params).fit(x, y)
     assert np.isfinite(model.predict_contrib(x, output="mean")).all()
     mixture = model.__ordinal_model__.mixture
-    with_spread = Batch(mixture, x, 1).proba(mixture.parts["spread"][0].model)
+    with_spread = Batch(Predictor(mixture), x, 1).proba_of(mixture.parts["spread"][0].model)
     assert np.mean(model.__ordinal_model__.bins.mean[with_spread.argmax(axis=1)] == y) > 0.95
 
 
 def test_the_graph_of_a_spread_gives_its_probabilities(link):
     model = regressor(link=link, early_stopping=False, n_estimators=9).fit(X, WIDENING)
     mixture = model.__ordinal_model__.mixture
-    exported = export_classifier(mixture.proba_in_onnx, mixture.levels, mixture.features)
+    exported = export_classifier(mixture)
     session = onnxruntime.InferenceSession(exported.SerializeToString())
-    assert_allclose(session.run(None, {"X": X})[0], Batch(mixture, X, 1).proba(), atol=1e-12)
+    assert_allclose(
+        session.run(None, {"X": X})[0], Batch(Predictor(mixture), X, 1).proba(), atol=1e-12
+    )
 
 
 def censored(time, leaving):

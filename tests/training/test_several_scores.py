@@ -3,6 +3,7 @@
 import lightgbm as lgb
 import numpy as np
 from numpy.testing import assert_allclose
+from scipy import special
 
 import ordinal_native as on
 
@@ -47,7 +48,10 @@ def test_the_blend_leans_to_the_part_that_suits_the_data(xy, rng):
         for name, models in blend.parts_.items()
     }
     mixture = sum(blend.weights_[name] * parts[name] for name in parts)
-    assert_allclose(blend.predict_proba(x), blend.__ordinal_model__.sharpening.apply(mixture))
+    slope, shifts = blend.__ordinal_model__.sharpening
+    below = special.expit(shifts + slope * special.logit(mixture[:, :-1].cumsum(axis=1)))
+    sharp = np.diff(np.maximum.accumulate(below, axis=1), prepend=0, append=1)
+    assert_allclose(blend.predict_proba(x), 0.9 * sharp + 0.1 * mixture, atol=1e-10)
     assert rps(y, blend.predict_proba(x)) < 1.002 * rps(y, mixture)
     assert rps(y, blend.predict_proba(x)) < 1.01 * min(rps(y, proba) for proba in parts.values())
 

@@ -37,7 +37,7 @@ exchanges_models "$kept/python"
 # Emulation is slow, so by default only what runs on the vector kernels is tested.
 [[ -n ${TESTS:-} ]] || tests=(
     tests/loss/test_{loss,ranges,spread,stability,table}.py
-    tests/models/test_{distributions,native_predictor,tree_explainer}.py
+    tests/inference/test_{distributions,native_predictor,tree_explainer}.py
     tests/training/test_boosting.py tests/saving/test_releases.py
     tests/frontends/test_{decisions,regressor}.py
 )

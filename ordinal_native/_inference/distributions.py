@@ -1,13 +1,23 @@
 """A regressor's predictive distributions, in the outcome's own units."""
 
+from typing import cast
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
+from .._inputs.arrays import check_length
 from .._inputs.bins import Bins
-from .._inputs.queries import NO_CLIP
+from .._inputs.numeric_labels import NumericLabels
+from .._inputs.queries import NO_CLIP, Queries
 from .._inputs.resolution import DOUBLE_EPSILON
+from .._inputs.sizes import read_sizes
+from .._inputs.target import Target
+from .._models.numeric import NumericModel
 from .._native import runtime
 from .._native.distribution_kernels import Summariser
+from .._probabilities.decisions import expected_rank
+from .batches import Batch, Batches
 
 _ROUNDING = 1e-9  # allows for the error of turning a probability into a quantile and back
 
@@ -86,12 +96,12 @@ class Distributions:
 
         An end is infinite if it falls in the open level on its own side.
         """
-        bins, outward = self._bins, np.array([-1, 1])
-        ends = self._quantile_in_levels(0.5 + coverage / 2 * outward)
+        bins, outward = self._bins, (-1, 1)
+        ends = self._quantile_in_levels(np.array([0.5 - coverage / 2, 0.5 + coverage / 2]))
         if bins.is_open:
             ends = ends.clip([-np.inf, bins.limits[0]], [bins.limits[1], np.inf])
         if slack := bins.resolution.absolute_slack:  # a computed point may miss the user's own
-            ends += np.where(np.isin(ends, bins.high), 0, slack * outward)
+            ends += np.where(np.isin(ends, bins.high), 0, (-slack, slack))
         sizes, relative_to = self._sizes, bins.relative_to
         if sizes is not None and relative_to is not None:  # and so may a ratio that was rounded
             rounding = relative_to.is_scaled(sizes) * relative_to.rounding(sizes)
@@ -121,3 +131,46 @@ class Distributions:
         """Return the least and the most that each row's value may mean, each of shape (n, 1)."""
         reach, column = self._bins.reach, values[:, None]
         return reach(column, self._sizes, epsilon, -1), reach(column, self._sizes, epsilon, 1)
+
+
+def numeric_model(rows: Batch | Batches) -> NumericModel:
+    """Return the model of a regressor's rows."""
+    return cast(NumericModel, rows.predictor.model)
+
+
+def distributions_of(batch: Batch) -> Distributions:
+    """Return the distribution of each of a regressor's rows."""
+    bins = numeric_model(batch).bins
+    sizes = None if bins.relative_to is None else sizes_of(batch)
+    return Distributions(bins, batch.predictor.summariser, batch.scores(), sizes, batch.threads)
+
+
+def means_of(batch: Batch) -> Floats:
+    """Return each row's expected rank or, for a regressor, its mean in the units of y."""
+    if isinstance(batch.model, NumericModel):
+        return distributions_of(batch).mean()
+    return expected_rank(batch.proba())
+
+
+def sizes_of(rows: Batch | Batches) -> Array | None:
+    """Return each row's value in a regressor's column of sizes, if there is one."""
+    model = numeric_model(rows)
+    if (column := model.direct_column) is None:
+        return None
+    if isinstance(rows, Batches):
+        return rows.collect(lambda batch: np.asarray(sizes_of(batch)))
+    return read_sizes(rows.data, column, model.features, "X", rows.rows)
+
+
+def numeric_target(batches: Batches, y: ArrayLike, name: str) -> Target:
+    """Return the ranks of some rows' outcomes among a regressor's levels."""
+    labels = NumericLabels.read(y, name)
+    check_length(labels.low, name, batches.row_count, "X")
+    return numeric_model(batches).bins.target(labels, sizes_of(batches))
+
+
+def check_clip(clip: Queries, batches: Batches) -> None:
+    """Refuse bounds that leave the mean of these rows unknown."""
+    model = numeric_model(batches)
+    if any(model.needs_clip):
+        model.check_clip(clip, sizes_of(batches))

@@ -6,7 +6,7 @@ A table goes through in batches of rows, so that only the result grows with its 
 import numbers
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,12 +18,10 @@ from .._inputs.features import Features
 from .._inputs.frames import Frame
 from .._inputs.mistakes import check_aligned
 from .._inputs.rows import Rows
-from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, TableLike, to_matrix
+from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, TableLike, to_matrix, with_columns
 from .._inputs.target import Target
-from .model import Model
-
-if TYPE_CHECKING:
-    from .score import Score
+from .._models.model import Model, Score
+from .predictor import Predictor
 
 _FRAME_ROWS = 1 << 16  # encoded at a time: enough to hide the cost of fetching each column
 _BATCH_CELLS = 1 << 19  # of working memory for a batch: 4 MB
@@ -36,84 +34,87 @@ _ALL_ROWS = slice(None)
 class Batch:
     """Some encoded rows under one model. Their scores are computed on first use, and kept."""
 
+    __slots__ = "_scores", "data", "offset", "predictor", "rows", "threads", "tree_count"
+
     def __init__(
         self,
-        model: Model,
+        predictor: Predictor,
         data: Encoded,
         threads: int | None,
         offset: Floats | None = None,
         tree_count: int | None = None,
         rows: slice | Array = _ALL_ROWS,
     ) -> None:
-        self.model, self.data, self.threads = model, data, threads
+        self.predictor, self.data, self.threads = predictor, data, threads
         self.offset = offset  # added to the main score
         self.tree_count = tree_count  # how many trees count, if the model is a `Score`
         self.rows = rows  # where these rows stand in the whole table
         self._scores: Floats | None = None
-        self._main_proba: Floats | None = None
 
     @classmethod
-    def of_rows(cls, model: Model, rows: Rows, threads: int | None) -> Self:
+    def of_rows(cls, model: Model | Predictor, rows: Rows, threads: int | None) -> Self:
         """Make one batch of training or validation rows, with their offsets."""
-        return cls(
-            model, rows.source if rows.index is None else rows.matrix(), threads, rows.target.offset
-        )
+        predictor = Predictor(model) if isinstance(model, Model) else model
+        data = rows.source if rows.index is None else rows.matrix()
+        return cls(predictor, data, threads, rows.target.offset)
 
     @classmethod
     def in_pieces(
         cls, model: Model, rows: Rows, threads: int | None
     ) -> Iterator[tuple[Target, Self]]:
         """Yield training or validation rows as batches of bounded size, each with its target."""
-        size = _batch_size(model.numbers_per_row)
+        predictor, size = Predictor(model), _batch_size(model.numbers_per_row)
         for start in range(0, len(rows), size):
             piece = rows.take(np.arange(start, min(start + size, len(rows))))
-            yield piece.target, cls.of_rows(model, piece, threads)
+            yield piece.target, cls.of_rows(predictor, piece, threads)
 
     def __len__(self) -> int:
         return int(self.data.shape[0])
 
+    @property
+    def model(self) -> Model:
+        """The predictor's model."""
+        return self.predictor.model
+
     def scores(self) -> Floats:
         """Return the values of each of the model's `scores` for each row, shape (scores, n)."""
-        if self._scores is None:
-            if self.offset is None and self.model.needs_offset:
-                raise ValueError(
-                    "This model was fitted with init_score, which its trees leave out: give these "
-                    "rows' offsets as init_score=, or 0 for none. Scorers, plots and diagnostics "
-                    "take no offsets, so for those, fit with the offset as a feature."
-                )
-            self._scores = self.model.predictor.scores(self.data, self.threads, self.tree_count)
-            if self.offset is not None:
-                self._scores[0] += self.offset
-        return self._scores
+        if self._scores is not None:
+            return self._scores
+        predictor, count = self.predictor, self.tree_count
+        if predictor.needs_offset and self.offset is None:
+            raise ValueError(
+                "This model was fitted with init_score, which its trees leave out: give these "
+                "rows' offsets as init_score=, or 0 for none. Scorers, plots and diagnostics "
+                "take no offsets, so for those, fit with the offset as a feature."
+            )
+        spans = predictor.whole_spans if count is None else np.array([[0, count]], np.int32)
+        self._scores = scores = predictor.tree_sums(self.data, spans, self.threads)
+        for i, linear in predictor.linear_starts:
+            linear.add_to(scores[i], self.data, self.threads)
+        if self.offset is not None:
+            scores[0] += self.offset
+        return scores
 
     def main_score(self) -> Floats:
         """Return each row's value of the model's main score."""
         values: Floats = self.scores()[0]
         return values
 
-    def values_of(self, score: "Score") -> Floats:
+    def values_of(self, score: Score) -> Floats:
         """Return each row's value of one score inside the model."""
-        values: Floats = self.scores()[self.model.score_places[score][0]]
+        values: Floats = self.scores()[self.predictor.places[score]]
         return values
 
-    def values_in(self, part: Model) -> Floats:
-        """Return the rows of `scores` that belong to one model inside the model."""
-        return self.scores().take(self.model.score_places[part], axis=0)
+    def proba(self) -> Floats:
+        """Return the probabilities of the model's levels in rank order, shape (n, K)."""
+        predictor, count = self.predictor, self.tree_count
+        formula = predictor.formula if count is None else predictor.formula_after(count)
+        return predictor.proba(formula, self.scores(), self.data, self.threads)
 
-    def proba(self, part: Model | None = None) -> Floats:
-        """Return the probabilities of the model's levels, or of a part's, shape (n, levels)."""
-        if part is None:
-            return self.model.proba(self)
-        main = self.model.main
-        if main is None or part is not main:
-            return part.proba(self)
-        if self._main_proba is None:  # several parts may build on the main score
-            self._main_proba = main.proba(self)
-        return self._main_proba
-
-    def means(self) -> Floats:
-        """Return the model's `means` for these rows."""
-        return self.model.means(self)
+    def proba_of(self, part: Model) -> Floats:
+        """Return the probabilities of one model inside the model."""
+        predictor = self.predictor
+        return predictor.proba(predictor.formula_of(part), self.scores(), self.data, self.threads)
 
     def repeated(self, times: int) -> Self:
         """Return all rows so many times over, without their scores or offsets."""
@@ -122,32 +123,41 @@ class Batch:
         in_table = (
             rows + (self.rows.start or 0) if isinstance(self.rows, slice) else self.rows[rows]
         )
-        return type(self)(self.model, data, self.threads, rows=in_table)
+        return type(self)(self.predictor, data, self.threads, rows=in_table)
 
     def with_scores(self, scores: Floats, tree_count: int | None = None) -> Self:
         """Return the same rows with other values for their scores."""
-        batch = type(self)(self.model, self.data, self.threads, None, tree_count, self.rows)
-        vars(batch)["_scores"] = scores
+        batch = type(self)(self.predictor, self.data, self.threads, None, tree_count, self.rows)
+        batch._scores = scores  # noqa: SLF001
         return batch
 
+    def with_column(self, position: int, value: float) -> Self:
+        """Return the same rows with one value in a column, and without their scores."""
+        data = with_columns(self.data, {position: np.full(len(self), value)})
+        return type(self)(self.predictor, data, self.threads, rows=self.rows)
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, slots=True)
 class Batches:
     """A user's table under one model, to be gone through as one `Batch` after another."""
 
-    model: Model
+    predictor: Predictor
     table: Table
+    row_count: int
     threads: int | None
     offset: Floats | None = None
     tree_count: int | None = None
     extra_numbers_per_row: int = 0  # that the caller works on, beyond those of a prediction
 
-    def with_offset(self, init_score: ArrayLike | None, X: TableLike) -> Self:
+    @property
+    def model(self) -> Model:
+        """The predictor's model."""
+        return self.predictor.model
+
+    def with_offset(self, init_score: ArrayLike, X: TableLike) -> Self:
         """Check a user's offsets, one for each row or one for all, and add them to the score."""
-        if init_score is None:
-            return self
         check_aligned(X, init_score, "init_score")
-        offset, rows = as_numbers(init_score, "init_score"), self.table.shape[0]
+        offset, rows = as_numbers(init_score, "init_score"), self.row_count
         if np.ndim(init_score):
             check_length(offset, "init_score", rows, "X")
         check_finite(offset, "init_score")
@@ -166,18 +176,19 @@ class Batches:
 
     def of_main_score(self) -> Self:
         """Leave out the model's other scores, and what they would cost."""
-        main = self.model.main
-        assert main is not None
-        return self if main is self.model else replace(self, model=main)
+        return replace(self, predictor=self.predictor.of_main_score())
 
     def __iter__(self) -> Iterator[Batch]:
         """Yield at least one batch."""
         for data, rows in self._encoded_pieces():
             offset = None if self.offset is None else self.offset[rows]
-            yield Batch(self.model, data, self.threads, offset, self.tree_count, rows)
+            yield Batch(self.predictor, data, self.threads, offset, self.tree_count, rows)
 
     def collect(self, answer: Callable[[Batch], Array]) -> Array:
         """Join each batch's answer, which has a first axis for its rows, into one array."""
+        if self.row_count == 1:  # to plan the batches would take longer than the answer
+            data = self.predictor.model.features.encode(self.table)
+            return answer(Batch(self.predictor, data, 1, self.offset, self.tree_count))
         result: Array | None = None
         for batch in self:
             values = answer(batch)
@@ -185,7 +196,7 @@ class Batches:
                 result = values
                 continue
             if result is None:
-                result = np.empty((self.table.shape[0], *values.shape[1:]), values.dtype)
+                result = np.empty((self.row_count, *values.shape[1:]), values.dtype)
             result[batch.rows] = values
         assert result is not None  # there is always a batch
         return result
@@ -204,9 +215,9 @@ class Batches:
         cells_per_row = 0 if stays_sparse else features.count // 4
         cells_per_row += self.model.numbers_per_row + self.extra_numbers_per_row
         size = _batch_size(cells_per_row)
-        if table.shape[0] <= min(size, _FRAME_ROWS):
+        if self.row_count <= min(size, _FRAME_ROWS):
             return [(features.encode(table), _ALL_ROWS)]
-        return _pieces(table, features, size)
+        return _pieces(table, self.row_count, features, size)
 
 
 def _batch_size(cells_per_row: int) -> int:
@@ -214,10 +225,12 @@ def _batch_size(cells_per_row: int) -> int:
     return max(_BATCH_CELLS // cells_per_row, fewest)
 
 
-def _pieces(table: Table, features: Features, size: int) -> Iterator[tuple[Encoded, slice]]:
+def _pieces(
+    table: Table, rows: int, features: Features, size: int
+) -> Iterator[tuple[Encoded, slice]]:
     """Yield encoded pieces of at most `size` rows, with their positions in the table."""
-    step = _FRAME_ROWS if isinstance(table, Frame) else table.shape[0]
-    for first in range(0, table.shape[0], step):
+    step = _FRAME_ROWS if isinstance(table, Frame) else rows
+    for first in range(0, rows, step):
         data = features.encode(table[first : first + step] if isinstance(table, Frame) else table)
         for start in range(0, data.shape[0], size):
             stop = min(start + size, data.shape[0])
@@ -231,7 +244,7 @@ def _proba_after_each_tree(batch: Batch) -> Iterator[Floats]:
     for first in range(1, count, _STAGED_TOGETHER):
         trees = np.arange(first, min(first + _STAGED_TOGETHER, count), dtype=np.int32)
         spans = np.column_stack([trees, trees + 1])
-        leaf_values = batch.model.predictor.tree_sums(batch.data, spans, batch.threads)
+        leaf_values = batch.predictor.tree_sums(batch.data, spans, batch.threads)
         for tree, values in zip(trees.tolist(), leaf_values, strict=True):
             scores[0] += values
             yield batch.with_scores(scores, tree_count=tree + 1).proba()

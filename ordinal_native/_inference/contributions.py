@@ -9,9 +9,10 @@ from .._common.array_types import Array, Floats
 from .._inputs.rows import Rows
 from .._inputs.tables import Matrix, Sparse, to_matrix
 from .._lightgbm import model_text
+from .._models.model import Model
+from .._models.numeric import NumericModel
 from .batches import Batch, Batches
-from .model import Model
-from .numeric import NumericModel
+from .predictor import Predictor
 from .secant_slopes import Output, secant_slopes
 
 _AVERAGED_ROWS = 500  # their mean SHAP value errs by about a twentieth of a typical one
@@ -30,7 +31,7 @@ def contributions(
     mean_shares = None if output is None else batches.model.mean_shares
     if output is None:
         batches = batches.of_main_score()
-    shares = _Shares(batches.model, trees, mean_shares)
+    shares = _Shares(batches.predictor, trees, mean_shares)
     batches = replace(batches, extra_numbers_per_row=shares.numbers_per_row)
 
     def explain(batch: Batch) -> Floats:
@@ -52,21 +53,22 @@ def with_mean_shares(model: Model, rows: Rows, threads: int | None) -> Model:
     if len(model.scores) < 2 or any(has_linear_leaves):
         return model
     batch = Batch.of_rows(model, rows.sample(_AVERAGED_ROWS), threads)
-    return model.changed(mean_shares=_Shares(model).means_by_score(batch))
+    return replace(model, mean_shares=_Shares(batch.predictor).means_by_score(batch))
 
 
 class _Shares:
     """Computes shares in a narrow table: a column for each feature that has any, and the base."""
 
     def __init__(
-        self, model: Model, trees: range | None = None, mean_shares: "Sparse | None" = None
+        self, predictor: Predictor, trees: range | None = None, mean_shares: "Sparse | None" = None
     ) -> None:
         """Take any range of trees to explain, and any means to take off the SHAP values."""
-        self._model, self._explainer = model, model.predictor.explainer
-        self._spans = model.predictor.whole_spans
+        self._model = model = predictor.model
+        self._explainer = predictor.explainer
+        self._spans = predictor.whole_spans
         if trees is not None:
             self._spans = np.array([[trees.start, trees.stop]], np.int32)
-        self._linear = model.predictor.linear_starts
+        self._linear = predictor.linear_starts
         if trees is not None and trees.start > 0:  # a linear start comes before the first tree
             self._linear = []
         direct = [] if model.direct_column is None else [model.direct_column]
@@ -100,11 +102,11 @@ class _Shares:
             return self._weighted_values(batch, slopes, base)
         # The direct column gets what the scores leave. A size acts before them, so that the other
         # shares are on the row's own scale. For a group's thresholds, both orders are averaged.
-        if isinstance(self._model, NumericModel):
-            base = output(self._model.at_typical_size(batch).with_scores(at_bases))
+        if isinstance(self._model, NumericModel) and (sizes := self._model.bins.relative_to):
+            base = output(batch.with_column(direct, sizes.typical).with_scores(at_bases))
         else:
-            shared = Batch(self._model.changed(groups=None), batch.data, batch.threads)
-            base, plain_slopes = secant_slopes(shared.with_scores(batch.scores()), output, at_bases)
+            shared = batch.with_column(direct, np.nan).with_scores(batch.scores())
+            base, plain_slopes = secant_slopes(shared, output, at_bases)
             slopes = (slopes + plain_slopes) / 2
         table = self._weighted_values(batch, slopes, base)
         table[:, self._place(direct)] += output(batch) - table.sum(axis=1)

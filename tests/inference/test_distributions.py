@@ -6,9 +6,10 @@ import pytest
 from made_regressors import bins_of, distributions_of, distributions_with, made_model, ranks_in
 from numpy.testing import assert_allclose
 
+from ordinal_native._inference.batches import Batch
+from ordinal_native._inference.formula import cdf_terms
+from ordinal_native._inference.predictor import Predictor
 from ordinal_native._inputs.bins import Bins
-from ordinal_native._models.batches import Batch
-from ordinal_native._models.cdf_terms import cdf_terms
 from ordinal_native._native.distribution_kernels import Summariser
 
 SHARES = (np.arange(2000) + 0.5) / 2000
@@ -111,7 +112,7 @@ def made(rng, link, outcome, most_levels, rows=130, reach=1):
     bins = bins_of(OUTCOMES[outcome](rng), most_levels)
     model = made_model(bins, link, rng)
     scores = rng.normal(size=(len(model.scores), rows)) * reach
-    proba = Batch(model, np.zeros((rows, 1)), 1).with_scores(scores).proba()
+    proba = Batch(Predictor(model), np.zeros((rows, 1)), 1).with_scores(scores).proba()
     reference = numpy_distributions.Distributions(bins, proba)
     return distributions_of(model, scores), reference, bins
 

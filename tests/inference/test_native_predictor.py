@@ -8,16 +8,28 @@ import pytest
 from generated_trees import EXTREMES, FEATURES, SHAPES, draw_rows, grow, joined, leaf_values
 from numpy.testing import assert_array_equal
 
+from ordinal_native._inference import byte_columns
 from ordinal_native._lightgbm.tree_arrays import (
     MISSING_NAN,
     MISSING_NONE,
     MISSING_ZERO,
     TreeArrays,
 )
-from ordinal_native._models import byte_columns
-from ordinal_native._models.native_predictor import NativePredictor
+from ordinal_native._native import runtime
 
 REFUSALS = ValueError, IndexError, TypeError
+
+
+class NativePredictor:
+    """The kernel on made-up trees, which no model could hold."""
+
+    def __init__(self, trees, features):
+        self.kernel = byte_columns.compiled(trees, features)
+
+    def sums(self, data, spans, threads):
+        out = np.empty((len(spans), len(data[0] if isinstance(data, list) else data)))
+        self.kernel.predict(data, spans, out, runtime.simd_index(), runtime.thread_count(threads))
+        return out
 
 
 def in_order(values):

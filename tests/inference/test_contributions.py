@@ -1,5 +1,6 @@
 """Contributions and importances."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -95,7 +96,7 @@ def test_the_blend_s_importances_follow_its_weights(tmp_path):
     opened = blend.load(tmp_path / "model")
     assert_allclose(opened.feature_importances_, blend.feature_importances_)
     weights = {"one_score": 0, "sequential": 1}
-    opened.__ordinal_model__ = opened.__ordinal_model__.changed(weights=weights)
+    opened.__ordinal_model__ = dataclasses.replace(opened.__ordinal_model__, weights=weights)
     parts = [part.set_params(importance_type="gain") for part in opened.parts_["sequential"]]
     gain = sum(part.feature_importances_ for part in parts)
     assert_allclose(opened.feature_importances_, gain / gain.sum())

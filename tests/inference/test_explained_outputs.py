@@ -9,6 +9,7 @@ import shapley
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
+from ordinal_native._inference import secant_slopes
 
 RNG = np.random.default_rng(0)
 X = np.c_[RNG.normal(size=(1500, 3)), np.zeros(1500)]
@@ -128,3 +129,14 @@ def test_offsets_count_toward_the_base():
 def test_wrong_arguments(name, arguments, message):
     with pytest.raises(ValueError, match=message):
         fitted(name).predict_contrib(X[:2], **arguments)
+
+
+def test_stages_that_share_a_turn_get_nearly_the_values_of_one_turn_each(rng, monkeypatch):
+    x = rng.normal(size=(3000, 4))
+    y = np.argsort(np.argsort(x[:, 0] + x[:, 1] * x[:, 2] + rng.normal(size=3000))) // 20
+    model = on.SequentialOrdinalClassifier(n_estimators=8, num_leaves=4, n_jobs=1).fit(x, y)
+    together = model.predict_contrib(x[:50])
+    assert_allclose(together.sum(axis=1), model.predict_proba(x[:50]) @ model.classes_)
+    monkeypatch.setattr(secant_slopes, "_MOST_TURNS", 1000)
+    apart = model.predict_contrib(x[:50])[:, :-1]
+    assert 0 < np.abs(together[:, :-1] - apart).mean() < 0.05 * np.abs(apart).mean()

@@ -1,0 +1,1 @@
+"""From X to a model's scores, probabilities, distributions and explanations."""
