@@ -13,11 +13,13 @@ from ._inference.distributions import means_of
 from ._inputs.tables import TableLike
 from ._inspection.inspection import Feature, Inspection
 from ._inspection.one_score_cost import Cost, merged_cuts, one_score_costs
+from ._inspection.summaries import effective_size
 from ._probabilities.concordance import somers_d
 
 __all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
 
 _CHECKED_ROWS = 50_000  # enough to estimate a cost to about 0.001
+_FEWEST_EFFECTIVE = 100  # with fewer, the heaviest rows are fitted so well that they seem a cost
 _STEP = 0.25  # standard deviations to each side: across several splits, but still local
 _TINY = 1e-12  # keeps a link's quantile finite
 
@@ -133,6 +135,11 @@ def proportional_odds(
     inspection = Inspection(model, X, sample_weight)
     rank, features = inspection.ranks(y), inspection.model.features
     rows, weight = inspection.sample(_CHECKED_ROWS)
+    if (size := effective_size(weight)) < min(_FEWEST_EFFECTIVE, len(rows) / 2):
+        raise ValueError(
+            f"sample_weight is so uneven that the {len(rows)} rows count as {size:.0f}, which is "
+            "too few for this check: cap the largest weights, or give more rows."
+        )
     total, costs = 0.0, dict.fromkeys(range(features.count), Cost(0.0, 0.0))
 
     def column(position: int) -> tuple[Floats, bool]:

@@ -555,7 +555,8 @@ def group_thresholds(model: LGBMOrdinalClassifier, ax: Axes | None = None) -> Ax
     levels, groups = model_of(model).levels.values, getattr(model, "group_thresholds_", None)
     if groups is None:
         raise ValueError(
-            "model has no thresholds by group: fit LGBMOrdinalClassifier(thresholds_by=column)."
+            "model has no thresholds by group: fit LGBMOrdinalClassifier(thresholds_by=column). "
+            "For a blend, give one of its parts_['one_score']."
         )
     names = sorted(groups, key=lambda name: groups[name].mean())
     count = len(levels) - 1
@@ -675,7 +676,7 @@ def _losses_by_part(model: Model, ax: Axes | None) -> Axes:
 
 
 def _mean_loss_by_round(scores: list[Score]) -> tuple[Floats, list[int]]:
-    """Average some folds' losses, each over its first, and their best rounds, if they have any.
+    """Average some folds' losses, each over its first. Also return the best round, if any.
 
     A fold that has stopped keeps its last loss.
     """
@@ -687,7 +688,7 @@ def _mean_loss_by_round(scores: list[Score]) -> tuple[Floats, list[int]]:
         best += _best_place(score, name)
     rounds = max(map(len, curves))
     mean = np.mean([np.pad(curve, (0, rounds - len(curve)), "edge") for curve in curves], axis=0)
-    return mean, [round(float(np.mean(best)))] if best else []
+    return mean, best if len(best) < 2 else [int(mean.argmin())]
 
 
 def _labelled_scores(model: Model) -> Iterator[tuple[object, Score]]:

@@ -180,7 +180,7 @@ class BlendedOrdinalClassifier(TakesLightGBMParams, Classifier):
 
     def _given_params(self) -> Params:
         """Check the parameters for LightGBM, and return them by its main names."""
-        spelled = lightgbm_params(self)
+        spelled = lightgbm_params(self) | {"monotone_constraints": self.monotone_constraints}
         check_keywords(self, spelled)
         part = LGBMOrdinalClassifier(random_state=self.random_state, n_jobs=self.n_jobs)
         given = given_params(part.set_params(**spelled))
@@ -216,10 +216,7 @@ class BlendedOrdinalClassifier(TakesLightGBMParams, Classifier):
         workers, threads = share_threads(
             requested_threads(self), len(jobs), len(folds[0].train) * columns
         )
-        shared: Params = {
-            "levels": folds[0].levels.values.tolist(),
-            "monotone_constraints": self.monotone_constraints,
-        }
+        shared: Params = {"levels": folds[0].levels.values.tolist()}
         kinds = _KINDS if given.get("early_stopping", True) else _KINDS_WITHOUT_STOPPING
 
         def fit(job: tuple[str, int]) -> Candidate:
@@ -247,7 +244,7 @@ def _as_keywords(given: Params) -> Params:
     """Name LightGBM's parameters as the parts do, and leave out those that differ between parts."""
     own_names = {main: own for own, main in MAIN_NAME_OF_OWN.items()}
     named = {own_names.get(name, name): value for name, value in given.items()}
-    return {name: value for name, value in named.items() if name not in _PASSED_ON}
+    return {name: value for name, value in named.items() if name not in ("random_state", "n_jobs")}
 
 
 def _fit_member(

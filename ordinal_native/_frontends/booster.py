@@ -10,7 +10,9 @@ from .._common.pickling import exported, unversioned, versioned
 from .._inference.batches import Batch, Batches
 from .._inference.contributions import contributions
 from .._inference.predictor import Predictor
+from .._inputs.frames import Records
 from .._inputs.tables import Matrix, TableLike, as_table, row_count
+from .._lightgbm import model_text
 from .._loss.links import LinkName
 from .._models.model import Score
 from .._saving import format_1, model_file
@@ -110,7 +112,10 @@ class OrdinalBooster:
     def _batches(
         self, X: TableLike, num_iteration: int | None, init_score: ArrayLike | None
     ) -> Batches:
-        table = as_table(X)
+        table, features = as_table(X), self._model.features
+        if isinstance(table, Records) and features.names is None:  # keys have no order to go by
+            names = model_text.feature_names(self._model.trees.text)
+            table = features.renamed(names).matched(table)
         batches = Batches(self._predictor, table, row_count(table), self._threads)
         batches = batches.with_first_trees(num_iteration)
         return batches if init_score is None else batches.with_offset(init_score, X)

@@ -444,7 +444,8 @@ class Classifier(ClassifierMixin, Estimator):
             needed = np.ceil(round(coverage / (1 - coverage), 9))
             warn(
                 f"y_cal had too few rows of {rare} for coverage={coverage}, so every range "
-                f"includes that. Calibrate on at least {needed:.0f} rows of each level."
+                f"includes that. Calibrate on at least {needed:.0f} rows of each level. With "
+                "weights, their sum counts in units of the largest."
             )
         return self._from_proba(
             X, init_score, lambda proba: self.levels_[rank_ranges(proba, limits)]

@@ -44,8 +44,10 @@ def check_continues(
         )
     )
     theirs = earlier.features
-    known, own = ([keys for keys in one.categories if keys] for one in (theirs, features))
-    keeps_codes = all(any(keys == more[: len(keys)] for more in own) for keys in known)
+    columns = features.category_columns or theirs.category_columns or range(features.count)
+    own = dict(zip(columns, features.categories, strict=False))
+    known = zip(theirs.category_columns or columns, theirs.categories, strict=False)
+    keeps_codes = all(keys == own.get(column, [])[: len(keys)] for column, keys in known)
     same_columns = features.count == theirs.count and keeps_codes
     both_named = features.names is not None and theirs.names is not None
     if not same_columns or (both_named and features.stored_names != theirs.stored_names):

@@ -366,7 +366,8 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             found[:] = -np.inf, np.inf
             warn(
                 f"y_cal has too few rows within the training range for coverage={coverage}, so the "
-                "intervals are infinite. Calibrate on more rows, or ask for less coverage."
+                "intervals are infinite. Calibrate on more rows, or ask for less coverage. With "
+                "weights, their sum counts in units of the largest."
             )
         return found
 

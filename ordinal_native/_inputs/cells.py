@@ -6,6 +6,7 @@ import itertools
 import math
 import numbers
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -59,6 +60,8 @@ def read_cell(value: object) -> tuple[CellKind, float]:
         return "missing", math.nan
     if isinstance(value, np.timedelta64):
         return "duration", float(in_seconds(np.asarray(value)))
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        return "word", math.nan
     if not isinstance(value, str) and isinstance(value, numbers.Real | np.bool_):
         return "number", float(value)
     text = str(value).strip()  # decimals, dates and durations print in forms that are read below
@@ -102,7 +105,7 @@ def _loose_forms(value: object) -> Iterator[object]:
     yield spelling(value)
     kind, number = read_cell(value)
     is_whole = value.isdecimal() if isinstance(value, str) else isinstance(value, numbers.Integral)
-    if kind == "number" and is_whole:
+    if kind == "number" and is_whole and math.isfinite(number):
         yield kind, int(cast(int, value))  # a float would round a long code
     elif kind == "number" and number % 1 > 0:
         yield kind, float(np.float32(number))

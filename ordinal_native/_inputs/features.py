@@ -165,6 +165,12 @@ class Features:
 
     def _encode_columns(self, table: Table, first_row: int) -> dict[int, Array]:
         columns, positions = columns_to_read(table, self.kinds), self.category_columns
+        if positions is None and isinstance(table, Records):
+            raise TypeError(
+                "X holds records, but the model does not know which of its columns are categories, "
+                "because its Dataset was already constructed. Give a frame, or train on a Dataset "
+                "that is not yet constructed."
+            )
         if positions is None:
             positions = [i for i, column in columns.items() if column.type != "number"]
         if len(positions) != len(self.categories):
@@ -224,6 +230,7 @@ class Features:
         kind, lookup = self.kinds.get(position, "number"), self._lookup_by_column.get(position)
         if value is None or kind == "empty" or (lookup is not None and not lookup.exact):
             return math.nan
+        hash(value)  # which refuses a list or a dict
         if lookup is None:
             found, number = read_cell(value)
             if found in (kind, "missing"):

@@ -43,7 +43,10 @@ class TrainingColumns(NamedTuple):
         communicator: Communicator = ONE_MACHINE,
     ) -> tuple["TrainingColumns", Encoded]:
         """Describe and encode a table. A model that is continued brings its `earlier` features."""
-        table = table if earlier is None else earlier.matched(table)
+        if earlier is not None:
+            table = earlier.matched(table)
+            codes = [i for i, kind in earlier.column_kinds if kind == "code"]
+            options = options._replace(categorical_features=(*options.categorical_features, codes))
         survey = Survey.of(table, weight, options).of_all_workers(communicator)
         columns = cls.of(survey, options).continuing(earlier)
         return columns, columns.features.encode(table)

@@ -50,7 +50,7 @@ class Buckets(NamedTuple):
     @property
     def effective_sizes(self) -> Floats:
         """Each bucket's `effective_size`."""
-        return self._sums(self.weight) ** 2 / self._sums(self.weight**2)
+        return 1 / self._sums((self.weight / self._sums(self.weight)[self.bucket]) ** 2)
 
     def mean_band(self, values: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each bucket's mean, and its lower and upper 95% limits.

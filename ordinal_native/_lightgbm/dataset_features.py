@@ -84,6 +84,10 @@ def _as_built(dataset: lgb.Dataset, options: ColumnOptions) -> TrainingColumns:
         features = dataclasses.replace(
             features, names=table.names, category_columns=with_categories
         )
+    elif categories and dataset.categorical_feature == "auto":  # the frame has been freed
+        found = sorted((dataset.params or {}).get("categorical_column", ()))
+        if len(found) == len(categories):  # so none of them is ordered
+            features = dataclasses.replace(features, category_columns=found)
     for given in options.categorical_features:
         unordered |= {
             *positions(given, features.renamed(options.feature_name), "categorical_feature")

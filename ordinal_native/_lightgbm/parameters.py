@@ -165,3 +165,8 @@ def _check_values(params: Params, user_names: Mapping[str, str]) -> None:
         f"LightGBM refuses {listed or 'these parameters together'} ({reason}): "
         "give a value that its list of parameters allows."
     )
+
+
+def bag_fraction(params: Params) -> float:
+    """Return the fraction of the rows that each tree is grown on."""
+    return float(params.get("bagging_fraction", 1)) if int(params.get("bagging_freq", 0)) > 0 else 1

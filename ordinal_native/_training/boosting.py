@@ -17,7 +17,7 @@ from .._inputs.target import Frequencies, Target
 from .._lightgbm import model_text, private_api
 from .._lightgbm.collectives import cluster_params, collectives_through
 from .._lightgbm.missing_routes import with_missing_routes
-from .._lightgbm.parameters import Params, is_set
+from .._lightgbm.parameters import Params, bag_fraction, is_set
 from .._lightgbm.threads import lightgbm_threads, training_threads
 from .._lightgbm.trees import Trees, infinite_score_error
 from .._loss.likelihood import Labels, Likelihood
@@ -142,12 +142,12 @@ class Boosting:
         """Set up a model's first thresholds."""
         plan = self._plan
         _check_bag_size(self.params, int(self._communicator.total(len(target))))
-        if self._communicator.size > 1 and _bag_share(self.params) * len(target) < _FEWEST_IN_BAG:
+        if self._communicator.size > 1 and bag_fraction(self.params) * len(target) < _FEWEST_IN_BAG:
             self.params |= {"bagging_fraction": 1, "bagging_freq": 0}  # on this worker alone
         likelihood = Likelihood(plan.link, self._threads)
         structure, is_kept = plan.structure, None
-        if plan.earlier is not None and not frequencies.totals.all():
-            # The rows would close the gap of a level that they lack, and so erase it.
+        if plan.earlier is not None and _lacks_a_level(target):
+            # The rows could close the gap of that level, and so erase it.
             structure = Structure(structure.nearest(plan.earlier.thresholds), target.level_count)
             is_kept = frequencies.totals == 0
         solver = ThresholdSolver(likelihood, structure, frequencies, self._communicator)
@@ -269,6 +269,12 @@ class Boosting:
         return Boosted(booster, link, base, history, table, report, check, spread, overfit, earlier)
 
 
+def _lacks_a_level(target: Target) -> bool:
+    """Return whether some level is no row's exact label."""
+    weight = target.weight_or_ones * (target.lowest == target.highest)
+    return not np.bincount(target.lowest, weight, target.level_count).all()
+
+
 def _can_be_split(dataset: lgb.Dataset) -> bool:
     """Return whether LightGBM has kept any feature, which it does only with those that vary."""
     return any(dataset.feature_num_bin(i) for i in range(dataset.num_feature()))
@@ -292,14 +298,9 @@ def _safe_params(params: Params) -> Params:
     return {name: value for name, value in params.items() if name not in unused}
 
 
-def _bag_share(params: Params) -> float:
-    """Return the share of the rows that each tree is grown on."""
-    return float(params.get("bagging_fraction", 1)) if int(params.get("bagging_freq", 0)) > 0 else 1
-
-
 def _check_bag_size(params: Params, rows: int) -> None:
     """Refuse a ``bagging_fraction`` that leaves a tree no row."""
-    if (share := _bag_share(params)) * rows < 1:
+    if (share := bag_fraction(params)) * rows < 1:
         raise ValueError(
             f"bagging_fraction={share!r} leaves none of the {rows} training rows for a tree: "
             "raise it, or give more rows."

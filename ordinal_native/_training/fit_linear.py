@@ -10,6 +10,7 @@ from .._inputs.dependent_rows import dependent_units
 from .._inputs.problem import Problem
 from .._inputs.rows import Rows
 from .._inputs.tables import column_of
+from .._lightgbm.parameters import bag_fraction
 from .._lightgbm.threads import training_threads
 from .._loss.likelihood import Labels, Likelihood
 from .._loss.threshold_solver import ThresholdSolver
@@ -57,11 +58,13 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
         )
     linear = design.linear_score(slopes)
     linear = linear if terms is None else terms.joined(linear)
-    # Trees at the rate r learn a term of variance v in steps, whose gains add up to
-    # v * (the rows' Hessians) / (r * (2 - r)).
+    # A term of variance v is worth v times a row's Hessian in deviance, or in sum its log1p. Trees
+    # at the rate r learn that in steps, whose gains add up to 1 / (r * (2 - r)) times as much.
+    worth = _variances(linear, rows) * np.abs(at_start.hess).mean()
+    worth *= np.log1p(worth.sum()) / (worth.sum() or 1)
     rate = min(float(params["learning_rate"]), 1)
-    hessians = np.abs(at_start.hess).mean() * problem.train.count
-    return replace(linear, gain=_variances(linear, rows) * hessians / (rate * (2 - rate)))
+    rows_in_a_tree = problem.train.count * bag_fraction(params)
+    return replace(linear, gain=worth * rows_in_a_tree / (rate * (2 - rate)))
 
 
 def _variances(linear: LinearScore, rows: Rows) -> Floats:

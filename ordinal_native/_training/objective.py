@@ -19,6 +19,7 @@ from .spread_trees import SpreadTrees
 _QUANTILES, _SORTED_SCORES = 50, 2000
 # LightGBM's limits on a leaf assume weights of about 1. Far smaller ones are scaled to a mean of 1.
 _LEAST_MEAN_WEIGHT = 0.1
+_SEED = 0x6F7264696E616C  # not a common one, from which a simulated feature may have been drawn
 
 
 class Snapshot(NamedTuple):
@@ -104,7 +105,7 @@ class Objective:
         The rows then hold those levels as often as that model expects, so no tree unlearns them.
         """
         assert self._is_kept is not None
-        target, uniform = self.targets[dataset], np.random.default_rng(0).random(len(score))
+        target, uniform = self.targets[dataset], np.random.default_rng(_SEED).random(len(score))
         drawn = self.thresholds.searchsorted(score + self.solver.likelihood.link.quantile(uniform))
         lowest, highest = (
             np.where(self._is_kept[drawn], drawn, end).astype(np.int32)

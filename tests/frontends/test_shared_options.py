@@ -74,7 +74,7 @@ def test_eval_set_decides_when_to_stop(model, xy, small):
 
 
 def test_the_blend_passes_parameters_to_the_parts_that_they_suit(xy, tmp_path):
-    x, y = pd.DataFrame(xy[0]).rename(columns=str).assign(rater=["a", "b", "c"] * 100), xy[1]
+    x, y = pd.DataFrame(xy[0]).rename(columns=str).assign(rater=["a", "b", "c"] * 400), xy[1]
     given = {"max_leaves": 3, "eta": 0.3, "n_estimators": 4, "max_bin": 7, "verbose": -1}
     model = on.BlendedOrdinalClassifier(thresholds_by="rater", num_threads=1, **given)
     model = clone(model).set_params(max_leaves=2).fit(x, y)
@@ -107,4 +107,12 @@ def test_importances_count_the_linear_start(kind, importance_type, rng):
     assert weak > 4 * max(noise)
     if kind is on.LGBMOrdinalClassifier and importance_type == "gain":
         by_trees = kind(importance_type="gain", n_jobs=1).fit(x, y).feature_importances_
-        assert strong == pytest.approx(by_trees[0], rel=0.5)
+        assert strong == pytest.approx(by_trees[0], rel=0.2)
+
+
+def test_the_blend_takes_a_constraint_under_any_alias(small):
+    by_name, by_alias = (
+        on.BlendedOrdinalClassifier(n_jobs=1, **{name: [-1, 0, 0]}).fit(small[0][:, :3], small[1])
+        for name in ("monotone_constraints", "mc")
+    )
+    assert_allclose(by_alias.predict_proba(small[0][:, :3]), by_name.predict_proba(small[0][:, :3]))

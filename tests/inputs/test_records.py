@@ -9,6 +9,7 @@ import json
 import types
 from concurrent.futures import ThreadPoolExecutor
 
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,6 +135,8 @@ WITHOUT_TOWN = {key: value for key, value in RECORD.items() if key != "town"}
         (RECORD | {"age": [31]}, "'age' of X holds containers"),
         (RECORD | {"town": {"name": "Oslo"}}, "'town' of X holds containers"),
         (RECORD | {"age": 10**400}, "'age' of X holds a whole number too large"),
+        (RECORD | {"age": []}, "'age' of X holds containers"),
+        (RECORD | {"day": 10**400}, "'day' of X"),
         (RECORD | {"town": 5}, "'town' of X holds 5"),
         (RECORD | {"day": 20300301}, "'day' of X is 20300301"),
         ({key: [value] for key, value in RECORD.items()}, "dict of columns"),
@@ -152,6 +155,9 @@ def test_a_model_without_names_takes_the_names_that_it_shows(xy):
     assert_array_equal(plain.predict_proba(record), plain.predict_proba(x[:1]))
     with pytest.raises(ValueError, match="no key 'Column_0'"):
         plain.predict_proba({"a": 1.0})
+    assert_array_equal(
+        plain.booster_.predict_proba(dict(reversed(record.items()))), plain.predict_proba(record)
+    )
     numbered = one_score(pd.DataFrame(x), y)
     assert_array_equal(numbered.predict_proba(dict(enumerate(x[0]))), plain.predict_proba(x[:1]))
 
@@ -189,3 +195,12 @@ def test_threads_may_share_a_model_from_its_first_request(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         found = [*pool.map(on.load(tmp_path / "model").predict_proba, records)]
     assert_array_equal(np.concatenate(found), expected)
+
+
+def test_a_booster_from_a_constructed_dataset_takes_records():
+    x, y = table()
+    x = x[["age", "town"]].astype({"town": "category"})
+    booster = on.train({"verbose": -1}, lgb.Dataset(x, y, params={"verbose": -1}).construct(), 5)
+    records = [{"town": None, "age": "31"}, {"town": "Oslo", "age": 2}]
+    frame = pd.DataFrame({"age": [31, 2], "town": pd.Categorical([None, "Oslo"])})
+    assert_array_equal(booster.predict_proba(records), booster.predict_proba(frame))

@@ -188,9 +188,7 @@ def test_models_with_several_scores(kind, small, ax):
     ax.clear()
     lines = on.plot.training_history(model, ax).lines
     assert len(lines) == (4 if kind is on.BlendedOrdinalClassifier else 3)
-    for line in lines:  # a blend's dots are its folds' mean best round, so only near the least
-        (best,), loss = line.get_markevery(), line.get_ydata()
-        assert loss[best] <= loss.min() + 0.01 * (kind is on.BlendedOrdinalClassifier)
+    assert all(line.get_markevery() == [line.get_ydata().argmin()] for line in lines)
 
 
 def test_the_history_of_a_continued_model_keeps_its_rounds(xy, ax):

@@ -141,3 +141,5 @@ def test_a_row_with_most_of_the_weight_guarantees_nothing():
     model = on.LGBMOrdinalClassifier(n_jobs=1).fit(*TRAINING[:2])
     model.conformalize(X, Y, sample_weight=np.r_[1000, np.ones(199)])
     assert (model.predict_interval(X, 0.8) == [0, 3]).all()
+    with pytest.raises(ValueError, match="200 rows count as 1,"):
+        on.diagnostics.proportional_odds(model, X, Y, sample_weight=np.r_[1000, np.ones(199)])

@@ -55,3 +55,38 @@ def test_a_new_category_is_learned_and_the_known_ones_keep_their_codes(old, cont
     assert lima > unseen + 0.3
     assert model.__ordinal_model__.features.categories == [["Oslo", "Rome", "Lima"]]
     assert_allclose(model.predict_proba(x, num_iteration=trees), old.predict_proba(x))
+
+
+def test_a_top_coded_batch_leaves_the_levels_within_its_range(old):
+    x, y = draw(900, 1)
+    model = by_fit(x, on.Ranges(y.clip(max=3), np.where(y >= 3, 4, y)), old)
+    assert_allclose(*(one.predict_proba(NEW).mean(axis=0) for one in (model, old)), rtol=0.3)
+
+
+def test_a_simulated_feature_does_not_predict_the_drawn_labels(old):
+    x, y = draw(2000, 1)
+    x, y = x[y < 4], y[y < 4]
+    x["a"] = np.random.default_rng(0).random(len(y))
+    assert by_train(x, y, old).predict_proba(x.assign(a=0.999))[:, 4].mean() < 0.2
+
+
+def test_renumbered_codes_stay_categories(rng):
+    def batch(codes):
+        x = pd.DataFrame({"code": rng.choice(codes, 600)})
+        return x, np.digitize(x.code % 3 + rng.normal(size=600) / 2, [0.5, 1.5])
+
+    old = on.LGBMOrdinalClassifier().fit(*batch([3000, 10**8, 5003]), categorical_feature=["code"])
+    model = by_fit(*batch([3000, 10**8, 5003, 9000, 9002]), old)
+    assert model.predict([{"code": 9000}, {"code": 9002}]).tolist() == [0, 2]
+
+
+def test_a_constructed_dataset_whose_codes_moved_is_refused(rng):
+    def dataset(first, second):
+        columns = {"p": rng.choice([*first], 300), "q": rng.choice([*second], 300)}
+        frame, quiet = pd.DataFrame(columns).astype("category"), {"verbose": -1}
+        y = frame.p.cat.codes % 2 + frame.q.cat.codes % 2
+        return lgb.Dataset(frame, y, params=quiet, free_raw_data=False)
+
+    old = on.train({"verbose": -1}, dataset("BCD", "BCD"), 9)
+    with pytest.raises(ValueError, match="differs from init_model"):
+        on.train({"verbose": -1}, dataset("ABCD", "BCDE").construct(), 3, init_model=old)
