@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
-NATIVE := setup.py pyproject.toml $(wildcard src/*.* src/simd/*)
+NATIVE := setup.py pyproject.toml $(wildcard src/*/*)
 
 # Whatever opens ports gets a network that has only loopback.
 ISOLATED := unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) \
@@ -30,7 +30,7 @@ test-distributed: .venv/extra-dev
 lint: .venv/extra-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src/*.pyx src/*.pxd
+	$(BIN)/cython-lint src/*/*.pyx src/*/*.pxd
 	$(BIN)/mypy
 	$(BIN)/python tools/coefficients.py --check
 

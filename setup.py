@@ -26,19 +26,20 @@ OPTIMISE = ["-O1" if DEBUG else "-O3", "-g0", "-fvisibility=hidden", *SANITIZERS
 # Free-threaded Python lacks this stable ABI, so it gets a wheel for its own version.
 ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
-# src/platform.h must test for every feature named here.
+# src/common/platform.h must test for every feature named here.
 INSTRUCTION_SETS = {
     "baseline": [],
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"],
 }
-EXTENSIONS = [path.stem for path in sorted(Path("src").glob("*.pyx"))]
+FOLDERS = [path.as_posix() for path in sorted(Path("src").iterdir()) if path.is_dir()]
+EXTENSIONS = sorted(Path("src").glob("*/*.pyx"))
 # Some have a vector source, whose entry points' names start alike.
 VECTOR_SOURCES = {
-    "distribution_kernels": ("src/simd/cumulative.cpp", "ordinal_cumulative_"),
-    "kernels": ("src/simd/kernels.cpp", "ordinal_block_"),
-    "shap_kernels": ("src/simd/shap.cpp", "ordinal_shap_"),
-    "tree_kernels": ("src/simd/trees.cpp", "ordinal_trees_"),
+    "distribution_kernels": ("src/distribution/cumulative.cpp", "ordinal_cumulative_"),
+    "kernels": ("src/loss/kernels.cpp", "ordinal_block_"),
+    "shap_kernels": ("src/shap/shap.cpp", "ordinal_shap_"),
+    "tree_kernels": ("src/trees/trees.cpp", "ordinal_trees_"),
 }
 # The kernels need no C++ library. None of these flags reorders arithmetic, as fast-math would.
 KERNEL_FLAGS = [
@@ -131,7 +132,7 @@ class BuildKernels(build_ext):
                 )
             return
         names = list(INSTRUCTION_SETS) if self.is_x86 else ["baseline"]
-        flags = [*OPTIMISE, *KERNEL_FLAGS]
+        flags = [*OPTIMISE, *KERNEL_FLAGS, *(f"-I{folder}" for folder in FOLDERS)]
         if source.endswith("kernels.cpp") and not clang and self.targets("!defined(__clang__)"):
             flags += SCHEDULING
 
@@ -167,19 +168,19 @@ class BuildKernels(build_ext):
 
 extensions = [
     Extension(
-        f"ordinal_native._native.{name}",
-        [f"src/{name}.pyx"],
-        include_dirs=["src"],
+        f"ordinal_native._native.{source.stem}",
+        [source.as_posix()],
+        include_dirs=FOLDERS,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
         py_limited_api=ABI3,
     )
-    for name in EXTENSIONS
+    for source in EXTENSIONS
 ]
 setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
-        include_path=["src"],
+        include_path=FOLDERS,
         force=True,
         compiler_directives={
             "language_level": 3,

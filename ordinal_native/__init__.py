@@ -12,18 +12,17 @@ from . import diagnostics, metrics
 from ._common.messages import DataWarning
 from ._frontends.blended_classifier import BlendedOrdinalClassifier
 from ._frontends.booster import OrdinalBooster
-from ._frontends.loading import load
+from ._frontends.estimator import load
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
 from ._frontends.regressor import LGBMOrdinalRegressor
 from ._frontends.sequential_classifier import SequentialOrdinalClassifier
 from ._frontends.train_and_cv import _Folds as _Folds
 from ._frontends.train_and_cv import cv, train
-from ._inputs.ranges import Ranges
-from ._loss.fit_thresholds import fit_thresholds
-from ._loss.ordinal_loss import OrdinalLoss
+from ._loss.ordinal_loss import OrdinalLoss, fit_thresholds
 from ._loss.scipy_recipe import OrdinalProbitLoss, predict_proba
 from ._loss.structures import ScaledEdges
-from ._saving import format_1_modules as _format_1_modules
+from ._outcomes.ranges import Ranges
+from ._saving import earlier_formats as _earlier_formats
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,7 +45,7 @@ __all__ = [
     "predict_proba",
     "train",
 ]
-_format_1_modules.register(__name__, globals())
+_earlier_formats.register_modules_of_format_1(__name__, globals())
 
 
 def __getattr__(name: str) -> types.ModuleType:

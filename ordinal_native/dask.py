@@ -10,16 +10,16 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from ._common.array_types import Floats
 from ._frontends.classifier import check_rule
-from ._frontends.estimator import RandomState
-from ._frontends.mixins import ImportanceType
 from ._frontends.one_score_classifier import LGBMOrdinalClassifier
+from ._frontends.parameters import ImportanceType
 from ._frontends.regressor import LGBMOrdinalRegressor
-from ._inputs.class_weights import ClassWeight
-from ._inputs.queries import read_queries, read_shared_clip
-from ._inputs.tables import TableLike
 from ._loss.links import LinkName
 from ._loss.structures import ThresholdSpec
+from ._outcomes.queries import read_queries, read_shared_clip
+from ._outcomes.target import ClassWeight
 from ._probabilities.decisions import Rule
+from ._tables.tables import TableLike
+from ._training.config import RandomState
 
 try:
     import dask.array as da

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._common.array_types import Array, Floats
-from ._frontends.classifier import in_sorted_order
 from ._frontends.estimator import Estimator
 from ._inference.batches import Batch
 from ._inference.distributions import means_of
-from ._inputs.tables import TableLike
 from ._inspection.inspection import Feature, Inspection
 from ._inspection.one_score_cost import Cost, merged_cuts, one_score_costs
 from ._inspection.summaries import effective_size
-from ._probabilities.concordance import somers_d
+from ._probabilities.measures import somers_d
+from ._tables.tables import TableLike
 
 __all__ = ["concordance", "marginal_effects", "proportional_odds", "residuals"]
 
@@ -228,7 +227,7 @@ def marginal_effects(
         return (
             means_of(batch)
             if inspection.is_numeric
-            else in_sorted_order(batch.proba(), inspection.model.levels)
+            else inspection.model.levels.in_sorted_order(batch.proba())
         )
 
     if column.categories is not None:

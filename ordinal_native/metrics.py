@@ -19,21 +19,19 @@ from ._common.pickling import unversioned, versioned
 from ._frontends.estimator import batches_for
 from ._inference.batches import Batch
 from ._inference.distributions import numeric_target, sizes_of
-from ._inputs.arrays import as_weight, check_finite, check_length
-from ._inputs.cells import read_cell
-from ._inputs.given_rows import GivenRows
-from ._inputs.labels import distinct_labels, order_labels, stated_levels
-from ._inputs.levels import Levels
-from ._inputs.mistakes import check_aligned
-from ._inputs.tables import TableLike
-from ._inputs.target import Target
 from ._loss.likelihood import METRIC_NAME
 from ._loss.ordinal_loss import OrdinalLoss, label_and_weight
 from ._models.numeric import NumericModel
-from ._probabilities import rank_metrics as _metrics
-from ._probabilities.crps import Outcomes, midpoints
-from ._probabilities.decisions import decide
-from ._probabilities.kappa import kappa
+from ._outcomes.given_rows import GivenRows
+from ._outcomes.labels import distinct_labels, order_labels, stated_levels
+from ._outcomes.levels import Levels
+from ._outcomes.target import Target
+from ._probabilities import measures as _metrics
+from ._probabilities.decisions import decide, kappa
+from ._probabilities.measures import Outcomes, midpoints
+from ._tables.cells import read_cell
+from ._tables.tables import TableLike
+from ._tables.vectors import as_weight, check_aligned, check_finite, check_length
 from ._training.plan import MetricResult
 
 __all__ = [

@@ -18,10 +18,6 @@ from ._frontends.one_score_classifier import LGBMOrdinalClassifier
 from ._frontends.regressor import LGBMOrdinalRegressor
 from ._inference.batches import Batch
 from ._inference.distributions import distributions_of, means_of
-from ._inputs.arrays import as_numbers
-from ._inputs.bins import Bins
-from ._inputs.levels import Levels
-from ._inputs.tables import TableLike
 from ._inspection import summaries
 from ._inspection.inspection import Feature, Inspection, model_of
 from ._inspection.summaries import Buckets, effective_size, pit_shares, share_band
@@ -30,6 +26,10 @@ from ._loss.ordinal_loss import OrdinalLoss
 from ._models.combined import Chain
 from ._models.model import Model, Score
 from ._models.numeric import NumericModel
+from ._outcomes.bins import Bins
+from ._outcomes.levels import Levels
+from ._tables.tables import TableLike
+from ._tables.vectors import as_numbers
 
 try:
     import matplotlib.pyplot as plt

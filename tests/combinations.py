@@ -9,9 +9,11 @@ import polars as pl
 from scipy import sparse
 
 import ordinal_native as on
-from ordinal_native._common.options import EXCLUSIONS, REGRESSOR, TAKEN_BY
+from ordinal_native._common.options import EXCLUSIONS
+from ordinal_native._frontends.parameters import estimators_by_option
 from ordinal_native._loss.links import LINKS
 
+REGRESSOR, TAKEN_BY = "LGBMOrdinalRegressor", estimators_by_option()
 NAMES = ["rising", "falling", "banned", "size", "kind"]
 NEW_ROWS = 60
 FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame}

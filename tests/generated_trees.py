@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ordinal_native._lightgbm.tree_arrays import (
+from ordinal_native._lightgbm.model_text import (
     MISSING_NAN,
     MISSING_NONE,
     MISSING_ZERO,

@@ -5,13 +5,13 @@ from scipy.special import logit
 
 from ordinal_native._inference.distributions import Distributions
 from ordinal_native._inference.formula import summariser_of
-from ordinal_native._inputs.binning import Binning
-from ordinal_native._inputs.levels import Levels
-from ordinal_native._inputs.numeric_labels import NumericLabels
 from ordinal_native._loss.links import LINKS
 from ordinal_native._models.combined import Mixture, Split, Spread
 from ordinal_native._models.model import Score
 from ordinal_native._models.numeric import NumericModel
+from ordinal_native._outcomes.binning import Binning
+from ordinal_native._outcomes.levels import Levels
+from ordinal_native._outcomes.numeric_labels import NumericLabels
 
 
 def made_score(levels, link, thresholds):

@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from combinations import draw
+from combinations import TAKEN_BY, draw
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
 from ordinal_native._common import options
+from ordinal_native._frontends.parameters import ESTIMATORS
 
 DRAWS = int(os.environ.get("COMBINATIONS", "60"))
 SHARES = [0.05, 0.3, 0.5, 0.7, 0.95]
@@ -187,21 +188,21 @@ def documented_rows(header):
 
 
 def test_the_reference_has_the_code_s_tables():
-    columns = options.ONE_SCORE, options.SEQUENTIAL, options.BLEND, options.REGRESSOR
+    columns = [*ESTIMATORS]
     taken_by = {
         name: tuple(cls for cls, cell in zip(columns, cells, strict=True) if cell == "yes")
         for names, cells in documented_rows("| Option | one score |")
         for name in names
     }
-    assert taken_by == options.TAKEN_BY
+    assert taken_by == TAKEN_BY
     pairs = {tuple(names): reason for names, [reason] in documented_rows("| Refused together |")}
     assert pairs == options.EXCLUSIONS
 
 
-@pytest.mark.parametrize("option", options.TAKEN_BY)
+@pytest.mark.parametrize("option", TAKEN_BY)
 def test_an_option_is_refused_with_the_estimators_that_take_it(option, small):
-    takers = options.TAKEN_BY[option]
-    others = {*options.TAKEN_BY["levels"], options.REGRESSOR} - {*takers}
+    takers = TAKEN_BY[option]
+    others = {*ESTIMATORS} - {*takers}
     for cls in (getattr(on, name) for name in others):
         message = f"take {option}.* {' or '.join(takers)}"
         with pytest.raises((TypeError, ValueError), match=message):

@@ -1,4 +1,4 @@
-"""Write src/simd/coefficients.h, the minimax approximations under the vector kernels.
+"""Write src/loss/coefficients.h, the minimax approximations under the vector kernels.
 
 usage: python tools/coefficients.py [--check]
 """

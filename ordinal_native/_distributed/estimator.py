@@ -13,21 +13,20 @@ from sklearn.utils.validation import check_is_fitted
 from .._common.array_types import Array, Floats, Record
 from .._common.messages import warn
 from .._common.progress import bar_of_rounds
-from .._frontends.boosting_parameters import given_params
-from .._frontends.estimator import VersionedEstimator
-from .._frontends.mixins import StopsEarly, TakesLightGBMParams, lightgbm_params
-from .._inputs.column_arguments import ColumnList
-from .._inputs.fit_arguments import validation_sets
+from .._frontends.estimator import Estimator
+from .._frontends.parameters import Parameterised, config_of, lightgbm_params
 from .._lightgbm.parameters import with_main_names
 from .._lightgbm.private_api import main_names
+from .._tables.column_arguments import ColumnList
+from .._training.reading import validation_sets
 from .cluster import Blocks, fit_on_cluster
 from .network_options import NETWORK_PARAMS, NetworkOptions, check_possible
 from .row_blocks import Collection, aligned, for_each_partition
 
-Local = TypeVar("Local", bound=StopsEarly)
+Local = TypeVar("Local", bound=Estimator)
 
 
-class DaskEstimator(TakesLightGBMParams, VersionedEstimator, Generic[Local]):
+class DaskEstimator(Parameterised, Generic[Local]):
     """Has every worker fit an ordinary estimator with the same parameters, and keeps the result."""
 
     _local_class: ClassVar[type]
@@ -78,7 +77,7 @@ class DaskEstimator(TakesLightGBMParams, VersionedEstimator, Generic[Local]):
         local = self._local_class(
             **{name: x for name, x in params.items() if main_names().get(name, name) not in dropped}
         )
-        given_params(local)  # refuses a bad one before any work
+        config_of(local)  # refuses a bad one before any work
         sets: list[Blocks | None] = [
             aligned(X, {"y": y, "sample_weight": sample_weight, "groups": groups})
         ]

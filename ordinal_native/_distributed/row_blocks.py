@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 
 from .._common.array_types import Array
-from .._inputs.ranges import Ranges
+from .._outcomes.ranges import Ranges
 
 Collection: TypeAlias = Any  # a Dask array, frame or series, which share no typed base
 

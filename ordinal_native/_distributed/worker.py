@@ -15,7 +15,7 @@ from scipy import sparse
 
 from .._common.array_types import Record
 from .._common.messages import collecting_warnings
-from .._frontends.estimator import requested_threads
+from .._frontends.parameters import requested_threads
 from .links import POLL_SECONDS
 from .meeting import Encryption, Meeting
 

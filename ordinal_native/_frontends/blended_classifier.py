@@ -1,49 +1,31 @@
 """The classifier that mixes the other two."""
 
-import numbers
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
 
 from .._common.array_types import Floats, Record
-from .._common.pickling import exported
-from .._common.progress import bar_of_trainings
-from .._inference.batches import Batch
-from .._inputs.class_weights import ClassWeight
-from .._inputs.holdout import Validation, fold_masks, hold_out
-from .._inputs.problem import Problem
-from .._inputs.tables import WIDEST_SPARSE
-from .._lightgbm.parameters import Params
 from .._models.combined import Member, Mixture
 from .._models.model import Model
+from .._outcomes.target import ClassWeight
 from .._probabilities.decisions import Rule
-from .._probabilities.kappa import KappaRule
-from .._saving.estimator_params import params_from_json, params_to_json
-from .._training.binned_rows import BinnedRows
-from .._training.defaults import Kind
-from .._training.fit_kappa import with_kappa_rule
-from .._training.fit_mixture import Candidate, fit_mixture
-from .._training.side_by_side import share_threads, side_by_side
-from .boosting_parameters import check_keywords, given_params, settings_of
-from .classifier import Classifier, Fitted
-from .estimator import MAIN_NAME_OF_OWN, RandomState, requested_threads
-from .fit_keywords import FitKeywords
-from .mixins import TakesLightGBMParams, lightgbm_params
-from .one_score_classifier import LGBMOrdinalClassifier, fit_one_score
-from .planning import defaults_for, with_checked_columns
-from .sequential_classifier import SequentialOrdinalClassifier, fit_sequential
+from .._saving.estimator_params import params_from_json
+from .._training.config import BoostingConfig, FitKeywords, RandomState
+from .._training.fit_blend import fit_blend, params_of_member
+from .._training.fit_classifier import Fitted
+from .._training.holdout import Validation
+from .._training.problem import Problem
+from .classifier import Classifier
+from .one_score_classifier import LGBMOrdinalClassifier
+from .parameters import public_estimator
+from .sequential_classifier import SequentialOrdinalClassifier
 
 _PART_CLASSES = {"one_score": LGBMOrdinalClassifier, "sequential": SequentialOrdinalClassifier}
-_KINDS: dict[str, Kind] = {"one_score": "smooth part", "sequential": "detailed part"}
-# Those would overfit if nothing stopped them.
-_KINDS_WITHOUT_STOPPING: dict[str, Kind] = {"one_score": "one score", "sequential": "sequential"}
-_PASSED_ON = "levels", "monotone_constraints", "random_state", "n_jobs"
 
 
-@exported
-class BlendedOrdinalClassifier(TakesLightGBMParams, Classifier):
+@public_estimator
+class BlendedOrdinalClassifier(Classifier):
     """A mixture of the one-score and the sequential model, which needs no tuning.
 
     Both are fitted on each of some folds, stopping on the rows left out, and averaged over the
@@ -86,6 +68,8 @@ class BlendedOrdinalClassifier(TakesLightGBMParams, Classifier):
     >>> round(sum(on.BlendedOrdinalClassifier().fit(X, y).weights_.values()), 9)
     1.0
     """
+
+    _OPTIONS_OF_METHODS = ("eval_class_weight",)
 
     _model: Mixture
     parts_: dict[str, list[Classifier]]
@@ -142,139 +126,13 @@ class BlendedOrdinalClassifier(TakesLightGBMParams, Classifier):
         }
         return super()._fitted_attributes(model) | {"parts_": parts}
 
-    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        given = self._given_params()
-        defaults = defaults_for("smooth part", problem, given)
-        binned = BinnedRows(problem, with_checked_columns(problem, settings_of(given, defaults)))
-        seed, shared = given["seed"], _as_keywords(given)
-        count, share = self._fold_sizes(defaults)
-
-        def one_of_each(**params: object) -> dict[str, list[Member]]:
-            """Fit each part once, on the whole problem."""
-            candidates = self._fit_candidates([problem], shared | params, seed, binned)
-            return {name: [only.member] for name, [only] in candidates.items()}
-
-        out_of_fold = np.full((problem.train.source.shape[0], len(problem.levels)), np.nan)
-        model, check = None, None
-        if folds := self._folds(problem, count, share, seed):
-            model, proba, check = fit_mixture(
-                folds, self._fit_candidates(folds, shared, seed, binned)
-            )
-            if not problem.held_out:  # the folds hold out training rows
-                rows = np.concatenate([np.asarray(fold.valid[-1].index) for fold in folds])
-                out_of_fold[rows] = proba
-                if self.validation == "last":  # the latest rows must train too
-                    parts = one_of_each(validation="last", validation_fraction=share)
-                    model = replace(model, parts=parts)
-        if model is None or not model.uses_features:  # holding rows out is impossible, or no use
-            parts = one_of_each(early_stopping=False)
-            model = Mixture(problem.levels, problem.features, parts, dict.fromkeys(parts, 0.5))
-        params = {name: _as_params(members[0]) for name, members in model.parts.items()}
-        is_held_out = bool(folds) and not problem.held_out
-        params_ = {
-            "n_folds": len(folds),
-            "validation_fraction": share if is_held_out else None,
-        } | params
-        oof_proba_ = out_of_fold[:, problem.levels.sorting]
-        return Fitted(model, check, {"oof_proba_": oof_proba_, "params_": params_})
-
-    def _given_params(self) -> Params:
-        """Check the parameters for LightGBM, and return them by its main names."""
-        spelled = lightgbm_params(self) | {"monotone_constraints": self.monotone_constraints}
-        check_keywords(self, spelled)
-        part = LGBMOrdinalClassifier(random_state=self.random_state, n_jobs=self.n_jobs)
-        given = given_params(part.set_params(**spelled))
-        given.pop("categorical_feature", None)  # the columns have been read by it
-        return given
-
-    def _fold_sizes(self, defaults: Params) -> tuple[int, float]:
-        """Return the number of folds, and the share of the rows that each of them holds out."""
-        if self.n_folds is None:
-            return defaults["n_folds"], defaults["validation_fraction"]
-        if not (isinstance(self.n_folds, numbers.Integral) and self.n_folds >= 2):
-            raise ValueError(
-                f"n_folds={self.n_folds!r} is not valid: give a whole number of at least 2."
-            )
-        return int(self.n_folds), 1 / int(self.n_folds)
-
-    def _folds(self, problem: Problem, count: int, share: float, seed: int) -> list[Problem]:
-        """Return the problems to fit the parts on, each with rows held out; none if too few."""
-        if problem.held_out:
-            return [problem]
-        if self.validation == "last":
-            latest = hold_out(problem, share, seed, "last")
-            return [] if latest is None else [problem.holding_out(latest)]
-        masks = fold_masks(problem, count, seed, share, however_small=self.n_folds is not None)
-        return [problem.holding_out(held) for held in masks]
-
-    def _fit_candidates(
-        self, folds: Sequence[Problem], given: Params, seed: int, binned: BinnedRows
-    ) -> dict[str, list[Candidate]]:
-        """Fit each part on each fold, side by side, starting with the slow sequential ones."""
-        jobs = [(name, i) for name in reversed(_PART_CLASSES) for i in range(len(folds))]
-        columns = folds[0].features.count
-        workers, threads = share_threads(
-            requested_threads(self), len(jobs), len(folds[0].train) * columns
-        )
-        shared: Params = {"levels": folds[0].levels.values.tolist()}
-        kinds = _KINDS if given.get("early_stopping", True) else _KINDS_WITHOUT_STOPPING
-
-        def fit(job: tuple[str, int]) -> Candidate:
-            name, i = job
-            params = given | shared | {"random_state": seed + i}
-            if name == "one_score" and self.thresholds_by is not None:
-                params["thresholds_by"] = self.thresholds_by
-            if kinds[name] == "smooth part":
-                has_linear_start = i % 2 and columns <= WIDEST_SPARSE
-                params |= {"link": "logit", "init": "linear" if has_linear_start else None}
-            fitted, held_out_proba = _fit_member(
-                name, kinds[name], params, folds[i], threads, binned
-            )
-            params = fitted.attributes["params_"] | params | {"n_jobs": self.n_jobs}
-            return Candidate(Member(fitted.model, params_to_json(params)), held_out_proba)
-
-        rows = "all rows" if len(folds) == 1 else f"{len(folds)} folds"
-        title = f"Fitting both parts on {rows}" if self.progress else None
-        with bar_of_trainings(title, len(jobs), "model") as bar:
-            done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
-        return {name: [done[name, i] for i in range(len(folds))] for name in _PART_CLASSES}
-
-
-def _as_keywords(given: Params) -> Params:
-    """Name LightGBM's parameters as the parts do, and leave out those that differ between parts."""
-    own_names = {main: own for own, main in MAIN_NAME_OF_OWN.items()}
-    named = {own_names.get(name, name): value for name, value in given.items()}
-    return {name: value for name, value in named.items() if name not in ("random_state", "n_jobs")}
-
-
-def _fit_member(
-    name: str, kind: Kind, params: Params, fold: Problem, threads: int, binned: BinnedRows
-) -> tuple[Fitted, list[Floats]]:
-    """Fit one part on one fold. Return it, and its probabilities for each held-out set."""
-    keywords = FitKeywords(binned=binned)
-    if name == "one_score":
-        one_score = LGBMOrdinalClassifier(**params, n_jobs=threads)
-        fitted = fit_one_score(one_score, fold, keywords, kind)
-    else:
-        sequential = SequentialOrdinalClassifier(**params, n_jobs=threads)
-        fitted = fit_sequential(sequential, fold, keywords, kind)
-    model, frequencies = fitted.model, fold.train.target.frequencies()
-    if not fold.held_out:
-        return fitted._replace(model=with_kappa_rule(model, fold.train, frequencies, threads)), []
-    proba = [Batch.of_rows(model, rows, threads).proba() for rows in fold.held_out]
-    kappa = KappaRule.fit(proba[0], fold.held_out[0].target.weight, frequencies.totals)
-    return fitted._replace(model=replace(model, kappa=kappa)), proba
-
-
-def _as_params(member: Member) -> Params:
-    """Return the settings that a member was trained with, but for those that are the blend's."""
-    params = params_from_json(member.params or {})
-    return {name: value for name, value in params.items() if name not in _PASSED_ON}
+    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+        return fit_blend(config, problem, self.n_folds and int(self.n_folds), self.n_jobs)
 
 
 def _as_estimator(name: str, member: Member) -> Classifier:
     """Show a member of the mixture as the fitted estimator that it would be on its own."""
     estimator: Classifier = _PART_CLASSES[name](**params_from_json(member.params or {}))
     estimator.__ordinal_model__ = member.model
-    estimator.params_ = _as_params(member)
+    estimator.params_ = params_of_member(member)
     return estimator

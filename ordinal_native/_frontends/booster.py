@@ -1,5 +1,6 @@
 """The public class around a model with one score."""
 
+import os
 from typing import Self
 
 import lightgbm as lgb
@@ -10,14 +11,14 @@ from .._common.pickling import exported, unversioned, versioned
 from .._inference.batches import Batch, Batches
 from .._inference.contributions import contributions
 from .._inference.predictor import Predictor
-from .._inputs.frames import Records
-from .._inputs.tables import Matrix, TableLike, as_table, row_count
 from .._lightgbm import model_text
 from .._loss.links import LinkName
 from .._models.model import Score
-from .._saving import format_1, model_file
+from .._saving import earlier_formats, model_file
 from .._saving.model_file import StrPath
 from .._saving.records import from_record, to_record
+from .._tables.frames import Records
+from .._tables.tables import Matrix, TableLike, as_table, row_count
 
 
 @exported
@@ -66,7 +67,7 @@ class OrdinalBooster:
     def __setstate__(self, state: Record) -> None:
         state, version = unversioned(state)
         if version == 1:
-            state = format_1.from_pickled_booster(state)
+            state = earlier_formats.from_pickled_booster(state)
         vars(self).update(state, _model=from_record(state["_model"]))
         self._predictor = Predictor(self._model)
 
@@ -204,3 +205,17 @@ class OrdinalBooster:
             name = estimator["class"]
             raise ValueError(f"{path} holds several boosters: open it with {name}.load.")
         return cls(model)
+
+
+def earlier_model(given: object) -> Score | None:
+    """Return the model that an ``init_model`` argument stands for."""
+    if given is None:
+        return None
+    loaded = OrdinalBooster.load(given) if isinstance(given, str | os.PathLike) else given
+    model = getattr(loaded, "__ordinal_model__", None)
+    if not isinstance(model, Score):
+        raise TypeError(
+            f"init_model is a {type(given).__name__}, which has no thresholds: "
+            "give an OrdinalBooster, an LGBMOrdinalClassifier, or the path of its file."
+        )
+    return model

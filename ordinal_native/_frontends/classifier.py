@@ -1,7 +1,7 @@
 """What the classifiers share: the arguments of ``fit``, decisions and intervals."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,32 +10,25 @@ from sklearn.metrics import accuracy_score
 
 from .._common.array_types import Array, Floats, Record
 from .._common.messages import first_few, warn
-from .._common.options import check_taken, those_given
-from .._inference.contributions import contributions, with_mean_shares
-from .._inputs.arrays import check_length
-from .._inputs.class_weights import ClassWeight
-from .._inputs.column_arguments import ColumnList
-from .._inputs.fingerprint import Fingerprint
-from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
-from .._inputs.given_rows import GivenRows, weight_of_rows
-from .._inputs.levels import Levels
-from .._inputs.mistakes import check_aligned
-from .._inputs.problem import Problem
-from .._inputs.ranges import Ranges
-from .._inputs.tables import Matrix, TableLike
-from .._inputs.target import Target
-from .._models.model import Model, warn_if_unsplit
-from .._probabilities.decisions import Rule, decide
+from .._inference.contributions import contributions
+from .._models.model import Model
+from .._outcomes.given_rows import GivenRows, weight_of_rows
+from .._outcomes.levels import Levels
+from .._outcomes.ranges import Ranges
+from .._outcomes.target import ClassWeight, Target
+from .._probabilities.decisions import KappaRule, Rule, decide
 from .._probabilities.intervals import nonconformities, nonconformity_limits, rank_ranges
-from .._probabilities.kappa import KappaRule
-from .._training.baseline_check import BaselineCheck
-from .._training.fit_kappa import with_kappa_rule
-from .._training.fit_score import Trained
-from .._training.plan import Callback, Plan
-from .estimator import Estimator, batches_for, requested_threads
+from .._tables.column_arguments import ColumnList
+from .._tables.tables import Matrix, TableLike
+from .._tables.vectors import check_aligned, check_length
+from .._training.config import BoostingConfig, EvalMetric, FitKeywords
+from .._training.fit_classifier import Fitted, with_kappa_rule
+from .._training.plan import Callback
+from .._training.problem import Problem
+from .._training.reading import EvalSet, validation_sets
+from .booster import earlier_model
+from .estimator import Estimator, batches_for
 from .explained_output import OutputName, read_output
-from .fit_keywords import EvalMetric, FitKeywords
-from .init_model import earlier_model
 from .predict_keywords import NO_KEYWORDS, predict_as_asked
 
 if TYPE_CHECKING:
@@ -44,30 +37,11 @@ if TYPE_CHECKING:
 _FEWEST_FOR_KAPPA = 200  # rows in an eval_set; with fewer, the training rows say more
 
 
-class Fitted(NamedTuple):
-    """What a classifier's training gives."""
-
-    model: Model
-    check: BaselineCheck | None  # None where no rows can judge the model
-    attributes: Record  # fitted attributes that cannot be derived from the model
-
-    @classmethod
-    def of(cls, trained: Trained[Model], plan: Plan) -> Self:
-        """Take the result of one plan, whose settings become ``params_``."""
-        params = plan.chosen | {"refit": trained.was_refitted}
-        return cls(trained.model, trained.check, {"params_": params})
-
-
-def in_sorted_order(proba: Floats, levels: Levels) -> Floats:
-    """Put columns that are in rank order in scikit-learn's order, that of the sorted labels."""
-    return proba if levels.is_sorted else proba[:, levels.sorting]
-
-
 def labels_for(proba: Floats, model: Model, rule: Rule) -> Array:
     """Pick a label for each row. A tie for the mode goes to the first of the sorted labels."""
     levels = model.levels
     if isinstance(rule, str) and rule == "mode":
-        rank = levels.sorting[decide(in_sorted_order(proba, levels), rule)]
+        rank = levels.sorting[decide(levels.in_sorted_order(proba), rule)]
     else:
         rank = decide(proba, rule, model.kappa)
         _check_costs(rule, levels)
@@ -95,9 +69,20 @@ class Classifier(ClassifierMixin, Estimator):
     n_classes_: int
     rule: Rule
 
-    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        """Train this class's kind of model."""
+    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+        """Train this class's kind of model, which may lack a kappa rule."""
         raise NotImplementedError
+
+    def _trained(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+        check_rule(self.rule, problem.levels)
+        fitted = self._train(config, problem, keywords)
+        if fitted.model.kappa is not None:
+            return fitted
+        large_enough = [rows for rows in problem.held_out if rows.count >= _FEWEST_FOR_KAPPA]
+        rows, frequencies = next(iter(large_enough), problem.train), problem.train.frequencies()
+        return fitted._replace(
+            model=with_kappa_rule(fitted.model, rows, frequencies, config.threads)
+        )
 
     def _fitted_attributes(self, model: Model) -> Record:
         values = model.levels.values
@@ -122,8 +107,7 @@ class Classifier(ClassifierMixin, Estimator):
         return predict_as_asked(self, X, init_score, keywords, function)
 
     def _in_sorted_order(self, proba: Floats) -> Floats:
-        levels = self._model.levels
-        return proba if levels.is_sorted else proba[:, levels.sorting]
+        return self._model.levels.in_sorted_order(proba)
 
     def fit(
         self,
@@ -183,36 +167,17 @@ class Classifier(ClassifierMixin, Estimator):
         -------
         self
         """
-        self._check_shared_params()
         earlier = earlier_model(init_model)
-        problem = read_problem(
+        return self._fit(
             GivenRows(X, y, sample_weight, groups, init_score, self.class_weight),
             validation_sets(
                 eval_set, eval_X, eval_y, eval_sample_weight, eval_init_score, eval_class_weight
             ),
             earlier.levels.values if earlier and self.levels is None else self.levels,
-            self._column_options(categorical_feature, feature_name),
-            eval_names,
-            None if earlier is None else earlier.features,
-            self._communicator,
+            categorical_feature,
+            feature_name,
+            FitKeywords(eval_names, eval_metric, callbacks, earlier),
         )
-        keywords = FitKeywords(eval_names, eval_metric, callbacks, earlier)
-        in_data = those_given(Ranges=problem.has_ranges, init_score=init_score is not None)
-        check_taken(self, [*in_data, *keywords.given])
-        check_rule(self.rule, problem.levels)
-        model, check, attributes = self._fit(problem, keywords)
-        if check is not None:
-            check.warn_if_poor()
-        warn_if_unsplit(model)
-        if model.kappa is None:
-            large_enough = [rows for rows in problem.held_out if rows.count >= _FEWEST_FOR_KAPPA]
-            rows = large_enough[0] if large_enough else problem.train
-            model = with_kappa_rule(
-                model, rows, problem.train.frequencies(), requested_threads(self)
-            )
-        self.__ordinal_model__ = with_mean_shares(model, problem.train, requested_threads(self))
-        vars(self).update(attributes, _fingerprint=Fingerprint.of(problem.train))
-        return self
 
     def predict_proba(
         self,

@@ -1,75 +1,53 @@
-"""What every estimator shares: its fitted model, the way to it from X, files and pickles."""
+"""What every estimator shares: one ``fit``, the way from X to its model, files and pickles."""
 
-import inspect
-from collections.abc import Sequence
-from typing import ClassVar, Self, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self, cast
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._common.array_types import Array, Floats, Record, frozen
 from .._common.communicator import ONE_MACHINE
-from .._common.options import check_taken, our_class_name
-from .._common.pickling import unversioned, versioned
+from .._common.options import those_given
+from .._common.pickling import exported
 from .._inference.batches import Batches
 from .._inference.predictor import Predictor
-from .._inputs.column_arguments import ColumnList
-from .._inputs.fingerprint import Fingerprint
-from .._inputs.frames import Frame, Records
-from .._inputs.holdout import Validation
-from .._inputs.survey import ColumnOptions
-from .._inputs.tables import Table, TableLike, as_table
-from .._inputs.twins import row_hashes
 from .._lightgbm import model_text
-from .._lightgbm.parameters import column_options, with_main_names
-from .._models.model import Model
+from .._lightgbm.parameters import column_options
+from .._models.model import Model, Score, warn_if_unsplit
+from .._outcomes.binning import Binning
+from .._outcomes.given_rows import GivenRows
 from .._probabilities.intervals import Calibration
-from .._saving import format_1, model_file
+from .._saving import earlier_formats, model_file
 from .._saving.estimator_params import params_from_json, params_to_json
 from .._saving.model_file import StrPath
 from .._saving.records import from_record, to_record
+from .._tables.column_arguments import ColumnList
+from .._tables.frames import Frame, Records
+from .._tables.tables import Table, TableLike, as_table
+from .._training.config import BoostingConfig, FitKeywords
+from .._training.dependent_rows import row_hashes
+from .._training.fingerprint import Fingerprint
+from .._training.fit_classifier import Fitted, with_mean_shares
+from .._training.problem import Problem
+from .._training.reading import read_problem
 from .booster import OrdinalBooster
-
-RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
-
-_PACKAGE = __name__.partition(".")[0]
-_THREAD_NAMES = "num_threads", "num_thread", "nthread", "nthreads"
-# Our parameters that are also LightGBM's, with its main names for them.
-MAIN_NAME_OF_OWN = {
-    "learning_rate": "learning_rate",
-    "n_estimators": "num_iterations",
-    "early_stopping": "early_stopping_round",
-    "random_state": "seed",
-    "n_jobs": "num_threads",
-}
+from .parameters import (
+    ESTIMATORS,
+    Parameterised,
+    check_importance_type,
+    check_taken,
+    config_of,
+    our_class_name,
+    requested_threads,
+)
 
 
-class VersionedEstimator(BaseEstimator):
-    """A scikit-learn estimator whose pickles open in later releases."""
-
-    def __getstate__(self) -> Record:
-        return versioned(vars(self))
-
-    def __setstate__(self, state: Record) -> None:
-        for parent in type(self).__mro__:  # parameters that are newer than the pickle
-            if parent.__module__.startswith(_PACKAGE):
-                for name, parameter in inspect.signature(parent.__init__).parameters.items():  # type: ignore[misc]
-                    if parameter.default is not parameter.empty:
-                        vars(self).setdefault(name, parameter.default)
-        vars(self).update(unversioned(state)[0])
-
-
-class Estimator(VersionedEstimator):
+class Estimator(Parameterised):
     """An estimator around a `Model`, which this package reaches as ``__ordinal_model__``."""
 
-    random_state: RandomState
-    n_jobs: int | None
-    progress: bool
-    validation: Validation
     # A splitter's groups are the subjects that our own hold-out should respect.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -121,19 +99,50 @@ class Estimator(VersionedEstimator):
             shown["evals_result_"] = main.report.curves
         return shown
 
-    def _check_shared_params(self) -> None:
-        """Check the parameters that every estimator has."""
-        if not (isinstance(self.validation, str) and self.validation in ("random", "last")):
-            raise ValueError(f"validation={self.validation!r} is unknown: use 'random' or 'last'.")
-        if not isinstance(self.n_jobs, int | np.integer | None):
-            raise ValueError(f"n_jobs={self.n_jobs!r} is not valid: give a whole number, or None.")
+    @property
+    def feature_importances_(self) -> Array:
+        """For each feature, its number of splits, or their gain, by `importance_type`."""
+        scores, importance_type = (
+            self.__ordinal_model__.scores_in_use,
+            vars(self)["importance_type"],
+        )
+        check_importance_type(importance_type)
+        return np.asarray(sum(score.importances(importance_type == "gain") for score in scores))
 
-    def _column_options(
-        self, categorical_feature: ColumnList, feature_name: Sequence[str] | str
-    ) -> ColumnOptions:
-        """Gather the arguments of ``fit``, and the parameters, that bear on reading X."""
-        params = with_main_names({k: v for k, v in vars(self).items() if k not in MAIN_NAME_OF_OWN})
-        return column_options(params, categorical_feature, feature_name)
+    def _fit(
+        self,
+        train: GivenRows,
+        valid: Sequence[GivenRows],
+        levels: Iterable[object] | Binning | None,
+        categorical_feature: ColumnList,
+        feature_name: Sequence[str] | str,
+        keywords: FitKeywords,
+    ) -> Self:
+        """Read the data, train, check the result, and only then store it."""
+        config, earlier = config_of(self), keywords.init_model
+        problem = read_problem(
+            train,
+            valid,
+            levels,
+            column_options(config.params, categorical_feature, feature_name),
+            keywords.eval_names,
+            None if earlier is None else earlier.features,
+            self._communicator,
+        )
+        in_data = those_given(Ranges=problem.has_ranges, init_score=train.offset is not None)
+        check_taken(self, [*in_data, *keywords.given])
+        model, check, attributes = self._trained(config, problem, keywords)
+        if check is not None:
+            check.warn_if_poor()
+        if not any(bins.is_constant for bins in problem.forms[-1:]):
+            warn_if_unsplit(model)
+        self.__ordinal_model__ = with_mean_shares(model, problem.train, config.threads)
+        vars(self).update(attributes, _fingerprint=Fingerprint.of(problem.train))
+        return self
+
+    def _trained(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+        """Plan and train this class's kind of model."""
+        raise NotImplementedError
 
     def _calibrate(
         self, batches: Batches, scores: Floats, weight: Array | None, masks: Sequence[Array]
@@ -162,7 +171,7 @@ class Estimator(VersionedEstimator):
         if "_model" in state:
             self._model, self._fingerprint = from_record(state["_model"]), None  # format 3 had one
         elif "_levels" in state:
-            self._model = format_1.take_model_from_estimator(vars(self))
+            self._model = earlier_formats.take_model_from_estimator(vars(self))
         else:  # it was not fitted
             return
         vars(self).update(self._fitted_attributes(self._model))
@@ -196,7 +205,7 @@ class Estimator(VersionedEstimator):
         )
         record = {
             "class": our_class_name(self),
-            "params": params_to_json(self.get_params(deep=False)),  # type: ignore[no-untyped-call]
+            "params": params_to_json(self.get_params(deep=False)),
             "chosen_params": params_to_json(vars(self).get("params_", {})),
             "calibration": scores,
             "calibration_coverages": coverages,
@@ -237,6 +246,32 @@ class Estimator(VersionedEstimator):
         return estimator
 
 
+@exported
+def load(path: StrPath) -> Any:
+    """Open the file that ``save_model`` of any estimator or booster wrote.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    estimator or OrdinalBooster
+        Of the class that saved it; for a subclass, of our class that it is derived from.
+
+    Examples
+    --------
+    >>> _ = on.LGBMOrdinalClassifier().fit(X, y).save_model("model.txt")
+    >>> on.load("model.txt").classes_
+    array([0, 1, 2])
+    """
+    model, saved = model_file.read(path)
+    if saved is None:
+        assert isinstance(model, Score)
+        return OrdinalBooster(model)
+    return cast(type[Estimator], ESTIMATORS[saved["class"]]).__from_file__(model, saved)
+
+
 def batches_for(estimator: Estimator, X: TableLike, init_score: ArrayLike | None = None) -> Batches:
     """Check X and any offsets against a fitted estimator, as the first step of every prediction."""
     if init_score is not None:
@@ -265,26 +300,3 @@ def _for_model_without_names(table: Frame, estimator: Estimator) -> Table:
         return features.renamed(estimator.feature_name_).matched(table)
     validate_data(estimator, table.original, reset=False, skip_check_array=True)
     return table
-
-
-def requested_threads(estimator: Estimator) -> int | None:
-    """Return the thread count that an estimator asks for, by LightGBM's names or by `n_jobs`."""
-    given = vars(estimator)
-    for name in _THREAD_NAMES:
-        if given.get(name) is not None and int(given[name]) > 0:
-            return int(given[name])
-    return threads_from_n_jobs(estimator.n_jobs)
-
-
-def threads_from_n_jobs(n_jobs: int | None) -> int | None:
-    """Convert `n_jobs` to a count of threads, or to None for the default."""
-    if not n_jobs or n_jobs == -1:
-        return None
-    return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
-
-
-def seed_from(random_state: RandomState) -> int:
-    """Draw a seed. None always gives the same one, so that fits repeat as LightGBM's do."""
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))

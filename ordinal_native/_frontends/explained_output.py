@@ -5,15 +5,15 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .._inference.batches import Batches
+from .._inference.contributions import Output
 from .._inference.distributions import check_clip, distributions_of, means_of, sizes_of
-from .._inference.secant_slopes import Output
-from .._inputs.arrays import as_numbers
-from .._inputs.cells import is_missing
-from .._inputs.levels import Levels
-from .._inputs.queries import NO_CLIP, Queries
-from .._inputs.resolution import epsilon_of
 from .._models.model import Score
 from .._models.numeric import NumericModel
+from .._outcomes.levels import Levels
+from .._outcomes.numeric_labels import epsilon_of
+from .._outcomes.queries import NO_CLIP, Queries
+from .._tables.cells import is_missing
+from .._tables.vectors import as_numbers
 
 OutputName: TypeAlias = Literal["latent", "mean", "cdf"] | None
 

@@ -6,28 +6,26 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats, Record, frozen
-from .._common.options import check_pairs, those_given
-from .._common.pickling import exported
-from .._inputs.class_weights import ClassWeight
-from .._inputs.features import Key
-from .._inputs.holdout import Validation
-from .._inputs.problem import Problem
-from .._inputs.tables import TableLike
+from .._inference.batches import Batch
 from .._loss.links import LinkName
 from .._loss.structures import ThresholdSpec
 from .._models.model import Model
+from .._outcomes.target import ClassWeight
 from .._probabilities.decisions import Rule
-from .._training.defaults import Kind
-from .._training.fit_score import fit_score
-from .classifier import Classifier, Fitted, in_sorted_order, labels_for
-from .estimator import RandomState, batches_for
-from .fit_keywords import FitKeywords
-from .mixins import ImportanceType, ShowsMainScore, StopsEarly
-from .planning import plan_training
+from .._tables.features import Key
+from .._tables.tables import TableLike
+from .._training.config import BoostingConfig, FitKeywords, RandomState
+from .._training.fit_classifier import Fitted, fit_one_score
+from .._training.holdout import Validation
+from .._training.problem import Problem
+from .booster import OrdinalBooster
+from .classifier import Classifier, labels_for
+from .estimator import batches_for
+from .parameters import ImportanceType, public_estimator
 
 
-@exported
-class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
+@public_estimator
+class LGBMOrdinalClassifier(Classifier):
     """Gradient-boosted cumulative-link model: one score, and thresholds learned with it.
 
     The settings that you leave open follow the size of the table, and ``params_`` shows them.
@@ -101,6 +99,18 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
     True
     """
 
+    _OPTIONS_OF_METHODS = (
+        *("Ranges", "eval_class_weight", "eval_names", "eval_metric", "callbacks"),
+        *("init_model", "init_score", "eval_init_score"),
+        *("raw_score", "start_iteration", "num_iteration", "pred_leaf"),
+    )
+
+    booster_: OrdinalBooster
+    thresholds_: Floats
+    best_iteration_: int
+    n_estimators_: int
+    best_score_: dict[str, dict[str, float]]
+    evals_result_: dict[str, dict[str, list[float]]]
     group_thresholds_: dict[Key, Floats]
 
     def __init__(
@@ -146,8 +156,8 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
-    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        return fit_one_score(self, problem, keywords, "one score")
+    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+        return fit_one_score(config, problem, keywords)
 
     def _fitted_attributes(self, model: Model) -> Record:
         shown, groups = super()._fitted_attributes(model), model.scores[0].groups
@@ -155,6 +165,21 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
             values = model.features.categories_of(groups.column)
             shown["group_thresholds_"] = dict(zip(values, frozen(groups.table[1:]), strict=True))
         return shown
+
+    def predict_latent(self, X: TableLike, *, init_score: ArrayLike | None = None) -> Floats:
+        """Each row's score, on the scale of ``thresholds_``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+        init_score : array-like of shape (n,) or float, optional
+            The rows' offsets, after a fit with them.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        return batches_for(self, X, init_score).collect(Batch.main_score)
 
     def staged_predict_proba(
         self, X: TableLike, *, init_score: ArrayLike | None = None
@@ -172,7 +197,7 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         ndarray of shape (n, K)
         """
         batches = batches_for(self, X, init_score)
-        return (in_sorted_order(proba, batches.model.levels) for proba in batches.after_each_tree())
+        return map(batches.model.levels.in_sorted_order, batches.after_each_tree())
 
     def staged_predict(
         self, X: TableLike, rule: Rule | None = None, *, init_score: ArrayLike | None = None
@@ -190,22 +215,3 @@ class LGBMOrdinalClassifier(ShowsMainScore, StopsEarly, Classifier):
         """
         batches, chosen = batches_for(self, X, init_score), self.rule if rule is None else rule
         return (labels_for(proba, batches.model, chosen) for proba in batches.after_each_tree())
-
-
-def fit_one_score(
-    estimator: LGBMOrdinalClassifier, problem: Problem, keywords: FitKeywords, kind: Kind
-) -> Fitted:
-    """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
-    is_flexible = isinstance(estimator.thresholds, str) and estimator.thresholds == "flexible"
-    check_pairs(
-        those_given(
-            thresholds_by=estimator.thresholds_by is not None,
-            thresholds=not is_flexible,
-            init_model=keywords.init_model,
-        )
-    )
-    problem = problem.with_thresholds_by(estimator.thresholds_by)
-    problem, plan = plan_training(
-        estimator, problem, keywords, kind, estimator.thresholds, estimator.init
-    )
-    return Fitted.of(fit_score(problem, plan), plan)

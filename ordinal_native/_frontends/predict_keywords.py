@@ -6,13 +6,14 @@ from collections.abc import Callable
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
-from .._common.options import check_taken, those_given
+from .._common.options import those_given
 from .._inference.batches import Batch, Batches
 from .._inference.contributions import contributions
 from .._inference.distributions import means_of
-from .._inputs.tables import TableLike, dense, to_matrix
 from .._models.model import Score
+from .._tables.tables import TableLike, dense, to_matrix
 from .estimator import Estimator, batches_for
+from .parameters import check_taken
 
 NO_KEYWORDS = False, 0, None, False, False
 

@@ -11,9 +11,8 @@ from sklearn.metrics import r2_score
 
 from .._common.array_types import Array, Floats
 from .._common.messages import warn
-from .._common.pickling import exported
-from .._inference.batches import Batches
-from .._inference.contributions import contributions, with_mean_shares
+from .._inference.batches import Batch, Batches
+from .._inference.contributions import contributions
 from .._inference.distributions import (
     Distributions,
     check_clip,
@@ -21,18 +20,12 @@ from .._inference.distributions import (
     numeric_model,
     sizes_of,
 )
-from .._inputs.arrays import as_numbers, as_weight, check_length
-from .._inputs.binning import Binning
-from .._inputs.column_arguments import ColumnList
-from .._inputs.data_warnings import warn_if_past_range
-from .._inputs.fingerprint import Fingerprint
-from .._inputs.fit_arguments import EvalSet, read_problem, validation_sets
-from .._inputs.given_rows import GivenRows, weight_of_rows
-from .._inputs.holdout import Validation
-from .._inputs.mistakes import check_aligned
-from .._inputs.numeric_labels import NumericLabels, read_numbers
-from .._inputs.problem import Problem
-from .._inputs.queries import (
+from .._loss.links import LinkName
+from .._models.numeric import NumericModel
+from .._outcomes.binning import Binning
+from .._outcomes.given_rows import GivenRows, weight_of_rows
+from .._outcomes.numeric_labels import NumericLabels, epsilon_of, read_numbers
+from .._outcomes.queries import (
     Clip,
     Queries,
     check_answer_count,
@@ -40,29 +33,30 @@ from .._inputs.queries import (
     read_queries,
     read_shared_clip,
 )
-from .._inputs.ranges import Ranges
-from .._inputs.resolution import epsilon_of
-from .._inputs.tables import Matrix, TableLike
-from .._loss.links import LinkName
-from .._models.model import warn_if_unsplit
-from .._models.numeric import NumericModel
-from .._probabilities.concordance import somers_d
+from .._outcomes.ranges import Ranges
 from .._probabilities.intervals import nonconformity_limits
-from .._training.constraints import check_size_is_free
-from .._training.fit_numeric import fit_constant, fit_numeric
+from .._probabilities.measures import somers_d
+from .._tables.column_arguments import ColumnList
+from .._tables.tables import Matrix, TableLike
+from .._tables.vectors import as_numbers, as_weight, check_aligned, check_length
+from .._training.config import BoostingConfig, FitKeywords, RandomState, seed_from
+from .._training.fit_classifier import Fitted
+from .._training.fit_numeric import fit_regressor
+from .._training.holdout import Validation
 from .._training.plan import Callback
-from .estimator import Estimator, RandomState, batches_for, requested_threads, seed_from
+from .._training.problem import Problem
+from .._training.reading import EvalSet, validation_sets
+from .booster import OrdinalBooster
+from .estimator import Estimator, batches_for
 from .explained_output import OutputName, read_output
-from .fit_keywords import FitKeywords
-from .mixins import ImportanceType, ShowsMainScore, StopsEarly
-from .planning import plan_training
+from .parameters import ImportanceType, public_estimator
 
 if TYPE_CHECKING:
     import onnx
 
 
-@exported
-class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator):
+@public_estimator
+class LGBMOrdinalRegressor(RegressorMixin, Estimator):
     """A whole distribution for a numeric outcome, with no family assumed.
 
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
@@ -103,6 +97,15 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
     >>> model.predict_quantile(X[:5], [0.1, 0.5, 0.9]).shape
     (5, 3)
     """
+
+    _OPTIONS_OF_METHODS = "Ranges", "eval_names", "callbacks"
+
+    booster_: OrdinalBooster
+    thresholds_: Floats
+    best_iteration_: int
+    n_estimators_: int
+    best_score_: dict[str, dict[str, float]]
+    evals_result_: dict[str, dict[str, list[float]]]
 
     def __init__(
         self,
@@ -175,32 +178,17 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
         -------
         self
         """
-        self._check_shared_params()
-        problem = read_problem(
+        return self._fit(
             GivenRows(X, y, sample_weight, groups),
             validation_sets(eval_set, eval_X, eval_y, eval_sample_weight),
             Binning(self.n_levels, self.relative_to),
-            self._column_options(categorical_feature, feature_name),
-            eval_names,
-            communicator=self._communicator,
+            categorical_feature,
+            feature_name,
+            FitKeywords(eval_names, callbacks=callbacks),
         )
-        keywords, fingerprint = FitKeywords(callbacks=callbacks), Fingerprint.of(problem.train)
-        whole, bins = problem, problem.forms[-1]
-        problem, plan = plan_training(self, problem, keywords, "regressor", init=self.init)
-        if bins.relative_to is not None:
-            check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
-        if self.validation == "last":
-            share = plan.chosen["validation_fraction"] or self.validation_fraction or 0.15
-            _warn_if_last_rows_leave_range(whole.in_form(bins), share)
-        if bins.is_constant:
-            model, was_refitted = fit_constant(problem.in_form(bins), plan), False
-        else:
-            model, check, was_refitted = fit_numeric(problem, plan)
-            check.warn_if_poor()
-            warn_if_unsplit(model)
-        self.__ordinal_model__ = with_mean_shares(model, problem.all_rows, requested_threads(self))
-        self._fingerprint, self.params_ = fingerprint, plan.chosen | {"refit": was_refitted}
-        return self
+
+    def _trained(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+        return fit_regressor(config, problem, keywords)
 
     def predict(self, X: TableLike, *, clip: Clip | None = None) -> Floats:
         """Each row's mean.
@@ -371,6 +359,19 @@ class LGBMOrdinalRegressor(ShowsMainScore, StopsEarly, RegressorMixin, Estimator
             )
         return found
 
+    def predict_latent(self, X: TableLike) -> Floats:
+        """Each row's main score, on the scale of ``thresholds_``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n, features)
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        return batches_for(self, X).of_main_score().collect(Batch.main_score)
+
     def predict_contrib(
         self,
         X: TableLike,
@@ -452,13 +453,3 @@ def _answers_to(
     """Ask every row's distribution about some numbers."""
     batches.extra_numbers_per_row = queries.numbers.shape[-1]
     return queries.shaped(_answers(batches, lambda each, rows: ask(each, queries.of_rows(rows))))
-
-
-def _warn_if_last_rows_leave_range(problem: Problem, share: float) -> None:
-    """Compare the levels of the last rows, which stand for the future, with the earlier ones."""
-    target = problem.train.target
-    if count := len(target) - round(share * len(target)):
-        earlier, last = target.take(slice(count)), target.take(slice(count, None))
-        known = earlier.lowest.min(), earlier.highest.max()
-        is_ratio = problem.relative_to is not None
-        warn_if_past_range((last.lowest, last.highest), known, "the last rows", is_ratio)

@@ -4,26 +4,22 @@ from collections.abc import Iterable
 from typing import cast
 
 from .._common.array_types import Record
-from .._common.pickling import exported
-from .._inputs.class_weights import ClassWeight
-from .._inputs.holdout import Validation
-from .._inputs.problem import Problem
 from .._loss.links import LinkName
 from .._models.combined import Chain
 from .._models.model import Model, Score
+from .._outcomes.target import ClassWeight
 from .._probabilities.decisions import Rule
-from .._training.defaults import Kind
-from .._training.fit_chain import fit_chain
+from .._training.config import BoostingConfig, FitKeywords, RandomState
+from .._training.fit_classifier import Fitted, fit_sequential
+from .._training.holdout import Validation
+from .._training.problem import Problem
 from .booster import OrdinalBooster
-from .classifier import Classifier, Fitted
-from .estimator import RandomState, requested_threads
-from .fit_keywords import FitKeywords
-from .mixins import ImportanceType, StopsEarly
-from .planning import plan_training
+from .classifier import Classifier
+from .parameters import ImportanceType, public_estimator, requested_threads
 
 
-@exported
-class SequentialOrdinalClassifier(StopsEarly, Classifier):
+@public_estimator
+class SequentialOrdinalClassifier(Classifier):
     """K-1 boosted scores, each for ``P(rank = k given rank >= k)``.
 
     For levels that do not lie on one axis. Each stage has the two-level loss, trains on the rows
@@ -52,6 +48,8 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
     >>> len(on.SequentialOrdinalClassifier().fit(X, y).stages_)
     2
     """
+
+    _OPTIONS_OF_METHODS = "eval_class_weight", "eval_names", "callbacks"
 
     stages_: list[OrdinalBooster | float]
 
@@ -92,8 +90,8 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
         self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
-    def _fit(self, problem: Problem, keywords: FitKeywords) -> Fitted:
-        return fit_sequential(self, problem, keywords, "sequential")
+    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+        return fit_sequential(config, problem, keywords)
 
     def _fitted_attributes(self, model: Model) -> Record:
         stages = [
@@ -101,11 +99,3 @@ class SequentialOrdinalClassifier(StopsEarly, Classifier):
             for stage in cast(Chain, model).stages
         ]
         return super()._fitted_attributes(model) | {"stages_": stages}
-
-
-def fit_sequential(
-    estimator: SequentialOrdinalClassifier, problem: Problem, keywords: FitKeywords, kind: Kind
-) -> Fitted:
-    """Train the model that an estimator's parameters ask for, leaving the estimator as it is."""
-    problem, plan = plan_training(estimator, problem, keywords, kind)
-    return Fitted.of(fit_chain(problem, plan.titled("Fitting the stages")), plan)

@@ -10,13 +10,8 @@ from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 
 from .._common.array_types import Array, Record
 from .._common.pickling import exported, unversioned, versioned
-from .._inputs.column_arguments import check_column_params
-from .._inputs.data_warnings import warn_of_uneven_weights
-from .._inputs.features import Features
-from .._inputs.target import Target
-from .._inputs.training_columns import TrainingColumns
-from .._lightgbm import dataset_labels, private_api
-from .._lightgbm.dataset_features import as_matrices, describe
+from .._lightgbm import datasets, private_api
+from .._lightgbm.datasets import as_matrices, describe
 from .._lightgbm.parameters import (
     Params,
     Settings,
@@ -29,13 +24,17 @@ from .._lightgbm.threads import lightgbm_threads
 from .._loss.links import LinkName, get_link
 from .._loss.structures import Structure, ThresholdSpec
 from .._models.model import warn_if_unsplit
+from .._outcomes.target import Target
 from .._saving.model_file import StrPath
-from .._training.baseline_check import BaselineCheck
+from .._tables.column_arguments import check_column_params
+from .._tables.features import Features
+from .._tables.training_columns import TrainingColumns
 from .._training.boosting import Boosted, Boosting
-from .._training.constraints import check_constraints_hold, check_direction
+from .._training.constraints import check_constraints_hold, check_continues, check_direction
+from .._training.evaluation import BaselineCheck
 from .._training.plan import Callback, Feval, Plan
-from .booster import OrdinalBooster
-from .init_model import check_continues, earlier_model
+from .._training.reading import warn_of_uneven_weights
+from .booster import OrdinalBooster, earlier_model
 
 _DEFAULT_ROUNDS = 100
 
@@ -82,7 +81,7 @@ class _Call:
         self._earlier = earlier = earlier_model(init_model)
         if earlier is not None and levels is None:
             levels = earlier.levels.values
-        self.levels, self.target = dataset_labels.read(train_set, "train_set", levels)
+        self.levels, self.target = datasets.read_labels(train_set, "train_set", levels)
         self._has_offset = self.target.offset is not None and bool(self.target.offset.any())
         self.target.frequencies().check(self.levels)
         if self.target.weight is not None:
@@ -107,7 +106,7 @@ class _Call:
             feval=[feval] if callable(feval) else list(feval or []),
         )
         cells = len(self.target) * self._features.count
-        self.boosting = Boosting(plan, dataset_labels.stored_levels(self.levels), cells)
+        self.boosting = Boosting(plan, datasets.stored_levels(self.levels), cells)
 
     def add_model(
         self, train_set: lgb.Dataset, target: Target, valid_sets: Mapping[lgb.Dataset, Target]
@@ -125,7 +124,7 @@ class _Call:
         others = {i: one for i, one in enumerate(valid_sets) if one is not train_set}
         targets = {}
         for i, other in others.items():
-            _, targets[other] = dataset_labels.read(other, f"valid_sets[{i}]", self.levels.values)
+            _, targets[other] = datasets.read_labels(other, f"valid_sets[{i}]", self.levels.values)
             if self._has_offset and targets[other].offset is None:
                 raise ValueError(
                     f"train_set has init_score but valid_sets[{i}] has none: give it offsets too."
@@ -298,7 +297,7 @@ def cv(
     ) -> tuple[lgb.Dataset, lgb.Dataset, Params]:
         if fpreproc is not None:
             fit, held, fold_params = fpreproc(fit, held, fold_params)
-        to_fit, to_judge = (dataset_labels.read_fold(one, call.levels) for one in (fit, held))
+        to_fit, to_judge = (datasets.read_fold(one, call.levels) for one in (fit, held))
         call.add_model(fit, to_fit, {held: to_judge})
         return fit, held, fold_params
 

@@ -13,14 +13,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._common.array_types import Array, Floats
-from .._inputs.arrays import as_numbers, check_finite, check_length
-from .._inputs.features import Features
-from .._inputs.frames import Frame
-from .._inputs.mistakes import check_aligned
-from .._inputs.rows import Rows
-from .._inputs.tables import WIDEST_SPARSE, Encoded, Table, TableLike, to_matrix, with_columns
-from .._inputs.target import Target
 from .._models.model import Model, Score
+from .._tables.features import Features
+from .._tables.frames import Frame
+from .._tables.tables import WIDEST_SPARSE, Encoded, Table, TableLike, to_matrix, with_columns
+from .._tables.vectors import as_numbers, check_aligned, check_finite, check_length
 from .predictor import Predictor
 
 _FRAME_ROWS = 1 << 16  # encoded at a time: enough to hide the cost of fetching each column
@@ -50,23 +47,6 @@ class Batch:
         self.tree_count = tree_count  # how many trees count, if the model is a `Score`
         self.rows = rows  # where these rows stand in the whole table
         self._scores: Floats | None = None
-
-    @classmethod
-    def of_rows(cls, model: Model | Predictor, rows: Rows, threads: int | None) -> Self:
-        """Make one batch of training or validation rows, with their offsets."""
-        predictor = Predictor(model) if isinstance(model, Model) else model
-        data = rows.source if rows.index is None else rows.matrix()
-        return cls(predictor, data, threads, rows.target.offset)
-
-    @classmethod
-    def in_pieces(
-        cls, model: Model, rows: Rows, threads: int | None
-    ) -> Iterator[tuple[Target, Self]]:
-        """Yield training or validation rows as batches of bounded size, each with its target."""
-        predictor, size = Predictor(model), _batch_size(model.numbers_per_row)
-        for start in range(0, len(rows), size):
-            piece = rows.take(np.arange(start, min(start + size, len(rows))))
-            yield piece.target, cls.of_rows(predictor, piece, threads)
 
     def __len__(self) -> int:
         return int(self.data.shape[0])
@@ -214,13 +194,13 @@ class Batches:
         # A value in a copy of the features counts for less than one that is computed with.
         cells_per_row = 0 if stays_sparse else features.count // 4
         cells_per_row += self.model.numbers_per_row + self.extra_numbers_per_row
-        size = _batch_size(cells_per_row)
+        size = batch_size(cells_per_row)
         if self.row_count <= min(size, _FRAME_ROWS):
             return [(features.encode(table), _ALL_ROWS)]
         return _pieces(table, self.row_count, features, size)
 
 
-def _batch_size(cells_per_row: int) -> int:
+def batch_size(cells_per_row: int) -> int:
     fewest = min(_FEWEST_BATCH_ROWS, _MOST_BATCH_CELLS // cells_per_row + 1)
     return max(_BATCH_CELLS // cells_per_row, fewest)
 

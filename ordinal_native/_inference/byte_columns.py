@@ -1,4 +1,4 @@
-"""LightGBM's splits, rewritten as tests on columns of bytes: the tables that src/binning.pxd reads.
+"""LightGBM's splits, rewritten as tests on columns of bytes: the tables that src/trees/binning.pxd reads.
 
 Each feature has one sorted list of cuts for all trees, and one search turns a value into a code: 0
 for NaN, and otherwise 1 + the number of cuts below the value. The codes are expanded into columns
@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._lightgbm.tree_arrays import MISSING_NONE, MISSING_ZERO, ZERO_CUTS, TreeArrays
+from .._lightgbm.model_text import MISSING_NONE, MISSING_ZERO, ZERO_CUTS, TreeArrays
 from .._native.tree_kernels import Predictor
 from .._native.tree_text import number_distinct
 
 _CUTS_PER_COLUMN = 255
-_BLOCK_COLUMNS = 8  # as in src/binning.pxd
+_BLOCK_COLUMNS = 8  # as in src/trees/binning.pxd
 
 
 class _Cuts(NamedTuple):

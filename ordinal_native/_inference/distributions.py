@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._common.array_types import Array, Floats
-from .._inputs.arrays import check_length
-from .._inputs.bins import Bins
-from .._inputs.numeric_labels import NumericLabels
-from .._inputs.queries import NO_CLIP, Queries
-from .._inputs.resolution import DOUBLE_EPSILON
-from .._inputs.sizes import read_sizes
-from .._inputs.target import Target
 from .._models.numeric import NumericModel
 from .._native import runtime
 from .._native.distribution_kernels import Summariser
+from .._outcomes.bins import Bins
+from .._outcomes.numeric_labels import DOUBLE_EPSILON, NumericLabels
+from .._outcomes.queries import NO_CLIP, Queries
+from .._outcomes.sizes import read_sizes
+from .._outcomes.target import Target
 from .._probabilities.decisions import expected_rank
+from .._tables.vectors import check_length
 from .batches import Batch, Batches
 
 _ROUNDING = 1e-9  # allows for the error of turning a probability into a quantile and back

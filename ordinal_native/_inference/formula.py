@@ -13,7 +13,7 @@ from .._native.distribution_kernels import Summariser
 
 
 class Part(NamedTuple):
-    """A model or one of its parts. src/formula.pxd says what the fields mean for each kind."""
+    """A model or one of its parts. src/loss/formula.pxd says what the fields mean for each kind."""
 
     kind: str
     levels: int

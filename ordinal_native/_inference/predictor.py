@@ -6,8 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from .._common.array_types import Array, Floats
-from .._inputs.arrays import check_finite
-from .._inputs.tables import WIDEST_SPARSE, Encoded, column_of, to_floats, to_matrix
 from .._lightgbm import model_text
 from .._lightgbm.trees import infinite_score_error
 from .._models.model import Model
@@ -15,6 +13,8 @@ from .._models.numeric import NumericModel
 from .._native import runtime, tree_kernels
 from .._native.distribution_kernels import Summariser
 from .._native.kernels import Formula
+from .._tables.tables import WIDEST_SPARSE, Encoded, column_of, to_floats, to_matrix
+from .._tables.vectors import check_finite
 from .byte_columns import compiled
 from .formula import as_part, score_part, summariser_of
 from .tree_explainer import TreeExplainer

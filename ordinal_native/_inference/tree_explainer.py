@@ -1,12 +1,12 @@
-"""Exact SHAP values of trees, from the native kernel. src/simd/shap.cpp derives the method."""
+"""Exact SHAP values of trees, from the native kernel. src/shap/shap.cpp derives the method."""
 
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._inputs.tables import Encoded, select_columns, to_floats
-from .._lightgbm.tree_arrays import TreeArrays
+from .._lightgbm.model_text import TreeArrays
 from .._native import runtime
 from .._native.shap_kernels import Explainer
+from .._tables.tables import Encoded, select_columns, to_floats
 from .byte_columns import compiled
 
 

@@ -12,19 +12,23 @@ from .._common.array_types import Array, Floats
 from .._frontends.estimator import Estimator, batches_for
 from .._inference.batches import Batch
 from .._inference.distributions import distributions_of, numeric_target
-from .._inputs.arrays import check_length
-from .._inputs.features import Features, Key
-from .._inputs.given_rows import weight_of_rows
-from .._inputs.mistakes import check_aligned
-from .._inputs.numeric_labels import read_bounds, read_numbers
-from .._inputs.resolution import epsilon_of
-from .._inputs.rows import sample_positions
-from .._inputs.survey import ColumnOptions, Survey
-from .._inputs.tables import Encoded, TableLike, column_of, to_matrix, with_columns
-from .._inputs.target import Target
-from .._inputs.training_columns import TrainingColumns
 from .._models.model import Model
 from .._models.numeric import NumericModel
+from .._outcomes.given_rows import weight_of_rows
+from .._outcomes.numeric_labels import epsilon_of, read_bounds, read_numbers
+from .._outcomes.target import Target
+from .._tables.features import Features, Key
+from .._tables.survey import ColumnOptions, Survey
+from .._tables.tables import (
+    Encoded,
+    TableLike,
+    column_of,
+    sample_positions,
+    to_matrix,
+    with_columns,
+)
+from .._tables.training_columns import TrainingColumns
+from .._tables.vectors import check_aligned, check_length
 from .summaries import quantiles
 
 _CELLS = 1 << 21  # of working memory for the rows that are varied together

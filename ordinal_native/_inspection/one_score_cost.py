@@ -14,7 +14,7 @@ from scipy import special
 
 from .._common.array_types import Array, Floats
 from .._loss.links import LinkName
-from .._native.blas import one_blas_thread
+from .._native.runtime import one_blas_thread
 from .summaries import effective_size
 
 _MAX_LEVELS = 6  # more gaps would add noise faster than they add power

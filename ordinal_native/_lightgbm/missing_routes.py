@@ -11,10 +11,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._common.array_types import Array
-from .._inputs.missing_values import MissingValues
 from .._native.tree_text import read_fields
-from .model_text import read_trees, without_tree_sizes
-from .tree_arrays import MISSING_NAN, MISSING_NONE, TreeArrays
+from .._tables.missing_values import MissingValues
+from .model_text import MISSING_NAN, MISSING_NONE, TreeArrays, read_trees, without_tree_sizes
 
 
 def with_missing_routes(text: str, missing: MissingValues, first_tree: int) -> str:

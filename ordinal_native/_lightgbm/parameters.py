@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from .._inputs.survey import ColumnOptions
 from .._loss.likelihood import METRIC_NAME
-from .._probabilities.rank_metrics import distinct_metrics
+from .._probabilities.measures import distinct_metrics
+from .._tables.survey import ColumnOptions
 from . import private_api
 
 Params: TypeAlias = dict[str, Any]

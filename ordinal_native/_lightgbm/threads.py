@@ -6,19 +6,15 @@ OpenMP, whose count belongs to the calling thread.
 """
 
 import contextlib
-import os
-import sys
 import threading
 from collections.abc import Iterator
 
-from .._native import runtime
 from .._native.runtime import thread_count
 from . import private_api
 
 # OpenMP's threads synchronise several times for each leaf. With fewer cells of X each, they gain
 # little on an idle machine, and on a busy one each barrier costs a time slice.
 _CELLS_PER_THREAD = 1_000_000
-_PAUSE_HARD = 2  # OpenMP's omp_pause_hard
 
 _lock = threading.Lock()
 _running_counts: list[int] = []  # one entry, all equal, for each open `_count_of_process` block
@@ -64,18 +60,3 @@ def _count_of_process(count: int) -> Iterator[int]:
     finally:
         with _lock:
             _running_counts.pop()
-
-
-def _end_threads_of_fork_server() -> None:
-    """Before multiprocessing's fork server forks, end its OpenMP threads.
-
-    Its workers then inherit no record of threads, and can start their own.
-    """
-    forking_module = sys._getframe(1).f_globals.get("__name__")  # noqa: SLF001
-    pause = private_api.openmp_function("omp_pause_resource_all")
-    is_server = forking_module == "multiprocessing.forkserver"
-    runtime.let_next_child_use_threads(is_server and pause is not None and pause(_PAUSE_HARD) == 0)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_end_threads_of_fork_server)

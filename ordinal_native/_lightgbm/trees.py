@@ -8,9 +8,9 @@ import lightgbm as lgb
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._inputs.features import Features
-from .._inputs.tables import Matrix
 from .._native.runtime import thread_count
+from .._tables.features import Features
+from .._tables.tables import Matrix
 from . import model_text, private_api
 from .threads import lightgbm_threads
 

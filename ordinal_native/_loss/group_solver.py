@@ -8,7 +8,7 @@ import numpy as np
 
 from .._common.array_types import Array, Floats
 from .._native import newton
-from .classes import OPEN
+from .likelihood import OPEN
 from .threshold_solver import BOOSTING_BANDWIDTH, ThresholdSolver
 
 # The penalty's strength is measured in rows.

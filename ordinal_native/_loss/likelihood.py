@@ -1,18 +1,20 @@
 """Call the kernels of the loss on arrays of the right types. They check each row's values."""
 
+import collections
+import weakref
 from functools import cached_property
-from typing import Literal, NamedTuple, NoReturn
+from typing import Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from .._common.array_types import FLOAT_TYPES, Array, Floats, Ranks
-from .._inputs.arrays import check_finite, check_weight
-from .._inputs.levels import Levels
-from .._inputs.target import Target
 from .._native import runtime
-from .._native.buffers import PairPool
-from .classes import Classes
+from .._outcomes.levels import Levels
+from .._outcomes.target import Target
+from .._tables.vectors import check_finite, check_weight
 from .links import Link
+
+OPEN = -1  # the index of an infinite bound, as in src/loss/classes.pxd
 
 METRIC_NAME = "ordinal_log_loss"
 # Hessians that underflow to 0 would give LightGBM an empty model or unbounded leaves.
@@ -22,6 +24,47 @@ _SPREAD_HESS_PER_GRAD = 1.0
 _LABEL_TYPES = (*FLOAT_TYPES, np.int64, np.int32)
 
 Task = Literal["nll", "proba", "log_proba", "information", "float32", "float64"]
+
+_CACHE_LINE = 64  # bytes; streaming stores write whole cache lines
+# malloc recycles smaller blocks itself. Larger ones go back to the system, and getting their
+# pages again, zeroed, costs half as much as computing the derivatives.
+_RECYCLED_BYTES = 1 << 24
+_FEW_ROWS = 1 << 14  # below this, aligning the arrays costs more than it saves
+
+
+class Classes(NamedTuple):
+    """The group, ranks and bounds of some classes, as arrays with one entry for each class.
+
+    A class is a pair of thresholds: a level, a range of levels, or either of them in one group.
+    With groups, the thresholds are the shared ones, as group 0, followed by those of each group.
+    """
+
+    group: Array
+    lowest: Array  # rank
+    highest: Array
+    ends: Ranks  # shape (classes, 2): the indices of its lower and upper threshold, or OPEN
+    level_count: int
+
+    @classmethod
+    def of(cls, group: Array, lowest: Array, highest: Array, level_count: int) -> Self:
+        """Build the classes that span the ranks `lowest` to `highest`, each in its `group`."""
+        first_threshold = group * (level_count - 1)
+        lower = np.where(lowest == 0, OPEN, first_threshold + lowest - 1)
+        upper = np.where(highest == level_count - 1, OPEN, first_threshold + highest)
+        ends = np.column_stack([lower, upper]).astype(np.int32)
+        return cls(group, lowest, highest, ends, level_count)
+
+    @classmethod
+    def among(
+        cls, group: Array, lowest: Array, highest: Array, level_count: int
+    ) -> tuple[Self, Ranks]:
+        """Return the distinct classes of some rows, and each row's index among them."""
+        keys = (group.astype(np.int64) * level_count + lowest) * level_count + highest
+        distinct_keys = np.unique(keys)
+        class_index = np.searchsorted(distinct_keys, keys).astype(np.int32)
+        group_and_lowest, class_highest = np.divmod(distinct_keys, level_count)
+        class_group, class_lowest = np.divmod(group_and_lowest, level_count)
+        return cls.of(class_group, class_lowest, class_highest, level_count), class_index
 
 
 class Labels(NamedTuple):
@@ -72,7 +115,40 @@ class Derivatives(NamedTuple):
 
     grad: Array
     hess: Array
-    sums: Floats  # the five sums of each class (see src/simd/block.h); empty unless asked for
+    sums: Floats  # the five sums of each class (see src/loss/block.h); empty unless asked for
+
+
+class PairPool:
+    """Hands out pairs of arrays, and reuses the memory of a large pair once nothing views it."""
+
+    def __init__(self) -> None:
+        self._spare: collections.deque[Array] = collections.deque(maxlen=1)
+
+    def take(self, rows: int, dtype: str) -> tuple[Array, Array]:
+        """Return two uninitialised, contiguous vectors. Long ones start on cache lines."""
+        if rows < _FEW_ROWS:
+            return np.empty(rows, dtype), np.empty(rows, dtype)
+        size = rows * np.dtype(dtype).itemsize
+        padded_size = size + -size % _CACHE_LINE
+        memory = self._allocate(2 * padded_size + _CACHE_LINE)
+        first = -memory.ctypes.data % _CACHE_LINE
+        second = first + padded_size
+        return memory[first : first + size].view(dtype), memory[second : second + size].view(dtype)
+
+    def _allocate(self, size: int) -> Array:
+        """Return `size` bytes. A large block returns to the pool when its last view is freed."""
+        if size < _RECYCLED_BYTES:
+            return np.empty(size, np.uint8)
+        try:
+            block = self._spare.pop()
+        except IndexError:
+            block = np.empty(0, np.uint8)
+        if len(block) != size:
+            block = np.empty(size, np.uint8)
+        # Every view of `lease` keeps `lease` itself alive, because its base is not an array.
+        lease = np.frombuffer(block.data, np.uint8)
+        weakref.finalize(lease, self._spare.append, block)
+        return lease
 
 
 class Likelihood:

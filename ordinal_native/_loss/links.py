@@ -15,9 +15,9 @@ class Link(NamedTuple):
     """A link: the distribution of the noise that is added to a row's score."""
 
     name: LinkName
-    code: int  # as in src/simd/block.h
+    code: int  # as in src/loss/block.h
     quantile: Callable[[Floats], Floats]
-    # Resolution of the table in src/simd/table.h: a power of 2 that meets the float32 tolerance.
+    # Resolution of the table in src/loss/table.h: a power of 2 that meets the float32 tolerance.
     cells_per_unit: int
     # The objective's Hessian is at least this times |gradient|, which bounds a row's Newton step.
     hess_per_grad: float = 0.0

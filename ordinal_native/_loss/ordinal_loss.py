@@ -1,7 +1,8 @@
-"""The cumulative-link loss for given thresholds, on users' arrays."""
+"""The cumulative-link loss on users' arrays: for given thresholds, and to fit thresholds."""
 
 import weakref
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Protocol, cast
 
 import numpy as np
@@ -9,13 +10,25 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._common.array_types import FLOAT_TYPES, Array, Floats, Record
 from .._common.pickling import exported, unversioned, versioned
-from .._inputs.arrays import as_increasing, as_numbers, as_vector, as_weight, check_length
-from .._inputs.levels import Levels
-from .._inputs.ranges import Ranges
-from .._inputs.target import Target
 from .._native.runtime import check_n_threads
+from .._outcomes.labels import find_levels
+from .._outcomes.levels import Levels
+from .._outcomes.ranges import Ranges
+from .._outcomes.target import Target
+from .._tables.vectors import (
+    as_increasing,
+    as_numbers,
+    as_vector,
+    as_weight,
+    check_aligned,
+    check_finite,
+    check_length,
+)
+from .._training.reading import warn_of_uneven_weights
 from .likelihood import METRIC_NAME, Labels, Likelihood
 from .links import LinkName, get_link
+from .structures import Structure, ThresholdSpec
+from .threshold_solver import ThresholdSolver
 
 # For each `Ranges`, the levels that it was last read with, and the result.
 _READ_RANGES: weakref.WeakKeyDictionary[Ranges, tuple[list[object], Labels]] = (
@@ -330,3 +343,52 @@ def label_and_weight(dataset: Labelled) -> tuple[Array, Array | None]:
         )
     weight = cast("Array | None", dataset.get_weight())  # unset is None, or empty from XGBoost
     return cast(Array, dataset.get_label()), weight if weight is not None and len(weight) else None
+
+
+@exported
+def fit_thresholds(
+    score: ArrayLike,
+    y: ArrayLike,
+    weight: ArrayLike | None = None,
+    link: LinkName = "probit",
+    levels: Iterable[object] | None = None,
+    structure: ThresholdSpec = "flexible",
+) -> Floats:
+    """The K-1 thresholds of greatest likelihood for given scores.
+
+    Parameters
+    ----------
+    score, y : array-like of shape (n,)
+        `y` may be `Ranges`.
+    weight : array-like of shape (n,), optional
+    link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
+    levels : sequence of K labels, optional
+        Lowest first; by default the labels' own order. A level without rows gets the probability
+        of about half a row.
+    structure : {"flexible", "equidistant", "symmetric"} or ScaledEdges, default="flexible"
+
+    Returns
+    -------
+    ndarray of shape (K - 1,)
+
+    Examples
+    --------
+    >>> on.fit_thresholds([0, 0, 0, 0], [1, 2, 2, 3], link="logit").round(3)
+    array([-1.099,  1.099])
+    """
+    scores = as_numbers(score, "score")
+    check_finite(scores, "score")
+    check_aligned(score, y, "y", "score")
+    check_aligned(score, weight, "weight", "score")
+    found = find_levels(y, levels)
+    found.require_direction(["score"])
+    target = Target.read(found, y)
+    check_length(target.lowest, "y", len(scores), "score")
+    weights = as_weight(weight, "weight", len(target))
+    if weights is not None:
+        warn_of_uneven_weights(weights, "weight")
+        target = replace(target, weight=weights / weights.max())
+    frequencies = target.frequencies().check(found)
+    allowed = Structure(structure, len(found), "structure")
+    solver = ThresholdSolver(Likelihood(get_link(link), None), allowed, frequencies)
+    return solver.fit(scores, Labels.of_target(target)).copy()

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Floats, frozen
 from .._common.pickling import exported, versioned
-from .._inputs.arrays import as_increasing
+from .._tables.vectors import as_increasing
 from .likelihood import Likelihood
 from .links import LINKS
 from .ordinal_loss import OrdinalLoss

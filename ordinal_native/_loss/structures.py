@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._common.array_types import Floats, Numbers, Record
 from .._common.pickling import exported, unversioned, versioned
-from .._inputs.arrays import as_increasing
+from .._tables.vectors import as_increasing
 
 
 @exported

@@ -13,8 +13,8 @@ from scipy.linalg import lapack
 from .._common.array_types import Array, Floats
 from .._common.communicator import ONE_MACHINE, Communicator
 from .._common.messages import warn
-from .._inputs.target import Frequencies
 from .._native import newton
+from .._outcomes.target import Frequencies
 from .likelihood import Labels, Likelihood
 from .structures import Structure
 

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._common.array_types import Floats, Record
-from .._inputs.features import Features
-from .._inputs.levels import Levels
+from .._outcomes.levels import Levels
+from .._tables.features import Features
 from .model import Model, Score
 
 STAGE_LEVELS = Levels([0, 1])  # stopping, and going on

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse, special
 
 from .._common.array_types import Array, Floats, Record
-from .._inputs.tables import Encoded, Matrix, NumericColumns, Sparse, dense, to_floats
 from .._native import runtime
 from .._native.linear_kernels import linear_sums
+from .._tables.tables import Encoded, Matrix, NumericColumns, Sparse, dense, to_floats
 
 _ARRAYS = "low", "high", "slope", "if_missing", "mean"
 

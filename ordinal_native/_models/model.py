@@ -10,13 +10,13 @@ import numpy as np
 
 from .._common.array_types import Array, Floats, Record
 from .._common.messages import warn
-from .._inputs.features import Features
-from .._inputs.levels import Levels
-from .._inputs.tables import Sparse
 from .._lightgbm import model_text
 from .._lightgbm.trees import Trees
 from .._loss.links import LINKS, Link
-from .._probabilities.kappa import KappaRule
+from .._outcomes.levels import Levels
+from .._probabilities.decisions import KappaRule
+from .._tables.features import Features
+from .._tables.tables import Sparse
 from .linear_score import LinearScore
 
 

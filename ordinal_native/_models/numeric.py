@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from .._common.array_types import Array, Floats, Record
-from .._inputs.bins import Bins
-from .._inputs.features import Features
-from .._inputs.levels import Levels
-from .._inputs.queries import Queries
+from .._outcomes.bins import Bins
+from .._outcomes.levels import Levels
+from .._outcomes.queries import Queries
+from .._tables.features import Features
 from .model import Model, Score
 
 _NEGLIGIBLE_OPEN_SHARE = 0.01  # a mean counts so little open probability at its finite bound

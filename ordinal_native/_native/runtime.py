@@ -1,12 +1,16 @@
-"""The compiled extension, and the two choices made for it: SIMD level and thread count."""
+"""The compiled extension, and the choices made for it: instruction set and thread counts."""
 
+import contextlib
 import functools
 import numbers
 import os
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 from .._common.pickling import exported
 
@@ -44,7 +48,6 @@ _WITHOUT_VECTORS = (
 )
 _MOST_THREADS = 1 << 16  # fits a C int
 _process_with_threads = os.getpid()
-_next_child_has_threads = False
 
 
 def simd_index() -> int:
@@ -68,22 +71,6 @@ def is_forked() -> bool:
     A forked child inherits OpenMP's record of threads that it does not have.
     """
     return os.getpid() != _process_with_threads
-
-
-def let_next_child_use_threads(is_safe: bool) -> None:
-    """Say, just before a fork, whether OpenMP's threads have been ended."""
-    global _next_child_has_threads
-    _next_child_has_threads = is_safe and not is_forked()
-
-
-def _after_fork_in_child() -> None:
-    global _process_with_threads
-    if _next_child_has_threads:
-        _process_with_threads = os.getpid()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork_in_child)
 
 
 def check_n_threads(n_threads: int | None) -> int | None:
@@ -141,3 +128,32 @@ def build_info() -> BuildInfo:
         "compiler": kernels.COMPILED_BY,
         "advice": _WITHOUT_VECTORS if kernels.simd_available() == ["scalar"] else "",
     }
+
+
+@functools.cache
+def _blas_libraries() -> ThreadpoolController:
+    libraries: ThreadpoolController = ThreadpoolController().select(user_api="blas")
+    return libraries
+
+
+@functools.cache
+def _lock_of_process(process_id: int) -> threading.RLock:
+    """Return a new lock after a fork, since the inherited one may be held by a lost thread."""
+    return threading.RLock()
+
+
+_lock_of_process(os.getpid())  # made now, before two threads can race to make it
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS to one thread within a ``with`` block.
+
+    The limit applies to the whole process, and only the thread that set it can lift it. So Python
+    threads take turns.
+
+    SciPy's L-BFGS wakes BLAS's threads for tiny matrices, and they then spin on cores that other
+    work needs.
+    """
+    with _lock_of_process(os.getpid()), _blas_libraries().limit(limits=1):
+        yield

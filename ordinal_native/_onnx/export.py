@@ -8,9 +8,9 @@ import numpy as np
 
 from .._common.array_types import Floats, Record
 from .._inference.formula import summariser_of
-from .._inputs.features import Features, Key, category_key
 from .._models.model import Model
 from .._models.numeric import NumericModel
+from .._tables.features import Features, Key, category_key
 from .distributions import Summaries
 from .graph import FLOAT64, Graph, Node, Value
 from .models import proba_of

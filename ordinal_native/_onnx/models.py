@@ -1,17 +1,23 @@
 """Each kind of model, as a graph from the features x to its levels' probabilities."""
 
-import numpy as np
+from collections.abc import Callable
 
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy import special
+
+from .._common.array_types import Floats
 from .._lightgbm import model_text
-from .._loss.links import LINKS
+from .._loss.links import LINKS, Link, LinkName
 from .._models.combined import LOGIT_EDGE, UNSHARPENED, Chain, Mixture, Sharpening, Split, Spread
 from .._models.linear_score import LinearScore
 from .._models.model import GroupThresholds, Model, Score
 from .._models.numeric import NumericModel
 from .._native import runtime
-from .cdfs import cdf
-from .graph import Value
+from .graph import FLOAT32, FLOAT64, Value
 from .tree_ensemble import tree_sum
+
+_CENTRE, _DEGREE = 4.0, 19  # of the normal tail's polynomial, whose error is then below 1e-13
 
 
 def proba_of(model: Model, x: Value) -> Value:
@@ -109,3 +115,51 @@ def _sharpened(proba: Value, sharpening: Sharpening) -> Value:
         below = below.op("Max", below.columns(np.maximum(np.arange(count) - reach, 0)))
         reach *= 2
     return below.level_proba() * (1 - UNSHARPENED) + proba * UNSHARPENED
+
+
+def _scaled_tail(u: Floats) -> Floats:
+    """Return ``Phi(-z) exp(z^2 / 2)``, smooth in ``u = (z - centre) / (z + centre)``."""
+    z = _CENTRE * (1 + u) / (1 - u)
+    return np.asarray(special.erfcx(z / np.sqrt(2)) / 2)
+
+
+def _probit(x: Value) -> Value:
+    z = x.op("Abs").op("Min", 37.0)  # the tail is below 1e-299 from there
+    u = (z - _CENTRE) / (z + _CENTRE)
+    fitted = Chebyshev.interpolate(_scaled_tail, _DEGREE).convert(kind=Polynomial)
+    constant, *middle, highest = map(float, fitted.coef.real)
+    terms = u * highest
+    for coefficient in reversed(middle):
+        terms = (terms + coefficient) * u
+    tail = (terms + constant) * (z * z * -0.5).op("Exp")
+    return x.op("Less", 0.0).where(tail, tail.complement())
+
+
+def _loglog(x: Value) -> Value:
+    return (-(-x).op("Max", -700.0).op("Min", 6.5).op("Exp")).op("Exp")  # no overflow
+
+
+def _cauchit(x: Value) -> Value:
+    x = x.op("Clip", -1e30, 1e30)
+    rough = x.op("Cast", to=FLOAT32).op("Atan").op("Cast", to=FLOAT64)
+    sin, cos = rough.op("Sin"), (rough + np.pi / 2).op("Sin")  # older runtimes lack a float64 Cos
+    # What float32 missed of the angle is so small that it equals its own tangent.
+    missed = (x * cos - sin) / (x * sin + cos)
+    return (rough + missed) / np.pi + 0.5
+
+
+_CDFS: dict[LinkName, Callable[[Value], Value]] = {
+    "probit": _probit,
+    "logit": lambda x: x.op("Sigmoid"),
+    "cloglog": lambda x: _loglog(-x).complement(),
+    "loglog": _loglog,
+    "cauchit": _cauchit,
+}
+
+
+def cdf(link: Link, x: Value) -> Value:
+    """Return the link's distribution function at x. Rounding may take it just outside [0, 1].
+
+    ONNX Runtime has Erf and Atan only in float32, whose errors would add up along a chain's stages.
+    """
+    return _CDFS[link.name](x)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._common.array_types import Array, Floats
-from .._lightgbm.tree_arrays import MISSING_NONE, MISSING_ZERO, TINY, TreeArrays
-from .._onnx.graph import Value
+from .._lightgbm.model_text import MISSING_NONE, MISSING_ZERO, TINY, TreeArrays
+from .graph import Value
 
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's modes
 _CODE_LIMIT = 2.0**31  # LightGBM's codes are int32

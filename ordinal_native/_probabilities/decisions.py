@@ -1,14 +1,65 @@
-"""Decision rules, which pick one rank from each row's probabilities in rank order."""
+"""Decision rules, which pick one rank from each row's probabilities, and quadratic kappa."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._common.array_types import Array, Floats, HasArray, Numbers
-from .kappa import KappaRule
+
+_ITERATIONS = 8
 
 Rule: TypeAlias = Literal["mode", "median", "mean", "kappa"] | HasArray | Sequence[Numbers]
+
+
+def kappa(rank: Array, predicted: Array, weight: Array | None) -> float:
+    """Return Cohen's quadratic kappa: 1 - squared error / squared error of independent draws."""
+    means = [np.average(values, weights=weight) for values in (rank, predicted)]
+    by_chance = (rank - means[0]) ** 2 + (predicted - means[1]) ** 2 + (means[0] - means[1]) ** 2
+    with np.errstate(invalid="ignore"):  # undefined if both are the same constant
+        error = np.average((rank - predicted) ** 2.0, weights=weight)
+        return float(1 - error / np.average(by_chance, weights=weight))
+
+
+class KappaRule(NamedTuple):
+    """The decision rule that predicts ``shift + slope * expected rank``, rounded."""
+
+    shift: float
+    slope: float
+
+    @classmethod
+    def fit(cls, proba: Floats, weight: Array | None, totals: Floats) -> "KappaRule":
+        """Find the rule that maximises kappa if the rows' probabilities are true.
+
+        `totals` holds the summed weight of each level's labels.
+
+        Kappa is a ratio, so its maximum also minimises the numerator less a multiple of the
+        denominator. Row by row, that stretches the expected rank about the mean by 1 / kappa.
+        Without rounding, the stretched ranks would have the labels' variance, so the iteration
+        starts from the slope that gives them that.
+        """
+        ranks = np.arange(len(totals))
+        label_mean = np.average(ranks, weights=totals)
+        label_variance = np.average((ranks - label_mean) ** 2, weights=totals)
+        expected = (proba * ranks).sum(axis=1)
+        expected_mean = np.average(expected, weights=weight)
+        expected_variance = np.average((expected - expected_mean) ** 2, weights=weight)
+        if not expected_variance > 1e-20:
+            return cls(0.0, 1.0)
+        slope = np.sqrt(label_variance / expected_variance)
+        for _ in range(_ITERATIONS):
+            rule = cls(label_mean - slope * expected_mean, slope)
+            deviation = rule.round(expected, len(totals)) - label_mean
+            covariance = np.average(deviation * (expected - expected_mean), weights=weight)
+            if covariance * slope > 1e-3 * label_variance:
+                error_by_chance = label_variance + np.average(deviation**2, weights=weight)
+                slope = error_by_chance / (2 * covariance)
+        return cls(float(label_mean - slope * expected_mean), float(slope))
+
+    def round(self, expected: Floats, level_count: int) -> Array:
+        """Return the rank that the rule predicts for each expected rank."""
+        rounded = np.rint(self.shift + self.slope * expected)
+        return np.asarray(rounded.clip(0, level_count - 1), np.intp)
 
 
 def expected_rank(proba: Floats) -> Floats:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from .._common.array_types import Record
-from .._inputs.cells import as_python
 from .._loss.structures import ScaledEdges
+from .._tables.cells import as_python
 
 
 def params_to_json(params: Record) -> Record:

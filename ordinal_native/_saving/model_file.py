@@ -15,7 +15,7 @@ from .._common.array_types import Record
 from .._common.pickling import FORMAT_VERSION
 from .._lightgbm import model_text
 from .._models.model import Model, Score
-from . import format_1
+from .earlier_formats import from_file_of_format_1
 from .records import from_record, to_record
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -100,7 +100,7 @@ def read(path: StrPath) -> tuple[Model, Record | None]:
     """Return the model and the estimator's record that `write` was given, in any release."""
     record, trees = _verified(path)
     if record["format_version"] == 1:
-        record = format_1.from_file(record, trees)
+        record = from_file_of_format_1(record, trees)
     elif trees:
         main = record["model"] if record["format_version"] == 2 else record["models"][0]
         main["trees"] = model_text.without_categories(trees)

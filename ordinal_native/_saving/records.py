@@ -5,14 +5,14 @@ from dataclasses import replace
 from scipy import sparse
 
 from .._common.array_types import Record
-from .._inputs.features import Features
-from .._inputs.levels import Levels
-from .._inputs.tables import Sparse
 from .._models.combined import Chain, Mixture, Split, Spread
 from .._models.model import Model, Score
 from .._models.numeric import NumericModel
-from .._probabilities.kappa import KappaRule
-from . import format_2, format_3
+from .._outcomes.levels import Levels
+from .._probabilities.decisions import KappaRule
+from .._tables.features import Features
+from .._tables.tables import Sparse
+from .earlier_formats import from_format_2, from_format_3
 
 _KINDS: dict[str, type[Model]] = {
     cls.kind: cls for cls in (Score, Chain, Split, Spread, Mixture, NumericModel)
@@ -43,9 +43,9 @@ def to_record(model: Model) -> Record:
 def from_record(record: Record) -> Model:
     """Rebuild a model from what `to_record` wrote, in this release or in an earlier one."""
     if "model" in record:
-        record = format_2.upgraded(record)
+        record = from_format_2(record)
     if "bins" in record:
-        record = format_3.upgraded(record)
+        record = from_format_3(record)
     levels = Levels(record["levels"])
     levels.has_direction = record.get("levels_have_direction", True)
     features = Features(**record["features"])

@@ -15,12 +15,12 @@ from .._common.communicator import Communicator
 from .._inference.batches import Batch
 from .._inference.distributions import means_of, sizes_of
 from .._inference.predictor import Predictor
-from .._inputs.bins import Bins
-from .._inputs.rows import Rows
 from .._loss.likelihood import Likelihood
 from .._models.combined import Member, Mixture, Split, Spread
 from .._models.model import Model, Score
 from .._models.numeric import NumericModel
+from .._outcomes.bins import Bins
+from .problem import Rows
 
 # Rows are merged on a grid of this many cells, so the cost does not grow with rows times levels.
 _SCORE_CELLS, _SPREAD_CELLS = 512, 16
@@ -38,7 +38,7 @@ _SAMPLED_SIZES = 20_000  # on a cluster
 def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> NumericModel:
     """Return the regressor's model, with each part of its mixture balanced on these rows."""
     model, main = NumericModel.of(mixture, bins), mixture.scores[0]
-    batch, totals = Batch.of_rows(model, rows, threads), _expected_totals(main, rows, threads)
+    batch, totals = rows.batch(model, threads), _expected_totals(main, rows, threads)
     level_shares, sizes = totals / totals.sum(), sizes_of(batch)
     if sizes is None or bins.relative_to is None or not bins.relative_to.divides_all:
         return NumericModel.of(
@@ -147,7 +147,7 @@ def _expected_totals(main: Score, rows: Rows, threads: int | None) -> Floats:
     is_exact = rows.target.lowest == rows.target.highest
     exact = rows.target.take(is_exact)
     totals = np.bincount(exact.lowest, exact.weight, exact.level_count).astype(np.float64)
-    for target, batch in Batch.in_pieces(main, rows.take(~is_exact), threads):
+    for target, batch in rows.take(~is_exact).batches(main, threads):
         within = (batch.proba() + 1e-300) * target.covered_levels()
         within /= within.sum(axis=1, keepdims=True)
         totals += np.einsum("n,nk->k", target.weight_or_ones, within)

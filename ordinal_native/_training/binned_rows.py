@@ -6,12 +6,11 @@ from dataclasses import replace
 import lightgbm as lgb
 import numpy as np
 
-from .._inputs.problem import Problem
-from .._inputs.rows import Rows
-from .._inputs.target import Target
 from .._lightgbm import private_api
 from .._lightgbm.parameters import Params, Settings
 from .._lightgbm.threads import lightgbm_threads, training_threads
+from .._outcomes.target import Target
+from .problem import Problem, Rows
 
 
 class BinnedRows:

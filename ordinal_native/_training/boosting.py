@@ -9,11 +9,6 @@ import numpy as np
 
 from .._common.array_types import Floats
 from .._common.communicator import ONE_MACHINE, Communicator
-from .._inputs.arrays import NotFiniteError
-from .._inputs.features import Features
-from .._inputs.levels import Levels
-from .._inputs.missing_values import MissingValues
-from .._inputs.target import Frequencies, Target
 from .._lightgbm import model_text, private_api
 from .._lightgbm.collectives import cluster_params, collectives_through
 from .._lightgbm.missing_routes import with_missing_routes
@@ -25,14 +20,16 @@ from .._loss.links import Link
 from .._loss.structures import Structure
 from .._loss.threshold_solver import ThresholdSolver
 from .._models.model import Report, Score
-from .baseline_check import BaselineCheck
-from .diminishing_returns import DiminishingReturns
-from .evaluation import Evaluation
-from .objective import Objective
+from .._outcomes.levels import Levels
+from .._outcomes.target import Frequencies, Target
+from .._tables.features import Features
+from .._tables.missing_values import MissingValues
+from .._tables.vectors import NotFiniteError
+from .callbacks import DiminishingReturns, TreeGrowth
+from .evaluation import BaselineCheck, Evaluation
+from .objective import Objective, SpreadTrees
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import stop_if_abandoned
-from .spread_trees import SpreadTrees
-from .tree_growth import TreeGrowth
 
 # With fixed thresholds the score starts at 0, as for any custom objective, if its best constant is
 # this near. From further off, the first trees overshoot or find no split.

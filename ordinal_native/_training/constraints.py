@@ -4,13 +4,14 @@ import numpy as np
 
 from .._common.array_types import Array, Floats
 from .._common.messages import first_few
-from .._common.options import those_given
-from .._inputs.features import Features
-from .._inputs.levels import Levels
+from .._common.options import check_pairs, those_given
 from .._lightgbm import model_text
 from .._lightgbm.parameters import Params, is_set
+from .._loss.links import LinkName
 from .._loss.structures import Structure
 from .._models.model import Score
+from .._outcomes.levels import Levels
+from .._tables.features import Features
 
 
 def monotone_signs(params: Params, feature_count: int) -> Floats:
@@ -73,3 +74,36 @@ def check_constraints_hold(
         cause = "init_model was trained without that: train it with the same constraints"
         refuse(monotone, is_used & (signs != 0) & (signs != earlier_signs), cause)
         refuse(leaving_out, is_used & ~usable, cause)
+
+
+def check_continues(
+    earlier: Score, link: LinkName, levels: Levels, features: Features, has_offset: bool
+) -> None:
+    """Refuse a link and training data that do not suit the earlier model."""
+    if earlier.link.name != link:
+        raise ValueError(
+            f"link={link!r} differs from init_model's: pass link={earlier.link.name!r}."
+        )
+    if levels.values.tolist() != earlier.levels.values.tolist():
+        raise ValueError(f"levels are {levels}, but init_model has {earlier.levels}: use the same.")
+    # The earlier model's own options count as given, since the continued model would have them.
+    check_pairs(
+        those_given(
+            init_model=True,
+            init_score=has_offset or earlier.needs_offset,
+            init=earlier.linear,
+            thresholds_by=earlier.groups,
+        )
+    )
+    theirs = earlier.features
+    columns = features.category_columns or theirs.category_columns or range(features.count)
+    own = dict(zip(columns, features.categories, strict=False))
+    known = zip(theirs.category_columns or columns, theirs.categories, strict=False)
+    keeps_codes = all(keys == own.get(column, [])[: len(keys)] for column, keys in known)
+    same_columns = features.count == theirs.count and keeps_codes
+    both_named = features.names is not None and theirs.names is not None
+    if not same_columns or (both_named and features.stored_names != theirs.stored_names):
+        raise ValueError(
+            "The training set differs from init_model in its columns or their categories: "
+            f"give the {theirs.count} columns that it was trained on, in the same order."
+        )

@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import special
 
-from .._inputs.problem import Problem
-from .._inputs.target import Frequencies
 from .._lightgbm.parameters import Params
+from .._outcomes.target import Frequencies
+from .problem import Problem
 
 # The last two are the blend's one score and its sequential model.
 Kind: TypeAlias = Literal["one score", "sequential", "regressor", "smooth part", "detailed part"]

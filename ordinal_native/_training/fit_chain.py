@@ -7,14 +7,13 @@ from functools import partial
 import numpy as np
 
 from .._common.progress import bar_of_trainings
-from .._inputs.problem import Problem
-from .._inputs.rows import Rows
 from .._loss.structures import Structure
 from .._models.combined import STAGE_LEVELS, Chain
 from .._models.model import Score
-from .baseline_check import BaselineCheck
+from .evaluation import BaselineCheck
 from .fit_score import Trained, fit_score
 from .plan import Plan
+from .problem import Problem, Rows
 
 _FEWEST_TO_JUDGE = 2  # validation rows with each of a stage's two outcomes
 _SMALLEST_SHARE = 1e-13  # keeps a stage's threshold finite

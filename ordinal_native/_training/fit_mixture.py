@@ -7,13 +7,13 @@ import numpy as np
 from scipy import optimize, special
 
 from .._common.array_types import Array, Floats
-from .._inputs.problem import Problem
-from .._inputs.target import Target
 from .._models.combined import LOGIT_EDGE, Member, Mixture, Sharpening
 from .._native.kernels import sharpened
-from .._probabilities.kappa import KappaRule
-from .._probabilities.rank_metrics import cumulative_errors
-from .baseline_check import BaselineCheck
+from .._outcomes.target import Target
+from .._probabilities.decisions import KappaRule
+from .._probabilities.measures import cumulative_errors
+from .evaluation import BaselineCheck
+from .problem import Problem
 
 _SHARPENED_CELLS = 100_000  # enough to settle one slope
 _LEAST_PROBABILITY = 1e-300

@@ -6,20 +6,25 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._inputs.problem import Problem
-from .._inputs.rows import Rows
-from .._inputs.tables import WIDEST_SPARSE
+from .._inference.distributions import distributions_of, sizes_of
 from .._lightgbm import model_text
 from .._loss.structures import Structure
 from .._models.combined import MAIN, Mixture
 from .._models.model import Model
 from .._models.numeric import NumericModel
+from .._outcomes.bins import Bins
+from .._outcomes.numeric_labels import DOUBLE_EPSILON
+from .._tables.tables import WIDEST_SPARSE
 from .balance import balanced
-from .choose_form import in_best_form
-from .constraints import monotone_signs, usable_features
+from .config import BoostingConfig, FitKeywords
+from .constraints import check_size_is_free, monotone_signs, usable_features
+from .fit_classifier import Fitted
 from .fit_score import Fit, Trained, fit_score
 from .fit_weights import fit_weights, without_misplacing_parts
 from .plan import Callback, Plan, is_schedule, stops_early
+from .planning import plan_training
+from .problem import Problem, Rows
+from .reading import warn_if_past_range
 from .side_by_side import share_threads, side_by_side
 from .splits import Spans
 
@@ -31,8 +36,37 @@ _TITLES = {MAIN: "Main score", _SPREAD: "Score with a spread"}
 _FEWEST_TO_TRAIN, _FEWEST_UNUSUAL, _FEWEST_TO_STOP = 200, 8, 20
 _SPREAD_LEAVES = 4
 
+_MOST_ROWS = 30_000  # of each set that judges
+_HEAD_START = 2  # of y itself, in summed log loss: it keeps the shared value where nothing decides
+_LEAST_PROBABILITY = 1e-4  # so that one row past a form's range does not decide
 
-def fit_numeric(problem: Problem, plan: Plan) -> Trained[NumericModel]:
+
+def fit_regressor(config: BoostingConfig, whole: Problem, keywords: FitKeywords) -> Fitted:
+    """Plan and train the regressor's model."""
+    problem, plan = plan_training(config, whole, keywords, "regressor")
+    bins = whole.forms[-1]
+    if bins.relative_to is not None:
+        check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
+    if config.validation == "last":
+        fraction = plan.chosen["validation_fraction"] or config.validation_fraction or 0.15
+        _warn_if_last_rows_leave_range(whole.in_form(bins), fraction)
+    if bins.is_constant:
+        model = _fit_constant(problem.in_form(bins), plan)
+        return Fitted(model, None, {"params_": plan.chosen | {"refit": False}})
+    return Fitted.of(_fit_mixture(problem, plan), plan)
+
+
+def _warn_if_last_rows_leave_range(problem: Problem, share: float) -> None:
+    """Compare the levels of the last rows, which stand for the future, with the earlier ones."""
+    target = problem.train.target
+    if count := len(target) - round(share * len(target)):
+        earlier, last = target.take(slice(count)), target.take(slice(count, None))
+        known = earlier.lowest.min(), earlier.highest.max()
+        is_ratio = problem.relative_to is not None
+        warn_if_past_range((last.lowest, last.highest), known, "the last rows", is_ratio)
+
+
+def _fit_mixture(problem: Problem, plan: Plan) -> Trained[NumericModel]:
     """Return the model, and how its main score compares with the frequencies.
 
     The first fits are weighed on the held-out rows. Only those that earn a weight are refitted.
@@ -56,7 +90,7 @@ def fit_numeric(problem: Problem, plan: Plan) -> Trained[NumericModel]:
     return Trained(model, first[MAIN].boosted.check, was_refitted)
 
 
-def fit_constant(problem: Problem, plan: Plan) -> NumericModel:
+def _fit_constant(problem: Problem, plan: Plan) -> NumericModel:
     """Return the model of an outcome that never varies, which leaves nothing to learn or judge."""
     idle = replace(
         plan.with_params(bagging_fraction=1, boost_from_average=False).titled(_TITLES[MAIN]),
@@ -195,3 +229,43 @@ def _run(trainings: Mapping[str, Training], problem: Problem, plan: Plan) -> dic
         return {name: train(asked) for name, train in trainings.items()}
     fits = side_by_side(lambda train: train(share), list(trainings.values()), workers)
     return dict(zip(trainings, fits, strict=True))
+
+
+def in_best_form(problem: Problem, plan: Plan) -> tuple[Problem, Plan]:
+    """Return the problem in the one of its forms that suits it, and the plan for that.
+
+    In the right form, a size only shifts the score, or does nothing. So a linear model of each is
+    enough to tell. Both are judged by the probability that they give to y's own levels.
+    """
+    if problem.relative_to is None:
+        return problem, plan
+    candidates = [
+        (problem.in_form(bins), replace(plan, structure=Structure("flexible", len(bins))))
+        for bins in problem.forms
+    ]
+    if len(candidates) == 1:
+        return candidates[0]
+    (own, own_plan), of_ratio = candidates
+    judges = own.held_out if plan.needs_validation else [own.train]
+    judges = [rows.sample(_MOST_ROWS) for rows in judges]
+    losses = [_loss(*candidate, judges, problem.forms[0]) for candidate in candidates]
+    return (
+        (own, replace(own_plan, linear_start=True))
+        if losses[0] <= losses[1] + _HEAD_START
+        else of_ratio
+    )
+
+
+def _loss(problem: Problem, plan: Plan, judges: list[Rows], of_y: Bins) -> float:
+    """Fit a linear model, and return its log loss for rows whose ranks are in the bins of y."""
+    linear = Fit.of(replace(problem, valid=()), replace(plan.without_trees(), title=None)).score
+    model, edges = NumericModel.of(linear, problem.forms[0]), np.r_[-np.inf, of_y.high[:-1], np.inf]
+    total = 0.0
+    for rows in judges:
+        target, batch = rows.target, rows.batch(model, plan.settings.threads)
+        assert of_y.relative_to is not None
+        scales = of_y.relative_to.scales(np.asarray(sizes_of(batch)))
+        ends = np.column_stack([edges[target.lowest], edges[target.highest + 1]]) * scales[:, None]
+        probability = np.diff(distributions_of(batch).cdf_within_limits(ends, DOUBLE_EPSILON))
+        total -= np.sum(target.weight_or_ones * np.log(probability[:, 0] + _LEAST_PROBABILITY))
+    return total

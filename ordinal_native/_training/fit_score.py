@@ -8,17 +8,16 @@ import lightgbm as lgb
 import numpy as np
 
 from .._common.progress import bar_of_rounds
-from .._inputs.levels import Levels
-from .._inputs.problem import Problem
-from .._inputs.rows import Rows
-from .._inputs.target import Target
 from .._models.combined import Spread
 from .._models.linear_score import LinearScore
 from .._models.model import GroupThresholds, Report, Score
-from .baseline_check import BaselineCheck
+from .._outcomes.levels import Levels
+from .._outcomes.target import Target
 from .boosting import Boosted, Boosting
+from .evaluation import BaselineCheck
 from .fit_linear import fit_linear
 from .plan import Plan
+from .problem import Problem, Rows
 
 ModelType = TypeVar("ModelType", covariant=True)
 

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._common.array_types import Floats
-from .._inference.batches import Batch
-from .._inputs.bins import Bins
-from .._inputs.rows import Rows
-from .._inputs.target import Target
 from .._models.combined import Mixture
+from .._outcomes.bins import Bins
+from .._outcomes.target import Target
+from .problem import Rows
 
 _MOST_ROWS = 30_000  # of each held-out set; enough to settle a few weights
 _PRIOR_ROWS = 1  # imaginary rows for each part
@@ -67,7 +66,7 @@ def _measured(
     """Return a measure of each part's probabilities, shape (parts, ..., n), and row weights."""
     measured, row_weights = [], []
     for rows in sets:
-        for target, batch in Batch.in_pieces(mixture, rows.sample(_MOST_ROWS), threads):
+        for target, batch in rows.sample(_MOST_ROWS).batches(mixture, threads):
             measured.append(
                 [measure(target, batch.proba_of(part)) for _, part in mixture.named_parts()]
             )

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from .._common.array_types import Array, Floats
-from .._inputs.tables import Matrix, Sparse, dense
 from .._models.linear_score import LinearScore, category_codes
+from .._tables.tables import Matrix, Sparse, dense
 
 _LARGEST = 1e38  # about float32's range; larger values would overflow a variance
 _LEAST_VARIANCE = 1e-290  # a smaller one would overflow its reciprocal

@@ -9,14 +9,12 @@ from typing import Self
 import numpy as np
 
 from .._common.array_types import Floats
-from .._inference.batches import Batch
-from .._inputs.levels import Levels
-from .._inputs.problem import Problem
-from .._inputs.rows import Rows
-from .._inputs.target import Target
 from .._loss.likelihood import Labels, Likelihood
 from .._models.combined import Split
 from .._models.model import Model, Score
+from .._outcomes.levels import Levels
+from .._outcomes.target import Target
+from .problem import Problem, Rows
 
 _LEAST_SHARE = 1e-6  # of a row, that is worth training on
 _STOPS, _GOES_ON = range(1), range(1, 2)  # a gate's two ranks
@@ -104,7 +102,7 @@ class _RangeShares:
         if straddles.any():
             assert main is not None
             rows = rows.take(straddles)
-            score = Batch.of_rows(main, rows, self.threads).main_score()
+            score = rows.batch(main, self.threads).main_score()
             whole, part = (
                 Likelihood(main.link, self.threads).nll(
                     main.thresholds, score, Labels.of_target(replace(labels, weight=None))

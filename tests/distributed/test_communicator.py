@@ -12,9 +12,9 @@ from scipy import sparse
 
 import ordinal_native as on
 from ordinal_native._distributed.links import Links, LostWorkerError, neighbours
-from ordinal_native._inputs.fit_arguments import read_problem
-from ordinal_native._inputs.given_rows import GivenRows
-from ordinal_native._inputs.holdout import hold_out
+from ordinal_native._outcomes.given_rows import GivenRows
+from ordinal_native._training.holdout import hold_out
+from ordinal_native._training.reading import read_problem
 
 DRAWS = int(os.environ.get("COMBINATIONS", "12"))
 SHARES = np.arange(0.05, 1, 0.1)

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from ordinal_native._inference.batches import Batch
 from ordinal_native._inference.formula import cdf_terms
 from ordinal_native._inference.predictor import Predictor
-from ordinal_native._inputs.bins import Bins
 from ordinal_native._native.distribution_kernels import Summariser
+from ordinal_native._outcomes.bins import Bins
 
 SHARES = (np.arange(2000) + 0.5) / 2000
 # A spike, a level with its mean low, a spike, an even level, and one with its mean high.

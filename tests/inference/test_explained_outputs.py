@@ -9,7 +9,7 @@ import shapley
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._inference import secant_slopes
+from ordinal_native._inference import contributions
 
 RNG = np.random.default_rng(0)
 X = np.c_[RNG.normal(size=(1500, 3)), np.zeros(1500)]
@@ -137,6 +137,6 @@ def test_stages_that_share_a_turn_get_nearly_the_values_of_one_turn_each(rng, mo
     model = on.SequentialOrdinalClassifier(n_estimators=8, num_leaves=4, n_jobs=1).fit(x, y)
     together = model.predict_contrib(x[:50])
     assert_allclose(together.sum(axis=1), model.predict_proba(x[:50]) @ model.classes_)
-    monkeypatch.setattr(secant_slopes, "_MOST_TURNS", 1000)
+    monkeypatch.setattr(contributions, "_MOST_TURNS", 1000)
     apart = model.predict_contrib(x[:50])[:, :-1]
     assert 0 < np.abs(together[:, :-1] - apart).mean() < 0.05 * np.abs(apart).mean()

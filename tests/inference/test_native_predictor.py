@@ -9,12 +9,7 @@ from generated_trees import EXTREMES, FEATURES, SHAPES, draw_rows, grow, joined,
 from numpy.testing import assert_array_equal
 
 from ordinal_native._inference import byte_columns
-from ordinal_native._lightgbm.tree_arrays import (
-    MISSING_NAN,
-    MISSING_NONE,
-    MISSING_ZERO,
-    TreeArrays,
-)
+from ordinal_native._lightgbm.model_text import MISSING_NAN, MISSING_NONE, MISSING_ZERO, TreeArrays
 from ordinal_native._native import runtime
 
 REFUSALS = ValueError, IndexError, TypeError

@@ -14,9 +14,9 @@ from scipy import sparse
 from sklearn.model_selection import GroupKFold, cross_validate
 
 import ordinal_native as on
-from ordinal_native._inputs.dependent_rows import dependent_units
-from ordinal_native._inputs.fit_arguments import GivenRows, read_problem
-from ordinal_native._inputs.holdout import fold_masks, hold_out
+from ordinal_native._training.dependent_rows import dependent_units
+from ordinal_native._training.holdout import fold_masks, hold_out
+from ordinal_native._training.reading import GivenRows, read_problem
 
 LEARNERS = {estimator.__name__: (estimator, Y) for estimator in ESTIMATORS} | {
     "regressor with spikes": (on.LGBMOrdinalRegressor, Y),

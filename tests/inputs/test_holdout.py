@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ordinal_native._inputs.fit_arguments import GivenRows, read_problem
-from ordinal_native._inputs.holdout import fold_masks, hold_out
-from ordinal_native._inputs.rows import Rows
-from ordinal_native._inputs.target import Target
+from ordinal_native._outcomes.target import Target
+from ordinal_native._training.holdout import fold_masks, hold_out
+from ordinal_native._training.problem import Rows
+from ordinal_native._training.reading import GivenRows, read_problem
 
 COUNTS = np.array([400, 1, 200, 2, 40])
 

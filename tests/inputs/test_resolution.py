@@ -10,8 +10,8 @@ from made_regressors import distributions_with
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
-from ordinal_native._inputs.bins import Bins
-from ordinal_native._inputs.resolution import Resolution
+from ordinal_native._outcomes.bins import Bins
+from ordinal_native._outcomes.numeric_labels import Resolution
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2000, 2))

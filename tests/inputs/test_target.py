@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ordinal_native._inputs.rows import Rows
-from ordinal_native._inputs.target import Target
+from ordinal_native._outcomes.target import Target
+from ordinal_native._training.problem import Rows
 
 LOWEST, HIGHEST = np.int32([0, 1, 1, 3]), np.int32([0, 1, 3, 3])
 RANGES = Target(

@@ -1,6 +1,5 @@
 """Any calls on any threads are safe, and leave the process as it was. Each runs in a child."""
 
-import multiprocessing
 import os
 import textwrap
 
@@ -83,44 +82,6 @@ def test_one_job_starts_no_thread():
         print(len(os.listdir("/proc/self/task")) - before)
     """
     assert printed(code, MPLBACKEND="agg") == ["0"]
-
-
-@two_cores
-@pytest.mark.skipif("forkserver" not in multiprocessing.get_all_start_methods(), reason="no fork")
-def test_a_fork_server_s_workers_have_all_threads(tmp_path):
-    (tmp_path / "uses_threads.py").write_text(
-        START + "on.LGBMOrdinalClassifier(n_estimators=3, n_jobs=2).fit(x, y).predict(x)\n"
-        "def work():\n"
-        "    on.LGBMOrdinalClassifier(n_estimators=3, n_jobs=2).fit(x, y).predict(x)\n"
-        "    return on.build_info()['threads']\n"
-    )
-    code = """
-        import multiprocessing, uses_threads
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["uses_threads"])
-        with context.Pool(1) as pool:
-            print(pool.apply_async(uses_threads.work).get(60) == on.build_info()["threads"])
-    """
-    assert printed(code, cwd=tmp_path) == ["True"]
-
-
-@linux
-@two_cores
-def test_pinned_workers_of_a_blend_may_use_both_cores():
-    code = """
-        import os
-        plain, cpus = lgb.engine.train, set()
-
-        def train(**arguments):
-            booster = plain(**arguments)
-            cpus.add(len(os.sched_getaffinity(0)))
-            return booster
-
-        lgb.engine.train = train
-        on.BlendedOrdinalClassifier(n_jobs=2).fit(x[:300], y[:300])
-        print(min(cpus) > 1)
-    """
-    assert printed(code, OMP_PROC_BIND="true") == ["True"]
 
 
 def test_a_method_for_constraints_that_are_not_there():

@@ -11,10 +11,10 @@ from scipy import optimize, stats
 from truth import true_and_allowed
 
 import ordinal_native as on
-from ordinal_native._inputs.target import Target
 from ordinal_native._loss.likelihood import Labels, Likelihood
 from ordinal_native._loss.links import LINKS
 from ordinal_native._native import newton
+from ordinal_native._outcomes.target import Target
 
 THRESHOLDS = np.array([-2, -1e-3, 0, 3.0])
 BOUNDS = np.r_[-np.inf, THRESHOLDS, np.inf]

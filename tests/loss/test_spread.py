@@ -10,10 +10,10 @@ from scipy import optimize
 from truth import FARTHEST, true_row_with_spread
 
 from ordinal_native import reference
-from ordinal_native._inputs.target import Target
 from ordinal_native._loss.likelihood import Labels, Likelihood
 from ordinal_native._loss.links import LINKS
 from ordinal_native._native import newton, runtime
+from ordinal_native._outcomes.target import Target
 
 DATA = Path(__file__).parents[1] / "data"
 THRESHOLDS = np.array([-1.2, -0.3, 0.1, 0.9, 2.5])

@@ -15,12 +15,12 @@ from sklearn.exceptions import NotFittedError
 
 import ordinal_native as on
 from ordinal_native._lightgbm import model_text
-from ordinal_native._lightgbm.tree_arrays import MISSING_NAN, MISSING_NONE, MISSING_ZERO, TINY
+from ordinal_native._lightgbm.model_text import MISSING_NAN, MISSING_NONE, MISSING_ZERO, TINY
 from ordinal_native._loss.likelihood import Likelihood
 from ordinal_native._loss.links import LINKS
-from ordinal_native._onnx.cdfs import cdf
 from ordinal_native._onnx.export import export
 from ordinal_native._onnx.graph import Graph
+from ordinal_native._onnx.models import cdf
 
 # These tests give unseen categories and missing values on purpose.
 pytestmark = pytest.mark.filterwarnings("ignore:Column .*(had none in training|did not see)")

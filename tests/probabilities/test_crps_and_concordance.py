@@ -7,7 +7,7 @@ from scipy.stats import norm
 from sklearn.model_selection import GridSearchCV
 
 import ordinal_native as on
-from ordinal_native._probabilities.concordance import somers_d
+from ordinal_native._probabilities.measures import somers_d
 
 SHARES = (np.arange(2000) + 0.5) / 2000
 

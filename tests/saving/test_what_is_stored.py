@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sample import X, Y
 
 import ordinal_native as on
-from ordinal_native._inputs.twins import row_hashes
+from ordinal_native._training.dependent_rows import row_hashes
 
 ROW = np.arange(600)
 TOWNS = np.array(["Oslo", "Bern", "Rome"], object)[np.digitize(X[:, 0], [-0.5, 0.5])]

@@ -15,9 +15,9 @@ from sample import ESTIMATORS, X, Y, draw
 from sklearn.base import clone
 
 import ordinal_native as on
-from ordinal_native._inputs.fit_arguments import GivenRows, read_problem
-from ordinal_native._inputs.target import Frequencies
+from ordinal_native._outcomes.target import Frequencies
 from ordinal_native._training.defaults import Kind, default_params
+from ordinal_native._training.reading import GivenRows, read_problem
 
 ALL = [*ESTIMATORS, on.LGBMOrdinalRegressor]
 each_estimator = pytest.mark.parametrize("estimator", ALL)

@@ -1,1 +1,0 @@
-"""Users' data becomes checked arrays."""

@@ -1,0 +1,1 @@
+"""y as users give it: labels, ranges and numbers, and their levels."""

@@ -1,0 +1,1 @@
+"""X as users give it, and its encoding as numbers."""
