@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import Array, print_table
 from datasets import from_folder, from_packages
 from peers import PEERS, Fit, Fitted
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from threadpoolctl import threadpool_limits
 
 import ordinal_native as on
+from common import Array, print_table
 
 
 def ours(estimator: Any, **params: Any) -> Fit:

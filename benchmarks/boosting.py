@@ -9,9 +9,9 @@ from functools import partial
 
 import lightgbm as lgb
 import numpy as np
-from common import added_megabytes, best_seconds, draw_features, print_table
 
 import ordinal_native as on
+from common import added_megabytes, best_seconds, draw_features, print_table
 
 ROWS, ROUNDS = 1_000_000, 20
 PARAMS = {"verbose": -1, "num_threads": 2, "force_col_wise": True}

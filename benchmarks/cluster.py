@@ -14,11 +14,11 @@ from typing import Any
 import dask.array as da
 import lightgbm as lgb
 import numpy as np
-from common import draw_features, print_table
 from distributed import Client, LocalCluster, Security, get_worker
 from lightgbm.dask import DaskLGBMRegressor
 
 import ordinal_native as on
+from common import draw_features, print_table
 from ordinal_native._distributed.links import Links, distances
 from ordinal_native.dask import DaskLGBMOrdinalClassifier, DaskLGBMOrdinalRegressor
 

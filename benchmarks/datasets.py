@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import Array
 from sklearn.model_selection import train_test_split
+
+from common import Array
 
 MAX_ROWS = 20_000
 Data = tuple[str, pd.DataFrame, Array]

@@ -11,11 +11,11 @@ from functools import partial
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
-from common import Array, best_seconds, draw_features, print_table
 from threadpoolctl import threadpool_limits
 from woodelf import WoodelfExplainer
 
 import ordinal_native as on
+from common import Array, best_seconds, draw_features, print_table
 from ordinal_native._native import runtime
 
 Explain = Callable[[Array], object]
@@ -62,7 +62,7 @@ def compared(model: on.LGBMOrdinalClassifier, x: Array) -> list[float]:
 
 
 def by_level(model: on.LGBMOrdinalClassifier, x: Array) -> Rows:
-    """One row for each SIMD level."""
+    """One row for each instruction set."""
     theirs, chosen = of_lightgbm(model.booster_.lightgbm, x), runtime.SIMD
     for runtime.SIMD in on.build_info()["simd_available"]:
         ours = microseconds(model.predict_contrib, x)

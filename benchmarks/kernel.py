@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from common import best_seconds, draw_ranks, plain_recipe, print_table, training_pass
 from matplotlib.figure import Figure
 
 import ordinal_native as on
+from common import best_seconds, draw_ranks, plain_recipe, print_table, training_pass
 from ordinal_native import reference
 from ordinal_native._loss.links import LINKS
 from ordinal_native._native import runtime
@@ -83,7 +83,7 @@ def by_rows(plot: str | None) -> None:
 
 
 def by_level(names: tuple[str, ...]) -> Iterator[list[object]]:
-    """One row for each SIMD level and class count."""
+    """One row for each instruction set and class count."""
     chosen = runtime.SIMD
     for runtime.SIMD in on.build_info()["simd_available"]:
         for classes in (2, 5, 50):
@@ -117,7 +117,7 @@ def main() -> None:
     print_table("ns per row; 1e6 rows, K = 5", ["link", *names], rows)
 
     names = "plain recipe", "objective", "with sums", "memory floor"
-    stages = {"early": case.time(*names), "late": Case(MILLION, spread=10).time(*names)}
+    stages = {"early": case.time(*names), "late": Case(MILLION, log_scale=10).time(*names)}
     rows = ([stage, *t, t[0] / t[1], t[0] / t[2], t[1] / t[3]] for stage, t in stages.items())
     header = ["round", *names, "speed-up", "with sums, speed-up", "over floor"]
     print_table(

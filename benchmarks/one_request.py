@@ -16,10 +16,10 @@ from typing import Any
 
 import lightgbm as lgb
 import numpy as np
-from common import Array, best_seconds, draw_features, print_table
 from prediction import as_frame, engines, fit
 
 import ordinal_native as on
+from common import Array, best_seconds, draw_features, print_table
 
 TREES, TURNS = 400, 10
 Job = tuple[Callable[[Any], object], Sequence[Any]]  # a function, and the requests to give it

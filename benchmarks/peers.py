@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
-from common import Array
 from scipy.optimize import minimize
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import OneHotEncoder
 
+from common import Array
 from ordinal_native.metrics import quadratic_kappa
 
 Predict = Callable[[pd.DataFrame], Array]

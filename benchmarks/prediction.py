@@ -15,11 +15,11 @@ import lightgbm as lgb
 import numpy as np
 import onnxruntime
 import pandas as pd
-from common import Array, best_seconds, draw_features, print_table
 from peers import stopped
 from sklearn.model_selection import train_test_split
 
 import ordinal_native as on
+from common import Array, best_seconds, draw_features, print_table
 from ordinal_native._frontends.estimator import Estimator
 from ordinal_native._native import runtime
 
@@ -75,7 +75,7 @@ def by_batch(ways: Engines, x: Array) -> Rows:
 
 
 def by_level(ways: Engines, x: Array) -> Rows:
-    """One row for each SIMD level. The other engines have no such choice, so are timed once."""
+    """Print a row for each instruction set. The other engines have no such choice."""
     others, chosen = microseconds(ways, x)[1:], runtime.SIMD
     for runtime.SIMD in on.build_info()["simd_available"]:
         yield [runtime.SIMD, *with_ratios(microseconds({"ours": ways["ours"]}, x) + others)]

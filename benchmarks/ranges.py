@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import best_seconds, draw_features, print_table
 
 import ordinal_native as on
+from common import best_seconds, draw_features, print_table
 
 ROUNDS = 50
 

@@ -6,6 +6,7 @@ usage: python benchmarks/scaling.py
 import sys
 
 import numpy as np
+
 from common import added_megabytes, best_seconds, draw_ranks, print_table, training_pass
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import Array, draw_ranks, print_table
 
 import ordinal_native as on
+from common import Array, draw_ranks, print_table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import shapley

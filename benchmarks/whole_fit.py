@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import lightgbm as lgb
 import numpy as np
-from common import Array, added_megabytes, draw_features, print_table
 from datasets import LARGE_SOURCES, LargeSource, large_set
 
 import ordinal_native as on
+from common import Array, added_megabytes, draw_features, print_table
 
 NEW_ROWS, PATIENCE, TRAINING_SHARE = 100_000, 20, 0.85
 SIZES = [10**power for power in range(3, 8)]

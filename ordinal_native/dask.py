@@ -250,13 +250,13 @@ class DaskLGBMOrdinalRegressor(RegressorMixin, DaskEstimator[LGBMOrdinalRegresso
         ----------
         X : Dask array or frame of shape (n, features)
         quantiles : float or array-like of shape (m,)
-            Shares from 0 to 1.
+            Probabilities from 0 to 1.
 
         Returns
         -------
         Dask array of shape (n, m), or (n,) for a float
         """
-        read_queries(quantiles, "quantiles", False, None, 0).check_shares()
+        read_queries(quantiles, "quantiles", False, None, 0).check_probabilities()
         return _lazily(self.to_local().predict_quantile, X, "quantiles", quantiles)
 
     def predict_cdf(self, X: Collection, values: ArrayLike) -> da.Array:

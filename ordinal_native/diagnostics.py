@@ -61,9 +61,9 @@ def concordance(
 ) -> float:
     """Somers' D of the prediction given the outcome, which R's ``rms`` calls Dxy.
 
-    Among the pairs of rows whose outcomes have a known order, it is the share that the model puts
-    in that order, less the share in the other. Rows are ordered by their expected rank, or by a
-    regressor's mean. The c-index is ``(1 + D) / 2``.
+    Among the pairs of rows whose outcomes have a known order, it is the fraction that the model
+    puts in that order, less the fraction in the other. Rows are ordered by their expected rank, or
+    by a regressor's mean. The c-index is ``(1 + D) / 2``.
 
     Parameters
     ----------
@@ -147,7 +147,10 @@ def proportional_odds(
 
     if len(inspection.model.levels) > 2:
         if len(cuts := merged_cuts(rank[rows])) < 2:
-            raise ValueError("y has too few rows for this check: give 5 or more of three levels.")
+            raise ValueError(
+                "y has too few rows for this check: "
+                "give at least three levels, with 5 or more rows each."
+            )
         merged_rank = np.searchsorted(cuts, rank[rows])
         score, gaps = _as_one_score(inspection, cuts, rows)
         link = inspection.model.scores[0].link.name if inspection.model.scores else "logit"
@@ -254,9 +257,9 @@ def _neighbours(column: Feature) -> tuple[Floats, Floats]:
     values, present, weight = column.values, column.present, column.weight[column.is_present]
     found, unit = np.unique(present), np.abs(present).max()  # in that unit no square overflows
     deviations = present / unit - np.average(present / unit, weights=weight)
-    spread = unit * np.sqrt(np.average(deviations**2, weights=weight))
+    deviation = unit * np.sqrt(np.average(deviations**2, weights=weight))
     quartiles = np.ptp(column.quantiles([0.25, 0.75])) / 1.349  # outliers do not widen this
-    step = _STEP * min(spread, quartiles or spread)
+    step = _STEP * min(deviation, quartiles or deviation)
     # Never the value itself, even where the step is lost in rounding.
     below = np.searchsorted(
         found, np.minimum(values - step, np.nextafter(values, -np.inf)), "right"

@@ -298,16 +298,18 @@ def _crps_of(
             "LGBMOrdinalRegressor, or 'rps' for a classifier."
         )
     losses = []
-    for shares in midpoints(100).reshape(4, -1):  # a few at a time, to save memory
-        quantiles = _quantiles_to_judge(final, X, shares, outcomes.is_censored)
+    for probabilities in midpoints(100).reshape(4, -1):  # a few at a time, to save memory
+        quantiles = _quantiles_to_judge(final, X, probabilities, outcomes.is_censored)
         check_length(quantiles, "X", len(outcomes), "y")
-        losses.append(outcomes.pinball(quantiles, shares))
+        losses.append(outcomes.pinball(quantiles, probabilities))
     return 2 * float(np.mean(losses))
 
 
-def _quantiles_to_judge(estimator: Any, X: TableLike, shares: Floats, is_censored: bool) -> Floats:
+def _quantiles_to_judge(
+    estimator: Any, X: TableLike, probabilities: Floats, is_censored: bool
+) -> Floats:
     """Predict quantiles. An infinite one counts at its limit, unless it is a censored time's."""
-    quantiles = np.asarray(estimator.predict_quantile(X, shares))
+    quantiles = np.asarray(estimator.predict_quantile(X, probabilities))
     model = getattr(estimator, "__ordinal_model__", None)
     if not (isinstance(model, NumericModel) and model.bins.is_open):
         return quantiles

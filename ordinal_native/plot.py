@@ -20,7 +20,7 @@ from ._inference.batches import Batch
 from ._inference.distributions import distributions_of, means_of
 from ._inspection import summaries
 from ._inspection.inspection import Feature, Inspection, model_of
-from ._inspection.summaries import Buckets, effective_size, pit_shares, share_band
+from ._inspection.summaries import Buckets, effective_size, pit_histogram, proportion_band
 from ._loss.links import Link, get_link
 from ._loss.ordinal_loss import OrdinalLoss
 from ._models.combined import Chain
@@ -55,7 +55,7 @@ __all__ = [
 
 _GRID_POINTS = 50
 _AVERAGED_ROWS = 500
-_SPIKE = 0.05  # a single value with this share of the rows gets a curve of its own
+_SPIKE = 0.05  # a single value with this fraction of the rows gets a curve of its own
 _MOST_BANDS = 3  # more would hide one another
 _CURVES = 6  # how many to draw when the levels would overflow the legend
 
@@ -79,8 +79,8 @@ def _grid(feature: Feature) -> _Grid:
             values = np.sort(values[np.argsort(-sizes, kind="stable")[:MOST_TICKS]])
         return _Grid(values, [feature.categories[code] for code in values], title)
     if len(values) > _GRID_POINTS:  # outliers would squeeze the rest into a corner
-        shares = np.linspace(0.01, 0.99, _GRID_POINTS)
-        inner = np.unique(feature.quantiles(shares))
+        fractions = np.linspace(0.01, 0.99, _GRID_POINTS)
+        inner = np.unique(feature.quantiles(fractions))
         values = inner if len(inner) > 2 else values[drawing.even_sample(len(values), _GRID_POINTS)]
     texts = [
         f"{value:%Y-%m-%d %H:%M}" if feature.is_date else f"{value:g}"
@@ -120,12 +120,12 @@ def _level_title(model: object) -> str:
 def _even_runs(score: Score, bins: Bins) -> Array:
     """Cut a regressor's levels into runs of about equal mass. A spike, such as 0, stays alone."""
     at = np.array(score.report.score_quantiles or [0.0])
-    share = OrdinalLoss(score.thresholds, score.link.name, n_threads=1).predict_proba(at).mean(0)
-    spikes = np.flatnonzero((share > _SPIKE) & (bins.low == bins.high))
-    spikes = spikes[np.argsort(-share[spikes])[:2]]
-    share[spikes] = 0
+    fraction = OrdinalLoss(score.thresholds, score.link.name, n_threads=1).predict_proba(at).mean(0)
+    spikes = np.flatnonzero((fraction > _SPIKE) & (bins.low == bins.high))
+    spikes = spikes[np.argsort(-fraction[spikes])[:2]]
+    fraction[spikes] = 0
     parts = _CURVES - len(spikes)
-    cuts = np.searchsorted(share.cumsum(), np.arange(1, parts) / parts * share.sum()) + 1
+    cuts = np.searchsorted(fraction.cumsum(), np.arange(1, parts) / parts * fraction.sum()) + 1
     starts = np.unique(np.r_[0, cuts, spikes, spikes + 1])
     return starts[starts < len(bins)]
 
@@ -247,7 +247,7 @@ def calibration(
 ) -> Axes:
     """Whether the predicted probabilities come true, with 95% bands.
 
-    For a classifier, each ``P(label <= level)`` is a curve of the observed share against the
+    For a classifier, each ``P(label <= level)`` is a curve of the observed fraction against the
     predicted, in groups of about equal size. More than three curves get bars for bands, and axes
     that stretch both ends. Of more than 12, six are drawn.
 
@@ -292,27 +292,27 @@ def calibration(
     for k, predicted in zip(cuts, cumulative[rows].T, strict=True):
         buckets, colour = Buckets.along(predicted, weight, bins), drawing.colours(len(levels))[k]
         along, observed = buckets.means(predicted), buckets.means(rank <= k)
-        low, high = share_band(observed, buckets.effective_sizes)
+        low, high = proportion_band(observed, buckets.effective_sizes)
         lines.append(drawing.curve_with_band(ax, along, observed, low, high, colour, is_crowded))
     if is_crowded:
         drawing.stretch_ends(ax)
-    ax.set(xlabel="predicted probability", ylabel="observed share (with 95% limits)")
+    ax.set(xlabel="predicted probability", ylabel="observed fraction (with 95% limits)")
     drawing.legend(ax, lines, labels, "at most")
     return ax
 
 
 def _pit_histogram(tails: Floats, weight: Floats, bins: int, ax: Axes | None) -> Axes:
     ax, edges = drawing.axes(ax), np.arange(bins) / bins
-    shares, rows = pit_shares(tails, weight, bins), round(effective_size(weight))
+    fractions, rows = pit_histogram(tails, weight, bins), round(effective_size(weight))
     low, high = np.array(stats.binom.interval(0.95, rows, 1 / bins)) / rows
-    ax.bar(edges, shares, 1 / bins, align="edge", color=INK, alpha=0.75, edgecolor="white")
+    ax.bar(edges, fractions, 1 / bins, align="edge", color=INK, alpha=0.75, edgecolor="white")
     ax.axhspan(low, high, color="0.3", alpha=0.25, linewidth=0)
     ax.axhline(1 / bins, color="black", **DOTTED)
     ax.set(
         xlabel="predicted quantile at which the outcome fell",
-        ylabel="share of rows (band: 95% if calibrated)",
+        ylabel="fraction of rows (band: 95% if calibrated)",
         xlim=(0, 1),
-        ylim=(0, 1.15 * max(high, shares.max())),
+        ylim=(0, 1.15 * max(high, fractions.max())),
     )
     return ax
 
@@ -353,19 +353,19 @@ def feature_effect(
     grid = _grid(column)
     rows, weight = inspection.sample(_AVERAGED_ROWS)
     starts, labels = _runs(inspection.model)
-    shares = inspection.mean_when_varied(column, grid.values, rows, weight, Batch.proba).T
-    shares = np.add.reduceat(shares, starts)
-    ax, colours = drawing.axes(ax, labels, grid.ticks), drawing.colours(len(shares))
+    proba = inspection.mean_when_varied(column, grid.values, rows, weight, Batch.proba).T
+    proba = np.add.reduceat(proba, starts)
+    ax, colours = drawing.axes(ax, labels, grid.ticks), drawing.colours(len(proba))
     artists: Sequence[Artist | Container]
     if grid.ticks:
         axis = Categories.on(ax, grid.ticks, grid.title, "probability")
         artists = [
-            axis.bars(top - share, top, colour)
-            for share, top, colour in zip(shares, shares.cumsum(axis=0), colours, strict=True)
+            axis.bars(top - fraction, top, colour)
+            for fraction, top, colour in zip(proba, proba.cumsum(axis=0), colours, strict=True)
         ]
         (ax.set_xlim if axis.sideways else ax.set_ylim)(0, 1)
     else:
-        artists = ax.stackplot(column.shown(grid.values), shares, colors=colours)
+        artists = ax.stackplot(column.shown(grid.values), proba, colors=colours)
         ax.set(ylabel="probability", ylim=(0, 1))
         _finish_x_axis(ax, column, grid)
     drawing.legend(ax, artists, labels, _level_title(model))
@@ -414,13 +414,15 @@ def quantile_fan(
         )
     widths = np.unique(as_numbers(coverage, "coverage"))[::-1]
     if not ((widths > 0) & (widths <= 1)).all():
-        raise ValueError(f"coverage={coverage!r} is not valid: give shares in (0, 1], such as 0.9.")
+        raise ValueError(
+            f"coverage={coverage!r} is not valid: give probabilities in (0, 1], such as 0.9."
+        )
     column = inspection.feature(feature)
     grid = _grid(column)
-    shares = np.r_[1, 1 - widths, 1 + widths] / 2
+    probabilities = np.r_[1, 1 - widths, 1 + widths] / 2
     rows, weight = inspection.sample(_AVERAGED_ROWS)
     pieces = inspection.when_varied(
-        column, grid.values, rows, lambda batch: distributions_of(batch).quantile(shares)
+        column, grid.values, rows, lambda batch: distributions_of(batch).quantile(probabilities)
     )
     quantiles = np.concatenate([*pieces], axis=1)
     if fitted.bins.is_open:

@@ -88,7 +88,7 @@ def _log_p(noise: _Noise, a: Floats, b: Floats) -> Floats:
 
 
 def _derivatives(
-    noise: _Noise, a: Floats, b: Floats, in_spread: bool = False
+    noise: _Noise, a: Floats, b: Floats, in_log_scale: bool = False
 ) -> tuple[Floats, Floats]:
     """Return the loss's two derivatives in a shift of the noise, or in the log of its scale."""
     log_p = _log_p(noise, a, b)
@@ -99,7 +99,7 @@ def _derivatives(
         x = np.where(finite, bound, 0)
         first = np.exp(np.where(finite, noise.log_pdf(x) - log_p, -np.inf))
         second = first * noise.log_pdf_slope(x)
-        return (x * first, x * first + x**2 * second) if in_spread else (first, second)
+        return (x * first, x * first + x**2 * second) if in_log_scale else (first, second)
 
     (first_a, second_a), (first_b, second_b) = over_p(a), over_p(b)
     grad = first_b - first_a
@@ -113,19 +113,19 @@ def _information(thresholds: Floats, score: Floats, link: LinkName) -> Floats:
     return np.asarray(np.sum(np.exp(_log_p(noise, a, b)) * _derivatives(noise, a, b)[0] ** 2, 1))
 
 
-def _with_spread(
+def _with_log_scale(
     thresholds: Floats,
     score: Floats,
-    spread: Floats,
+    log_scale: Floats,
     lowest: ArrayLike,
     highest: ArrayLike,
     link: LinkName,
 ) -> tuple[Floats, ...]:
-    """Specify the regressor's score with a spread, whose noise has the scale ``exp(spread)``.
+    """Specify the regressor's score with a log-scale, whose noise has the scale ``exp(log_scale)``.
 
-    Return the loss, its two derivatives in the score, and its two in the spread.
+    Return the loss, its two derivatives in the score, and its two in the log-scale.
     """
-    noise, scale = _NOISE[link], np.exp(spread)
+    noise, scale = _NOISE[link], np.exp(log_scale)
     a, b = (bound / scale for bound in _bounds(thresholds, score, lowest, highest))
     grad, hess = _derivatives(noise, a, b)
     return -_log_p(noise, a, b), grad / scale, hess / scale**2, *_derivatives(noise, a, b, True)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import ordinal_native as on
 from ordinal_native._loss.links import LINKS
@@ -18,6 +19,12 @@ def simd(request, monkeypatch):
 @pytest.fixture(params=list(LINKS))
 def link(request):
     return request.param
+
+
+@pytest.fixture
+def model(request):
+    """For `estimators.each`."""
+    return clone(request.param)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from scipy.special import logit
 from ordinal_native._inference.distributions import Distributions
 from ordinal_native._inference.formula import summariser_of
 from ordinal_native._loss.links import LINKS
-from ordinal_native._models.combined import Mixture, Split, Spread
+from ordinal_native._models.combined import Mixture, ScaledScore, Split
 from ordinal_native._models.model import Score
 from ordinal_native._models.numeric import NumericModel
 from ordinal_native._outcomes.binning import Binning
@@ -44,7 +44,7 @@ def made_model(bins, link, rng):
         return made_score(Levels(range(count)), link, np.sort(rng.normal(size=count - 1)))
 
     def spread(count):
-        return Spread(Levels(range(count)), None, score(count), score(2))
+        return ScaledScore(Levels(range(count)), None, score(count), score(2))
 
     def gated(sizes):
         """Segments with so many levels each."""

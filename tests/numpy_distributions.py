@@ -12,7 +12,7 @@ _HALVINGS = 50
 class Curves:
     """The curves of an outcome that can take any value. Arguments broadcast against `rank`."""
 
-    share_slack = 0.0  # the rounding allowed when a share is compared with a step of the CDF
+    probability_slack = 0.0  # the rounding allowed when a share is compared with a step of the CDF
 
     def __init__(self, low, mean, high, resolution):
         self._resolution = resolution
@@ -62,7 +62,7 @@ class Curves:
 class GridCurves(Curves):
     """The curves of an outcome on a grid, where a level's points share its width equally."""
 
-    share_slack = 1e-13
+    probability_slack = 1e-13
 
     @cached_property
     def _points(self):
@@ -161,7 +161,7 @@ class Distributions:
         start, end = self._cdf_at_ends(rank)
         # In a level of probability 0, take the lower end if it is the first, and else the upper.
         if_empty = (rank > 0).astype(np.float64)
-        reached = np.where(shares < end, shares - self._curves.share_slack, shares)
+        reached = np.where(shares < end, shares - self._curves.probability_slack, shares)
         within = np.divide(reached - start, end - start, out=if_empty, where=end > start)
         return self._curves.value(rank, within)
 

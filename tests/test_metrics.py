@@ -63,3 +63,10 @@ def test_lgb_metric_with_a_fixed_loss(xy):
     assert_allclose(model.best_score["training"]["rps"], expected)
     with pytest.raises(ValueError, match="loss="):
         lgb.train(params, data, 1, [data], feval=metrics.lgb_metric("rps"))
+
+
+def test_a_training_leaves_no_thresholds_on_its_datasets(small):
+    data, metric = lgb.Dataset(*small), on.metrics.lgb_metric("rps")
+    on.train({"verbose": -1}, data, 2, [data], feval=metric)
+    with pytest.raises(ValueError, match="has no thresholds here"):
+        metric(np.zeros(300), data)

@@ -1,6 +1,7 @@
 """The docs are whole and their examples run, types catch typos, and imports follow the layers."""
 
 import ast
+import graphlib
 import importlib.metadata
 import importlib.util
 import inspect
@@ -224,6 +225,20 @@ def test_imports_follow_the_layers():
             if upward or (package == "lightgbm" and own < layer("_lightgbm")):
                 wrong.append((source, name))
     assert wrong == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    files = {
+        f"ordinal_native/{source}".removesuffix(".py").replace("/", "."): source
+        for source in SOURCES
+    }
+    needs = {
+        module: {one for name in imports(source) for one in (name, name.rpartition(".")[0])}
+        & files.keys()
+        for module, source in files.items()
+    }
+    order = [*graphlib.TopologicalSorter(needs).static_order()]  # its error shows any circle
+    assert order.index("ordinal_native._models.model") < order.index("ordinal_native.plot")
 
 
 def private_names_of_lightgbm(source):

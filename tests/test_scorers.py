@@ -6,6 +6,7 @@ import lightgbm as lgb
 import numpy as np
 import pytest
 import sklearn
+from doors import regressor
 from numpy.testing import assert_allclose
 from sample import X, Y
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -120,3 +121,8 @@ def test_an_unseen_text_label_has_no_place():
     model = quick().set_params(levels=names).fit(X, names[Y])
     with pytest.raises(ValueError, match="'z'"):
         metrics.scorer("rps")(model, X[:2], ["a", "z"])
+
+
+def test_a_classifier_s_scorer_names_the_one_for_a_regressor(small):
+    with pytest.raises((TypeError, ValueError), match=r"scorer\('crps'\)"):
+        on.metrics.scorer("rps")(regressor(*small), *small)

@@ -83,20 +83,20 @@ def true_row(link, lower, upper, score):
         }
 
 
-def _row_with_spread(link, lower, upper, score, spread):
+def _row_with_log_scale(link, lower, upper, score, spread):
     precision = mp.exp(-spread)
     a, b = (lower - score) * precision, (upper - score) * precision
     loss, grad, hess, p = _row(link, a, b, 0)
     # F's two derivatives at each bound, and the bound, with 0 at an open end.
     pdf_a, slope_a, a = (*NOISE[link](a)[2:], a) if mp.isfinite(a) else (0, 0, 0)
     pdf_b, slope_b, b = (*NOISE[link](b)[2:], b) if mp.isfinite(b) else (0, 0, 0)
-    in_spread = (b * pdf_b - a * pdf_a) / p
-    curvature = in_spread**2 - in_spread - (b**2 * slope_b - a**2 * slope_a) / p
-    return loss, grad * precision, hess * precision**2, in_spread, curvature, p
+    in_log_scale = (b * pdf_b - a * pdf_a) / p
+    curvature = in_log_scale**2 - in_log_scale - (b**2 * slope_b - a**2 * slope_a) / p
+    return loss, grad * precision, hess * precision**2, in_log_scale, curvature, p
 
 
 @functools.cache
-def true_row_with_spread(link, lower, upper, score, spread):
+def true_row_with_log_scale(link, lower, upper, score, spread):
     """The loss, two derivatives in the score, two in the spread, and p; and the errors allowed.
 
     Those are as in `true_row`. The Hessian in the spread may also err as its gradient does.
@@ -106,7 +106,7 @@ def true_row_with_spread(link, lower, upper, score, spread):
     with mp.workdps(400):
         bounds = mp.mpf(lower), mp.mpf(upper)
         here, there = (
-            np.array(_row_with_spread(link, *bounds, mp.mpf(score) + step, mp.mpf(spread)))
+            np.array(_row_with_log_scale(link, *bounds, mp.mpf(score) + step, mp.mpf(spread)))
             for step in (0, nudge)
         )
         allowed = [1e-12, 1e-12, 1e-11, 1e-12, 1e-11, 1e-12] * abs(here) + abs(there - here)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import mpmath as mp
 
-HEADER = Path(__file__).parents[1] / "src" / "simd" / "coefficients.h"
+HEADER = Path(__file__).parents[1] / "src" / "loss" / "coefficients.h"
 GRID = 1500
 EXCHANGES = 6
 

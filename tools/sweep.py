@@ -1,4 +1,4 @@
-"""Sweep each SIMD level against the exact path, and check the worst points against mpmath.
+"""Sweep each instruction set against the exact path, and check the worst points against mpmath.
 
 usage: python tools/sweep.py [--points 1000000] [--seed 0]
 
@@ -46,7 +46,7 @@ def batches(link: str, points: int, rng: np.random.Generator) -> Iterator[Batch]
 
 
 def at_level(level: str, loss: on.OrdinalLoss, score: Array, rank: Array) -> dict[str, Array]:
-    """Every quantity at one SIMD level."""
+    """Every quantity at one instruction set."""
     runtime.SIMD = level
     return truth.computed(loss, score, rank)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 # Each pair that is refused, and why.
 EXCLUSIONS = {
-    ("init", "init_score"): "a linear start is a start of its own",
-    ("init", "init_model"): "a linear start is a start of its own",
+    ("init", "init_score"): "both set the initial score",
+    ("init", "init_model"): "both set the initial score",
     ("init_model", "init_score"): "LightGBM would overwrite the offsets",
-    ("thresholds_by", "thresholds"): "the groups' thresholds are flexible",
-    ("thresholds_by", "init_model"): "a training with groups cannot be continued",
+    ("thresholds_by", "thresholds"): "the thresholds of each group are always learned freely",
+    ("thresholds_by", "init_model"): "a model with thresholds by group cannot be continued",
     ("class_weight", "Ranges"): "a weight by level needs exact labels",
     ("eval_metric", "Ranges"): "any metric but the log loss needs exact labels",
 }

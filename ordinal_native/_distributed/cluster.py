@@ -16,7 +16,7 @@ from . import worker
 from .links import LostWorkerError, too_late
 from .meeting import Meeting, Place
 from .network_options import NetworkOptions
-from .worker import PROGRESS_TOPIC, Job, Share
+from .worker import PROGRESS_TOPIC, Job, Shard
 
 Blocks = Mapping[str, Sequence[Any]]  # of one set of rows: for X, y and so on, each partition's
 
@@ -36,8 +36,8 @@ def fit_on_cluster(
 
     `sets` has the delayed training rows, and then each ``eval_set``, or None if that is the same.
     """
-    shares = _shares_by_worker(client, sets, network.seconds)
-    names, hosts = [*shares], [worker.host_of(name) for name in shares]
+    shards = _shards_by_worker(client, sets, network.seconds)
+    names, hosts = [*shards], [worker.host_of(name) for name in shards]
     tasks: list[Any] = []
 
     def on_each(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
@@ -60,9 +60,9 @@ def fit_on_cluster(
         places = list(map(Place, names, hosts, client.gather(ports)))
         meeting = Meeting(places, network.seconds, secrets.token_bytes(32))
         fit = functools.partial(
-            worker.fit_share, Job(estimator, keywords, meeting, not bar.disable)
+            worker.fit_shard, Job(estimator, keywords, meeting, not bar.disable)
         )
-        fits = on_each(fit, range(len(names)), listeners, [*shares.values()])
+        fits = on_each(fit, range(len(names)), listeners, [*shards.values()])
         _watch(client, dict(zip(names, fits, strict=True)), network.seconds, show_rounds)
         fitted, warnings, rounds = fits[0].result()
         bar.update(rounds - bar.n)
@@ -71,14 +71,14 @@ def fit_on_cluster(
         client.cancel(tasks)
 
 
-def _shares_by_worker(
+def _shards_by_worker(
     client: distributed.Client, sets: Sequence[Blocks | None], seconds: float
-) -> dict[str, list[Share | None]]:
+) -> dict[str, list[Shard | None]]:
     """Compute all partitions, and leave each on a worker that has it, if that one is to train."""
     given = {i: blocks for i, blocks in enumerate(sets) if blocks is not None}
     delayed = [block for blocks in given.values() for one in blocks.values() for block in one]
     futures = iter(client.compute(delayed))  # as one graph, so that they share their inputs
-    shares: dict[str, list[Share | None]] = {}
+    shards: dict[str, list[Shard | None]] = {}
     for i, blocks in given.items():
         columns = [[next(futures) for _ in one] for one in blocks.values()]
         partitions = [dict(zip(blocks, row, strict=True)) for row in zip(*columns, strict=True)]
@@ -87,18 +87,18 @@ def _shares_by_worker(
         for number in (number for number, rows in enumerate(counts) if rows):
             able = sorted(holders[partitions[number]["X"].key])
             if i > 0:
-                able = [name for name in able if name in shares] or sorted(shares)
+                able = [name for name in able if name in shards] or sorted(shards)
             name = min(able, key=loads.__getitem__)
             loads[name] += counts[number]
-            if name not in shares:
-                shares[name] = [None if one is None else {key: {} for key in one} for one in sets]
-            share = shares[name][i]
-            assert share is not None
+            if name not in shards:
+                shards[name] = [None if one is None else {key: {} for key in one} for one in sets]
+            shard = shards[name][i]
+            assert shard is not None
             for key, future in partitions[number].items():
-                share[key][number] = future
-        if not shares:
+                shard[key][number] = future
+        if not shards:
             raise ValueError("X has no rows: give some to train on.")
-    return dict(sorted(shares.items()))
+    return dict(sorted(shards.items()))
 
 
 class _Heartbeats:

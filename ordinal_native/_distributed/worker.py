@@ -22,7 +22,7 @@ from .meeting import Encryption, Meeting
 PROGRESS_TOPIC = "ordinal-native-rounds"
 
 # A worker's part of one set of rows: for X, y and so on, its blocks by their partitions' numbers.
-Share: TypeAlias = dict[str, dict[int, Any]]
+Shard: TypeAlias = dict[str, dict[int, Any]]
 
 
 class Job(NamedTuple):
@@ -68,12 +68,12 @@ def port_of(listener: socket.socket) -> int:
     return int(listener.getsockname()[1])
 
 
-def fit_share(
-    job: Job, rank: int, listener: socket.socket, shares: list[Share | None]
+def fit_shard(
+    job: Job, rank: int, listener: socket.socket, shards: list[Shard | None]
 ) -> tuple[Any, list[Warning], int] | None:
     """Fit with the other workers. The first returns the estimator, its warnings and its rounds.
 
-    `shares` has the training rows, and then each ``eval_set``, or None if that is the same rows.
+    `shards` has the training rows, and then each ``eval_set``, or None if that is the same rows.
     """
     worker, estimator = distributed.get_worker(), copy.copy(job.estimator)
     distributed.secede()  # two trainings could otherwise each hold a thread that the other needs
@@ -87,9 +87,9 @@ def fit_share(
             estimator.n_jobs = worker.state.nthreads
         try:
             with collecting_warnings() as warnings:
-                estimator.fit(**_arguments(shares), **job.keywords)
+                estimator.fit(**_arguments(shards), **job.keywords)
         except (TypeError, ValueError) as error:
-            raise _by_partition(error, shares) from None
+            raise _by_partition(error, shards) from None
     del vars(estimator)["_communicator"]
     estimator.n_jobs = job.estimator.n_jobs
     return (estimator, warnings, links.rounds) if rank == 0 else None
@@ -111,15 +111,15 @@ def _watcher(worker: Any, reports: bool) -> Callable[[int], None]:
     return on_poll
 
 
-def _arguments(shares: Sequence[Share | None]) -> Record:
+def _arguments(shards: Sequence[Shard | None]) -> Record:
     """Join each set's blocks, and name them as ``fit`` does."""
-    assert shares[0] is not None
-    train, valid = {name: _joined([*blocks.values()]) for name, blocks in shares[0].items()}, []
-    for share in shares[1:]:
-        if share is None:
+    assert shards[0] is not None
+    train, valid = {name: _joined([*blocks.values()]) for name, blocks in shards[0].items()}, []
+    for shard in shards[1:]:
+        if shard is None:
             valid.append(train)
-        elif share["X"]:
-            valid.append({name: _joined([*blocks.values()]) for name, blocks in share.items()})
+        elif shard["X"]:
+            valid.append({name: _joined([*blocks.values()]) for name, blocks in shard.items()})
         else:
             valid.append({name: getattr(train[name], "iloc", train[name])[:0] for name in "Xy"})
     return train | {
@@ -136,13 +136,13 @@ def _joined(blocks: list[Any]) -> Any:
     return np.concatenate(blocks) if isinstance(blocks[0], np.ndarray) else concat(blocks)
 
 
-def _by_partition(error: Exception, shares: Sequence[Share | None]) -> Exception:
+def _by_partition(error: Exception, shards: Sequence[Shard | None]) -> Exception:
     """Make an error name a partition and its row, in place of a row among the joined ones."""
     row = re.search(r"(?<=at row )\d+", str(error))
     if row is None:
         return error
     in_eval_set = re.search(r"eval_set\[(\d+)\]", "".join(getattr(error, "__notes__", ())))
-    blocks = (shares[1 + int(in_eval_set[1]) if in_eval_set else 0] or {})["X"]
+    blocks = (shards[1 + int(in_eval_set[1]) if in_eval_set else 0] or {})["X"]
     starts = np.cumsum([0, *(block.shape[0] for block in blocks.values())])
     place = int(np.searchsorted(starts, int(row[0]), "right")) - 1
     message = f"{row.string[: row.start()]}{int(row[0]) - starts[place]}{row.string[row.end() :]}"

@@ -59,7 +59,7 @@ class BlendedOrdinalClassifier(Classifier):
         Each training row's probabilities from the models that left it out, in the order of
         ``classes_``; NaN if none did. It is pickled, but not saved by `save_model`.
     feature_importances_ : ndarray of shape (features,)
-        Each feature's share of the gain, averaged over the parts by their weights.
+        Each feature's fraction of the gain, averaged over the parts by their weights.
     classes_, levels_, n_classes_, n_features_in_, feature_names_in_, feature_name_
         As in `LGBMOrdinalClassifier`.
 
@@ -109,7 +109,7 @@ class BlendedOrdinalClassifier(Classifier):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the gain."""
+        """Each feature's fraction of the gain."""
         weights, total = self.weights_, np.zeros(self.n_features_in_)
         for name, members in self._model.parts.items():
             gain = np.zeros_like(total)

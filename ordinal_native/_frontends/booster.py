@@ -203,7 +203,9 @@ class OrdinalBooster:
         if not isinstance(model, Score):
             assert estimator is not None  # only they have models of other kinds
             name = estimator["class"]
-            raise ValueError(f"{path} holds several boosters: open it with {name}.load.")
+            raise ValueError(
+                f"{path} holds a {name}, not one booster: open it with ordinal_native.load."
+            )
         return cls(model)
 
 

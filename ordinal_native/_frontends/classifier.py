@@ -278,10 +278,10 @@ class Classifier(ClassifierMixin, Estimator):
         at: object = None,
         init_score: ArrayLike | None = None,
     ) -> Matrix:
-        """Each feature's share in a prediction.
+        """Each feature's contribution to a prediction.
 
-        The shares in the one score of `LGBMOrdinalClassifier` are exact SHAP values. Those in any
-        other output are the scores' SHAP values, rescaled to add up to it.
+        The contributions to the latent score of `LGBMOrdinalClassifier` are exact SHAP values.
+        Those to any other output are the scores' SHAP values, rescaled to add up to it.
 
         Parameters
         ----------
@@ -410,7 +410,7 @@ class Classifier(ClassifierMixin, Estimator):
             warn(
                 f"y_cal had too few rows of {rare} for coverage={coverage}, so every range "
                 f"includes that. Calibrate on at least {needed:.0f} rows of each level. With "
-                "weights, their sum counts in units of the largest."
+                "sample_weight, the rows count as the sum of the weights over the largest one."
             )
         return self._from_proba(
             X, init_score, lambda proba: self.levels_[rank_ranges(proba, limits)]

@@ -30,7 +30,7 @@ from .._tables.tables import Table, TableLike, as_table
 from .._training.config import BoostingConfig, FitKeywords
 from .._training.dependent_rows import row_hashes
 from .._training.fingerprint import Fingerprint
-from .._training.fit_classifier import Fitted, with_mean_shares
+from .._training.fit_classifier import Fitted, with_mean_shap
 from .._training.problem import Problem
 from .._training.reading import read_problem
 from .booster import OrdinalBooster
@@ -136,7 +136,7 @@ class Estimator(Parameterised):
             check.warn_if_poor()
         if not any(bins.is_constant for bins in problem.forms[-1:]):
             warn_if_unsplit(model)
-        self.__ordinal_model__ = with_mean_shares(model, problem.train, config.threads)
+        self.__ordinal_model__ = with_mean_shap(model, problem.train, config.threads)
         vars(self).update(attributes, _fingerprint=Fingerprint.of(problem.train))
         return self
 

@@ -49,7 +49,7 @@ class LGBMOrdinalClassifier(Classifier):
     early_stopping : bool or int, default=True
         Stop when the loss on the validation rows no longer falls. A number sets the patience.
     validation_fraction : float, optional
-        Without an ``eval_set``, this share of the rows is held out, if that is 20 or more.
+        Without an ``eval_set``, this fraction of the rows is held out, if that is 20 or more.
     refit : bool, optional
         After stopping on held-out training rows, train again on all rows for as many rounds. By
         default, a large table is refitted only if that promises a gain.

@@ -177,7 +177,10 @@ def _patience(early_stopping: object) -> int | None:
         return None
     patience = early_stopping or 0
     if not isinstance(patience, numbers.Integral):
-        raise ValueError(f"early_stopping={patience!r} is not valid: give a bool or a patience.")
+        raise ValueError(
+            f"early_stopping={patience!r} is not valid: "
+            "give True, False, or the number of rounds to wait."
+        )
     return max(int(patience), 0)
 
 

@@ -63,6 +63,6 @@ def predict_as_asked(
 def _range_of_trees(batches: Batches, score: Score, start: int, count: int | None) -> range:
     if not 0 <= start < score.tree_count:
         raise ValueError(
-            f"start_iteration={start} is none of the {score.tree_count} trees: give a smaller one."
+            f"start_iteration={start} is out of range: give 0 to {score.tree_count - 1}."
         )
     return range(start, score.tree_count)[: batches.with_first_trees(count).tree_count]

@@ -61,9 +61,9 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
     level of its own. Three models of the levels are mixed, by weights that the held-out rows
-    choose: one main score; a score with a spread, which widens or narrows each row's distribution;
-    and a model in steps, which gives each spike or mode of the outcome causes of its own.
-    Predictions stay within the range of the training values, unless they are `relative_to` a
+    choose: one main score; a score with a log-scale, which widens or narrows each row's
+    distribution; and a model in steps, which gives each spike or mode of the outcome causes of its
+    own. Predictions stay within the range of the training values, unless they are `relative_to` a
     column.
 
     Parameters
@@ -221,18 +221,18 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
         ----------
         X : array, sparse matrix or frame of shape (n, features)
         quantiles : float or array-like of shape (m,)
-            Shares from 0 to 1.
+            Probabilities from 0 to 1.
         per_row : bool, default=False
-            Each row has its own shares, of shape (n,) or (n, m), and the result has that shape.
+            Each row has its own probabilities, of shape (n,) or (n, m), which is the result's.
 
         Returns
         -------
         ndarray of shape (n, m), or (n,) for a float
         """
         batches = batches_for(self, X)
-        shares = read_queries(quantiles, "quantiles", per_row, X, batches.row_count)
-        shares.check_shares()
-        return _answers_to(shares, batches, Distributions.quantile)
+        probabilities = read_queries(quantiles, "quantiles", per_row, X, batches.row_count)
+        probabilities.check_probabilities()
+        return _answers_to(probabilities, batches, Distributions.quantile)
 
     def predict_cdf(self, X: TableLike, values: ArrayLike, *, per_row: bool = False) -> Floats:
         """Each row's ``P(y <= value)``.
@@ -256,9 +256,9 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
         return _answers_to(points, batches, lambda each, at: each.cdf(at, points.epsilon))
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R², the share of the variance that `predict` explains; for `Ranges`, the concordance.
+        """R², the fraction of the variance that `predict` explains; for `Ranges`, the concordance.
 
-        The concordance index is the share of the pairs with a known order that `predict` puts in
+        The concordance index is the fraction of the pairs with a known order that `predict` puts in
         that order. A tie counts half. If `predict` needs a `clip`, both use the widest one.
 
         Parameters
@@ -355,7 +355,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
             warn(
                 f"y_cal has too few rows within the training range for coverage={coverage}, so the "
                 "intervals are infinite. Calibrate on more rows, or ask for less coverage. With "
-                "weights, their sum counts in units of the largest."
+                "sample_weight, the rows count as the sum of the weights over the largest one."
             )
         return found
 
@@ -381,7 +381,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
         at: float | None = None,
         clip: Clip | None = None,
     ) -> Matrix:
-        """Each feature's share in a prediction.
+        """Each feature's contribution to a prediction.
 
         Parameters
         ----------
@@ -414,7 +414,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
         Parameters
         ----------
         quantiles : float or array-like of shape (m,), optional
-            Shares from 0 to 1.
+            Probabilities from 0 to 1.
         clip : (low, high), optional
             As in `predict`, but each is None or one number.
 
@@ -428,18 +428,18 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
         """
         from .._onnx.export import export_regressor  # its dependency is optional
 
-        model, shares = cast(NumericModel, self.__ordinal_model__), None
+        model, probabilities = cast(NumericModel, self.__ordinal_model__), None
         if quantiles is not None:
-            shares = as_numbers(quantiles, "quantiles")
-            Queries(shares).check_shares()
-            if len(shares) == 0:
+            probabilities = as_numbers(quantiles, "quantiles")
+            Queries(probabilities).check_probabilities()
+            if len(probabilities) == 0:
                 raise ValueError(
-                    "quantiles is empty: give some shares, or None for the mean alone."
+                    "quantiles is empty: give some probabilities, or None for the mean alone."
                 )
         bounds = read_shared_clip(clip)
-        if clip is not None or shares is None:  # so the mean is wanted
+        if clip is not None or probabilities is None:  # so the mean is wanted
             model.check_clip(bounds, None)
-        return export_regressor(model, bounds.numbers, shares)
+        return export_regressor(model, bounds.numbers, probabilities)
 
 
 def _answers(batches: Batches, ask: Callable[[Distributions, slice | Array], Floats]) -> Floats:

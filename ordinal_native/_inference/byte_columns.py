@@ -1,4 +1,4 @@
-"""LightGBM's splits, rewritten as tests on columns of bytes: the tables that src/trees/binning.pxd reads.
+"""Rewrite LightGBM's splits as tests on columns of bytes, for src/trees/binning.pxd.
 
 Each feature has one sorted list of cuts for all trees, and one search turns a value into a code: 0
 for NaN, and otherwise 1 + the number of cuts below the value. The codes are expanded into columns

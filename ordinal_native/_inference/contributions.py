@@ -33,31 +33,33 @@ def contributions(
 
     The main score can be cut to a range of its `trees`.
     """
-    mean_shares = None if output is None else batches.model.mean_shares
+    mean_shap = None if output is None else batches.model.mean_shap
     if output is None:
         batches = batches.of_main_score()
-    shares = _Shares(batches.predictor, trees, mean_shares)
-    batches = replace(batches, extra_numbers_per_row=shares.numbers_per_row)
+    explainer = _Contributions(batches.predictor, trees, mean_shap)
+    batches = replace(batches, extra_numbers_per_row=explainer.numbers_per_row)
 
     def explain(batch: Batch) -> Floats:
-        return shares.in_main_score(batch) if output is None else shares.in_output(batch, output)
+        return (
+            explainer.in_main_score(batch) if output is None else explainer.in_output(batch, output)
+        )
 
     if as_sparse:
-        pieces = [shares.as_sparse(explain(batch)) for batch in batches]
+        pieces = [explainer.as_sparse(explain(batch)) for batch in batches]
         return sparse.csr_matrix(sparse.vstack(pieces))
-    return batches.collect(lambda batch: shares.as_dense(explain(batch)))
+    return batches.collect(lambda batch: explainer.as_dense(explain(batch)))
 
 
 def mean_shap_values(batch: Batch) -> Sparse:
     """Return each score's mean SHAP values over some rows, shape (scores, features)."""
-    return _Shares(batch.predictor).means_by_score(batch)
+    return _Contributions(batch.predictor).means_by_score(batch)
 
 
-class _Shares:
-    """Computes shares in a narrow table: a column for each feature that has any, and the base."""
+class _Contributions:
+    """Computes a narrow table of contributions: one column per used feature, and the base."""
 
     def __init__(
-        self, predictor: Predictor, trees: range | None = None, mean_shares: "Sparse | None" = None
+        self, predictor: Predictor, trees: range | None = None, mean_shap: "Sparse | None" = None
     ) -> None:
         """Take any range of trees to explain, and any means to take off the SHAP values."""
         self._model = model = predictor.model
@@ -73,7 +75,7 @@ class _Shares:
         features = np.arange(count) if self._linear else self._explainer.features
         self._columns = np.union1d(features, [*direct, count])
         self.numbers_per_row = 3 * len(self._columns) + 6 * len(model.scores)
-        self._means = None if mean_shares is None else mean_shares[:, self._columns[:-1]].toarray()
+        self._means = None if mean_shap is None else mean_shap[:, self._columns[:-1]].toarray()
 
     def means_by_score(self, batch: Batch) -> Sparse:
         """Return each score's mean SHAP values over the rows, shape (scores, features)."""
@@ -98,7 +100,8 @@ class _Shares:
         if direct is None:
             return self._weighted_values(batch, slopes, base)
         # The direct column gets what the scores leave. A size acts before them, so that the other
-        # shares are on the row's own scale. For a group's thresholds, both orders are averaged.
+        # contributions are on the row's own scale. For a group's thresholds, both orders are
+        # averaged.
         if isinstance(self._model, NumericModel) and (sizes := self._model.bins.relative_to):
             base = output(batch.with_column(direct, sizes.typical).with_scores(at_bases))
         else:

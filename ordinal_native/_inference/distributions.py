@@ -61,18 +61,20 @@ class Distributions:
         means = self._summariser.means(self._scores, own, *self._run_on) * scales
         return means[:, 0].clip(*bounds.T)
 
-    def quantile(self, shares: Floats) -> Floats:
-        """Return the least value at which each row's CDF reaches each share, shape (n, m).
+    def quantile(self, probabilities: Floats) -> Floats:
+        """Return the least value at which each row's CDF reaches each probability, shape (n, m).
 
         One that falls in an open level is infinite.
         """
-        found = self._quantile_in_levels(shares)
+        found = self._quantile_in_levels(probabilities)
         if self._sizes is not None and self._bins.relative_to is not None:
             found = self._bins.relative_to.rounded_up(found, self._sizes)
         return self._in_outcome(found)
 
-    def _quantile_in_levels(self, shares: Floats) -> Floats:
-        return self._summariser.quantiles(self._scores, np.ascontiguousarray(shares), *self._run_on)
+    def _quantile_in_levels(self, probabilities: Floats) -> Floats:
+        return self._summariser.quantiles(
+            self._scores, np.ascontiguousarray(probabilities), *self._run_on
+        )
 
     def cdf(self, values: Floats, epsilon: float = DOUBLE_EPSILON) -> Floats:
         """Return each row's ``P(y <= value)``, which is NaN for a value within an open level."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._common.array_types import Floats
-from .._models.combined import Chain, Mixture, Split, Spread
+from .._models.combined import Chain, Mixture, ScaledScore, Split
 from .._models.model import Model, Score
 from .._models.numeric import NumericModel
 from .._native.distribution_kernels import Summariser
@@ -22,7 +22,7 @@ class Part(NamedTuple):
     span: int = 0
     link: int = 0
     score: int = 0
-    spread: int = -1
+    log_scale: int = -1
 
 
 def as_part(model: Model, places: Mapping[Score, int]) -> Part:
@@ -31,8 +31,8 @@ def as_part(model: Model, places: Mapping[Score, int]) -> Part:
     match model:
         case Score():
             return score_part(model, places[model])
-        case Spread():
-            return as_part(model.score, places)._replace(spread=places[model.spread])
+        case ScaledScore():
+            return as_part(model.score, places)._replace(log_scale=places[model.log_scale])
         case Chain():
             stages = [
                 as_part(one, places)
@@ -90,8 +90,8 @@ class Gate(NamedTuple):
 class CdfTerm(NamedTuple):
     """Some neighbouring thresholds of one score.
 
-    Threshold j adds ``weight * F((thresholds[j] - score) / exp(spread))`` to
-    ``P(rank <= first + j)``. Behind `gates`, that F only shares out the probability of passing them
+    Threshold j adds ``weight * F((thresholds[j] - score) / exp(log_scale))`` to
+    ``P(rank <= first + j)``. Behind `gates`, that F only divides the probability of passing them
     all, one after the other, and the probability of stopping below any of them is added.
     """
 
@@ -100,7 +100,7 @@ class CdfTerm(NamedTuple):
     first: int
     weight: float
     gates: tuple[Gate, ...]
-    spread: Score | None = None
+    log_scale: Score | None = None
 
 
 def cdf_terms(
@@ -109,12 +109,12 @@ def cdf_terms(
     """Yield the terms of a model whose levels start at the rank `first`."""
     if isinstance(model, Score):
         yield CdfTerm(model, model.thresholds, first, weight, gates)
-    elif isinstance(model, Spread):
-        yield CdfTerm(model.score, model.score.thresholds, first, weight, gates, model.spread)
+    elif isinstance(model, ScaledScore):
+        yield CdfTerm(model.score, model.score.thresholds, first, weight, gates, model.log_scale)
     elif isinstance(model, Mixture) and model.sharpening is None:
-        for share, member in model.weighted_members():
-            if share:
-                yield from cdf_terms(member, first, weight * share, gates)
+        for own, member in model.weighted_members():
+            if own:
+                yield from cdf_terms(member, first, weight * own, gates)
     elif isinstance(model, Split) and isinstance(outer := model.outer, Score):
         bounds, done = np.r_[-np.inf, outer.thresholds, np.inf], 0
         for span, inner in model.inners.items():

@@ -91,7 +91,7 @@ def legend(
 ) -> None:
     """Draw a legend beside the plot, last entry on top. Of too many, show an even sample.
 
-    `gap` leaves room for a second y axis, as a share of the plot's width.
+    `gap` leaves room for a second y axis, as a fraction of the plot's width.
     """
     texts = [plain_text(label, _LEGEND_WIDTH) for label in labels]
     tallest = max(text.count("\n") + 1 for text in texts)

@@ -64,18 +64,20 @@ class Buckets(NamedTuple):
         return mean, mean - margin, mean + margin
 
 
-def share_band(share: Floats, size: Array) -> tuple[Floats, Floats]:
-    """Return Wilson's 95% limits for proportions, which keep a width at shares of 0 and 1."""
+def proportion_band(fraction: Floats, size: Array) -> tuple[Floats, Floats]:
+    """Return Wilson's 95% limits for proportions, which keep a width at fractions of 0 and 1."""
     prior = Z_95**2 / size
-    margin = np.sqrt(prior * share * (1 - share) + prior**2 / 4)
-    return (share + prior / 2 - margin) / (1 + prior), (share + prior / 2 + margin) / (1 + prior)
+    margin = np.sqrt(prior * fraction * (1 - fraction) + prior**2 / 4)
+    return (fraction + prior / 2 - margin) / (1 + prior), (fraction + prior / 2 + margin) / (
+        1 + prior
+    )
 
 
-def pit_shares(tails: Floats, weight: Floats, count: int) -> Floats:
+def pit_histogram(tails: Floats, weight: Floats, count: int) -> Floats:
     """Return the histogram of the non-randomised probability integral transform, in `count` bins.
 
     `tails` has each row's probability below and above its outcome. The row is spread evenly over
-    what lies between, so a calibrated model gives equal shares even for a discrete outcome.
+    what lies between, so a calibrated model gives equal fractions even for a discrete outcome.
     """
     start, width = tails[:, 0], (1 - tails.sum(axis=1)).clip(1e-12)
     edges = np.arange(1, count) / count

@@ -93,7 +93,10 @@ class _Collectives:
 
         def add(other: Bytes, i: int) -> None:
             if len(other) != lengths[i]:
-                raise RuntimeError("The workers' histograms differ: install one LightGBM on all.")
+                raise RuntimeError(
+                    "The workers' histograms differ: "
+                    "install the same version of LightGBM on all of them."
+                )
             reducer[0](bytes(other), source + starts[i], item_size, lengths[i])
 
         self._attempt(self._communicator.reduce_scatter, blocks, add)

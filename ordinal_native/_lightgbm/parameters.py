@@ -163,7 +163,7 @@ def _check_values(params: Params, user_names: Mapping[str, str]) -> None:
     listed = ", ".join(f"{user_names.get(name, name)}={params[name]!r}" for name in culprits)
     raise ValueError(
         f"LightGBM refuses {listed or 'these parameters together'} ({reason}): "
-        "give a value that its list of parameters allows."
+        "see LightGBM's documentation for the values that it allows."
     )
 
 

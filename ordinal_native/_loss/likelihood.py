@@ -19,8 +19,8 @@ OPEN = -1  # the index of an infinite bound, as in src/loss/classes.pxd
 METRIC_NAME = "ordinal_log_loss"
 # Hessians that underflow to 0 would give LightGBM an empty model or unbounded leaves.
 MIN_HESS = 1e-16
-# The Hessian in the spread can be negative. This floor limits a row's Newton step to 1.
-_SPREAD_HESS_PER_GRAD = 1.0
+# The Hessian in the log-scale can be negative. This floor limits a row's Newton step to 1.
+_LOG_SCALE_HESS_PER_GRAD = 1.0
 _LABEL_TYPES = (*FLOAT_TYPES, np.int64, np.int32)
 
 Task = Literal["nll", "proba", "log_proba", "information", "float32", "float64"]
@@ -111,7 +111,7 @@ class Labels(NamedTuple):
 
 
 class Derivatives(NamedTuple):
-    """The derivatives of each row's loss in its score, or in its spread."""
+    """The derivatives of each row's loss in its score, or in its log-scale."""
 
     grad: Array
     hess: Array
@@ -154,7 +154,7 @@ class PairPool:
 class Likelihood:
     """The loss of one link, to be evaluated at any thresholds.
 
-    A row's `spread`, where one is given, is the logarithm of the scale of its noise.
+    A row's `log_scale`, where one is given, is the logarithm of the scale of its noise.
     """
 
     def __init__(self, link: Link, threads: int | None, min_hess: float = MIN_HESS) -> None:
@@ -165,19 +165,19 @@ class Likelihood:
         return PairPool()
 
     def nll(
-        self, thresholds: Floats, score: Floats, labels: Labels, spread: Floats | None = None
+        self, thresholds: Floats, score: Floats, labels: Labels, log_scale: Floats | None = None
     ) -> Floats:
         """Return each row's negative log-likelihood, times its weight."""
         losses = np.empty(len(score))
-        self._evaluate("nll", thresholds, (losses,), score, spread, labels)
+        self._evaluate("nll", thresholds, (losses,), score, log_scale, labels)
         return losses
 
     def mean_nll(
-        self, thresholds: Floats, score: Floats, labels: Labels, spread: Floats | None = None
+        self, thresholds: Floats, score: Floats, labels: Labels, log_scale: Floats | None = None
     ) -> float:
         """Return the weighted mean of the rows' negative log-likelihoods."""
         total = runtime.kernels.total
-        loss = total(self.nll(thresholds, score, labels, spread))
+        loss = total(self.nll(thresholds, score, labels, log_scale))
         return loss / (len(score) if labels.weight is None else total(labels.weight) or np.nan)
 
     def derivatives(
@@ -187,13 +187,13 @@ class Likelihood:
         labels: Labels,
         dtype: Literal["float32", "float64"] = "float64",
         with_sums: bool = False,
-        spread: Floats | None = None,
-        in_spread: bool = False,
+        log_scale: Floats | None = None,
+        in_log_scale: bool = False,
     ) -> Derivatives:
         """Return the true derivatives of `nll`, and `with_sums` what a Newton step needs."""
         out = self._pool.take(len(score), dtype)
         sums = self._evaluate(
-            dtype, thresholds, out, score, spread, labels, with_sums, in_spread=in_spread
+            dtype, thresholds, out, score, log_scale, labels, with_sums, in_log_scale=in_log_scale
         )
         return Derivatives(*out, sums)
 
@@ -210,7 +210,7 @@ class Likelihood:
         score: Floats,
         labels: Labels,
         with_sums: bool = False,
-        spread: Floats | None = None,
+        log_scale: Floats | None = None,
     ) -> Derivatives:
         """Return what our own training grows trees on: `objective`, with the Fisher information.
 
@@ -220,14 +220,14 @@ class Likelihood:
         classes, link = labels.classes, self.link
         shared = thresholds if classes is None else thresholds[: classes.level_count - 1]
         # There the information is the true Hessian, and LightGBM's binary objective has no floor.
-        is_binary = link.name == "logit" and len(shared) == 1 and spread is None
+        is_binary = link.name == "logit" and len(shared) == 1 and log_scale is None
         least_per_grad = 0 if is_binary else link.training_hess_per_grad
         information = None
-        if link.grows_on_information and spread is None and not is_binary:
+        if link.grows_on_information and log_scale is None and not is_binary:
             information = shared, None if classes is None else classes.lowest != classes.highest
         out, floors = self._pool.take(len(score), "float32"), (self._min_hess, least_per_grad)
         sums = self._evaluate(
-            "float32", thresholds, out, score, spread, labels, with_sums, floors, information
+            "float32", thresholds, out, score, log_scale, labels, with_sums, floors, information
         )
         return Derivatives(*out, sums)
 
@@ -237,14 +237,14 @@ class Likelihood:
         self._evaluate("information", thresholds, (values,), score, None, None)
         return values
 
-    def spread_objective(
-        self, thresholds: Floats, score: Floats, labels: Labels, spread: Floats
+    def log_scale_objective(
+        self, thresholds: Floats, score: Floats, labels: Labels, log_scale: Floats
     ) -> Derivatives:
-        """Return derivatives to fit a tree of the spread to: finite and positive, in float32."""
+        """Return derivatives to fit a tree of the log-scale to: finite and positive, in float32."""
         out = self._pool.take(len(score), "float32")
-        floors = self._min_hess, _SPREAD_HESS_PER_GRAD
+        floors = self._min_hess, _LOG_SCALE_HESS_PER_GRAD
         sums = self._evaluate(
-            "float32", thresholds, out, score, spread, labels, floors=floors, in_spread=True
+            "float32", thresholds, out, score, log_scale, labels, floors=floors, in_log_scale=True
         )
         return Derivatives(*out, sums)
 
@@ -253,29 +253,29 @@ class Likelihood:
         thresholds: Floats,
         score: Floats,
         logarithm: bool = False,
-        spread: Floats | None = None,
+        log_scale: Floats | None = None,
     ) -> Floats:
         """Return each row's probability of each level, or its logarithm, shape (n, K)."""
         values = np.empty((len(score), len(thresholds) + 1))
         self._evaluate(
-            "log_proba" if logarithm else "proba", thresholds, (values,), score, spread, None
+            "log_proba" if logarithm else "proba", thresholds, (values,), score, log_scale, None
         )
         return values
 
     def proba_by_group(
-        self, table: Floats, score: Floats, group: Ranks | None, spread: Floats | None = None
+        self, table: Floats, score: Floats, group: Ranks | None, log_scale: Floats | None = None
     ) -> Floats:
         """Return `proba` where row i has the thresholds ``table[group[i]]``, or else the first."""
         if group is None:
-            return self.proba(table[0], score, spread=spread)
+            return self.proba(table[0], score, log_scale=log_scale)
         # Each level of each group that occurs is a class, and each row is tried in K of them.
         level_count = table.shape[1] + 1
         present, place = np.unique(group, return_inverse=True)
         owner, rank = np.divmod(np.arange(len(present) * level_count), level_count)
         tried = (place[:, None] * level_count + np.arange(level_count)).ravel()
         labels = Labels(tried, classes=Classes.of(owner, rank, rank, level_count))
-        spread = None if spread is None else spread.repeat(level_count)
-        losses = self.nll(table[present].ravel(), score.repeat(level_count), labels, spread)
+        log_scale = None if log_scale is None else log_scale.repeat(level_count)
+        losses = self.nll(table[present].ravel(), score.repeat(level_count), labels, log_scale)
         return np.exp(-losses).reshape(-1, level_count)
 
     def _evaluate(
@@ -284,12 +284,12 @@ class Likelihood:
         thresholds: Floats,
         out: tuple[Array, ...],
         score: Floats,
-        spread: Floats | None,
+        log_scale: Floats | None,
         labels: Labels | None,
         with_sums: bool = False,
         floors: tuple[float, float] = (-np.inf, 0),
         information: tuple[Floats, Array | None] | None = None,
-        in_spread: bool = False,
+        in_log_scale: bool = False,
     ) -> Floats:
         values, weight, levels, search, classes = labels or (None, None, None, None, None)
         sums, invalid = runtime.kernels.evaluate(
@@ -299,8 +299,8 @@ class Likelihood:
             None if classes is None else classes.ends,
             out,
             score,
-            spread,
-            in_spread,
+            log_scale,
+            in_log_scale,
             values,
             weight,
             0 if levels is None else levels.first or 0,
@@ -313,8 +313,8 @@ class Likelihood:
             runtime.thread_count(self.threads),
         )
         if invalid >= 0:
-            if spread is not None:
-                check_finite(spread, "spread")
+            if log_scale is not None:
+                check_finite(log_scale, "log_scale")
             _refuse_row(score, labels, len(thresholds) + 1, invalid)
         return sums
 

@@ -39,7 +39,9 @@ class OrdinalProbitLoss(OrdinalLoss):
         thresholds = as_increasing(theta, "theta")
         super().__init__(thresholds, levels=range(1, len(thresholds) + 2))
         if not 0 <= eps <= 1:
-            raise ValueError(f"eps={eps!r} floors a Hessian in (0, 1]: give a value in [0, 1].")
+            raise ValueError(
+                f"eps={eps!r} is not valid: it is the least Hessian, so give a value in [0, 1]."
+            )
         self._eps = float(eps)
         min_hess = max(self._eps, float(np.finfo(np.float32).tiny))
         self._likelihood = Likelihood(LINKS["probit"], None, min_hess)

@@ -56,7 +56,10 @@ class ScaledEdges:
         """
         found, edges = as_increasing(thresholds, "thresholds"), np.array(self.edges)
         if len(edges) < 2:
-            raise ValueError("One edge leaves the scale unknown: it takes at least three levels.")
+            raise ValueError(
+                "The scale cannot be found from one edge: "
+                "give at least two edges, for three levels."
+            )
         scale = (found[-1] - found[0]) / (edges[-1] - edges[0])
         if len(found) != len(edges) or not np.allclose(
             np.diff(found), scale * np.diff(edges), rtol=1e-4, atol=1e-9

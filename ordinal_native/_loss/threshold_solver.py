@@ -101,7 +101,7 @@ class ThresholdSolver:
 
     def boosting_step(self, thresholds: Floats, sums: Floats, ends: Array | None) -> Floats:
         """Return the thresholds after one damped step, from the same gradient pass as a tree."""
-        # `curvature` is the positive diagonal: each threshold's share of that along a common shift.
+        # `curvature` is positive: each threshold's part of the curvature along a common shift.
         gradient, _, curvature, couplings = newton.system(
             thresholds, sums, ends, self._barrier, self._width_penalty, BOOSTING_BANDWIDTH
         )
@@ -124,13 +124,13 @@ class ThresholdSolver:
         weight = labels.weight
         centre = self.communicator.average(score, weight)
         with np.errstate(over="ignore"):
-            spread = np.sqrt(1 + self.communicator.average((score - centre) ** 2, weight))
-        if not spread + abs(centre) < 1e9:
+            deviation = np.sqrt(1 + self.communicator.average((score - centre) ** 2, weight))
+        if not deviation + abs(centre) < 1e9:
             raise ValueError(
                 f"score reaches {np.abs(score).max():.3g}, but the noise has scale 1: "
                 "centre and rescale the scores to below 1e9."
             )
-        start = self.structure.nearest(centre + spread * self.quantiles())
+        start = self.structure.nearest(centre + deviation * self.quantiles())
         thresholds, value = self.refine(start, score, labels)
         if value == np.inf:
             raise ValueError(

@@ -54,34 +54,34 @@ class Chain(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class Spread(Model):
-    """``P(rank <= k) = F((thresholds[k] - score) / exp(spread))``: the scale model of R's clm."""
+class ScaledScore(Model):
+    """``P(rank <= k) = F((thresholds[k] - score) / exp(log_scale))``, as in clm's scale model."""
 
     kind = "spread"
 
     score: Score  # has the link and the thresholds
-    spread: Score  # only its value counts
+    log_scale: Score  # only its value counts
 
     def named_parts(self) -> Sequence[tuple[object, Model]]:
         """List the two scores."""
-        return [("score", self.score), ("spread", self.spread)]
+        return [("score", self.score), ("spread", self.log_scale)]
 
     def record(self, places: Mapping[Model, int]) -> Record:
         """Return the two scores' places."""
-        return {"score": places[self.score], "spread": places[self.spread]}
+        return {"score": places[self.score], "spread": places[self.log_scale]}
 
     @classmethod
     def from_record(
         cls, record: Record, models: Sequence[Model], levels: Levels, features: Features
     ) -> Self:
         """Rebuild the model from its `record`."""
-        score, spread = (models[record[name]].scores[0] for name in ("score", "spread"))
-        return cls(levels, features, score, spread)
+        score, log_scale = (models[record[name]].scores[0] for name in ("score", "spread"))
+        return cls(levels, features, score, log_scale)
 
 
 @dataclass(frozen=True, eq=False)
 class Split(Model):
-    """The `outer` model, with its probability of some spans of levels shared out by inner ones.
+    """The `outer` model, with its probability of some spans of levels divided by inner ones.
 
     An inner model's levels take its span's place, and may be more. So an outer model of two
     levels is a gate, which can leave all the levels on each of its sides to an inner one.
@@ -175,7 +175,7 @@ class Mixture(Model):
         return [(name, one.model) for name, members in self.parts.items() for one in members]
 
     def weighted_members(self) -> Iterator[tuple[float, Model]]:
-        """Yield every member's model, after its own share of its part's weight."""
+        """Yield every member's model, after its own fraction of its part's weight."""
         for name, members in self.parts.items():
             for member in members:
                 yield self.weights[name] / len(members), member.model

@@ -34,7 +34,7 @@ class Model(abc.ABC):
     features: Features
     kappa: KappaRule | None = field(default=None, kw_only=True)  # for a classifier's decisions
     # Each score's mean SHAP values over all training rows, shape (scores, features).
-    mean_shares: "Sparse | None" = field(default=None, kw_only=True)
+    mean_shap: "Sparse | None" = field(default=None, kw_only=True)
 
     @abc.abstractmethod
     def named_parts(self) -> Sequence[tuple[object, "Model"]]:
@@ -105,7 +105,7 @@ class Report(NamedTuple):
     best_iteration: int  # in trees; 0 if early stopping did not act
     best_score: dict[str, dict[str, float]]  # by set and metric
     curves: dict[str, dict[str, list[float]]]  # by set and metric, a value for each round
-    score_quantiles: Sequence[float] = ()  # of the training rows, at evenly spaced shares
+    score_quantiles: Sequence[float] = ()  # of the training rows, at evenly spaced probabilities
 
 
 class GroupThresholds(NamedTuple):

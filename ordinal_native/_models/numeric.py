@@ -14,7 +14,7 @@ from .._outcomes.queries import Queries
 from .._tables.features import Features
 from .model import Model, Score
 
-_NEGLIGIBLE_OPEN_SHARE = 0.01  # a mean counts so little open probability at its finite bound
+_NEGLIGIBLE_OPEN_MASS = 0.01  # a mean counts so little open probability at its finite bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +26,12 @@ class NumericModel(Model):
     mixture: Model
     bins: Bins
     # The training rows' mean probability of an open first level, and of an open last one.
-    open_shares: tuple[float, float] = (0.0, 0.0)
+    open_mass: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
-    def of(cls, mixture: Model, bins: Bins, level_shares: Floats | None = None) -> Self:
-        """Join a model of the levels and their values. Open levels need all the `level_shares`."""
-        below, above = (0, 0) if level_shares is None else level_shares[[0, -1]]
+    def of(cls, mixture: Model, bins: Bins, level_mass: Floats | None = None) -> Self:
+        """Join a model of the levels and their values. Open levels need all the `level_mass`."""
+        below, above = (0, 0) if level_mass is None else level_mass[[0, -1]]
         below, above = np.where(np.isfinite(bins.limits), [below, above], 0.0).tolist()
         return cls(mixture.levels, mixture.features, mixture, bins, (below, above))
 
@@ -53,8 +53,8 @@ class NumericModel(Model):
     @cached_property
     def needs_clip(self) -> tuple[bool, bool]:
         """Whether so much probability is open below, and above, that a mean needs a bound there."""
-        below, above = self.open_shares
-        return below > _NEGLIGIBLE_OPEN_SHARE, above > _NEGLIGIBLE_OPEN_SHARE
+        below, above = self.open_mass
+        return below > _NEGLIGIBLE_OPEN_MASS, above > _NEGLIGIBLE_OPEN_MASS
 
     def named_parts(self) -> Sequence[tuple[object, Model]]:
         """List the mixture."""
@@ -91,16 +91,16 @@ class NumericModel(Model):
             where = f"{self.bins.limits[side]!r} times a row's size"
             which = " for a size of 1" if sizes is None else " for all these rows"
         return ValueError(
-            f"The mean is unknown: {self.open_shares[side]:.1%} of the training rows' probability "
+            f"The mean is unknown: {self.open_mass[side]:.1%} of the training rows' probability "
             f"lies somewhere {('below', 'above')[side]} {where}, where their ranges are open. Give "
             f"clip=({low!r}, {high!r}){which}, or narrower bounds, for the mean of y clipped to "
             "those. If y cannot pass some value, fit with that as the ranges' end."
         )
 
     def record(self, places: Mapping[Model, int]) -> Record:
-        """Return the mixture's place, the levels' values and the open shares."""
-        bins, shares = self.bins.record(), list(self.open_shares)
-        return {"mixture": places[self.mixture], "bins": bins, "open_shares": shares}
+        """Return the mixture's place, the levels' values and the open mass."""
+        bins, mass = self.bins.record(), list(self.open_mass)
+        return {"mixture": places[self.mixture], "bins": bins, "open_shares": mass}
 
     @classmethod
     def from_record(

@@ -1,1 +1,1 @@
-"""The compiled extensions, and the SIMD level, threads and memory that they run with."""
+"""The compiled extensions, and the instruction set, threads and memory that they run with."""

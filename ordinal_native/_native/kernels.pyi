@@ -1,8 +1,8 @@
 from .._common.array_types import Array, Floats
 
-SIMD_LEVELS: tuple[str, ...]
+INSTRUCTION_SETS: tuple[str, ...]
 OPENMP: bool
-LARGEST_SPREAD: float
+LARGEST_LOG_SCALE: float
 COMPILED_BY: str
 
 def simd_available() -> list[str]: ...
@@ -14,8 +14,8 @@ def evaluate(
     ends: Array | None,
     out: tuple[Array, ...],
     score: Floats,
-    spread: Floats | None,
-    in_spread: bool,
+    log_scale: Floats | None,
+    in_log_scale: bool,
     label: Array | None,
     weight: Array | None,
     first_level: int,
@@ -24,7 +24,7 @@ def evaluate(
     information: tuple[Floats, Array | None] | None,
     with_sums: bool,
     cells_per_unit: int,
-    level: int,
+    simd: int,
     threads: int,
 ) -> tuple[Floats, int]: ...
 def total(values: Array) -> float: ...
@@ -33,5 +33,5 @@ def sharpened(proba: Floats, numbers: Floats) -> Floats: ...
 class Formula:
     def __init__(self, given: object, score_count: int) -> None: ...
     def proba(
-        self, values: Floats | bytearray, codes: Floats | None, rows: int, level: int, threads: int
+        self, values: Floats | bytearray, codes: Floats | None, rows: int, simd: int, threads: int
     ) -> Floats | None: ...

@@ -27,12 +27,16 @@ __all__ = ["SIMD", "build_info", "check_n_threads", "kernels", "simd_index", "th
 
 
 def _choose_simd() -> str:
-    """Return the SIMD level that ORDINAL_NATIVE_SIMD names, or else the widest available."""
+    """Return the instruction set that ORDINAL_NATIVE_SIMD names, or else the widest available."""
     available = kernels.simd_available()
     wanted = os.environ.get("ORDINAL_NATIVE_SIMD", "").strip().lower() or available[-1]
     if wanted not in available:
-        known = wanted in kernels.SIMD_LEVELS
-        cause = "this processor or build lacks that level" if known else "there is no such level"
+        known = wanted in kernels.INSTRUCTION_SETS
+        cause = (
+            "this processor or build lacks that instruction set"
+            if known
+            else "there is no such instruction set"
+        )
         raise ValueError(
             f"ORDINAL_NATIVE_SIMD={wanted}: {cause}. Unset it, or use one of {available}."
         )
@@ -40,7 +44,7 @@ def _choose_simd() -> str:
 
 
 SIMD = _choose_simd()
-_INDEX_OF_SIMD = {name: i for i, name in enumerate(kernels.SIMD_LEVELS)}
+_INDEX_OF_SIMD = {name: i for i, name in enumerate(kernels.INSTRUCTION_SETS)}
 _WITHOUT_VECTORS = (
     "This build has no vector kernels, which are many times as fast. On Windows for x86-64, add "
     "LLVM or Visual Studio's C++ Clang tools, and install the package again with "
@@ -51,7 +55,7 @@ _process_with_threads = os.getpid()
 
 
 def simd_index() -> int:
-    """Return the SIMD level in use as the extensions take it: an index into SIMD_LEVELS."""
+    """Return the instruction set in use, as its index in INSTRUCTION_SETS."""
     return _INDEX_OF_SIMD[SIMD]
 
 
@@ -111,9 +115,10 @@ def build_info() -> BuildInfo:
     Returns
     -------
     dict
-        "openmp": whether there are threads. "simd": the level in use, and "simd_available": those
-        that ``ORDINAL_NATIVE_SIMD`` can choose. "threads": the most by default. "compiler".
-        "advice": how to get the vector kernels, if this build has none, and else empty.
+        "openmp": whether there are threads. "simd": the instruction set in use, and
+        "simd_available": those that ``ORDINAL_NATIVE_SIMD`` can choose. "threads": the most by
+        default. "compiler". "advice": how to get the vector kernels, if this build has none, and
+        else empty.
 
     Examples
     --------

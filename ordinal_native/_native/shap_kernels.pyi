@@ -12,6 +12,6 @@ class Explainer:
         spans: Array,
         weights: Floats,
         out: Floats,
-        level: int,
+        simd: int,
         threads: int,
     ) -> None: ...

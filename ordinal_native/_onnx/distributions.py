@@ -45,10 +45,12 @@ class Summaries:
                 mean = is_past.where(np.nan, mean)
         return mean.op("Squeeze", np.ones(1, np.int64))
 
-    def quantiles(self, shares: Floats) -> Value:
+    def quantiles(self, probabilities: Floats) -> Value:
         """Return the quantiles, shape (n, m). One that falls in an open level is infinite."""
         bins = self._bins
-        rank, within = _places(self._proba, len(bins), shares, self._summariser.share_slack)
+        rank, within = _places(
+            self._proba, len(bins), probabilities, self._summariser.probability_slack
+        )
         values = _values(rank, within, self._curves, bins)
         if bins.is_open:
             infinities = np.where(
@@ -71,23 +73,26 @@ def _rounded(points: Value, decimals: int | None) -> Value:
     return points if decimals is None else (points * 10.0**decimals).op("Round") / 10.0**decimals
 
 
-def _places(proba: Value, levels: int, shares: Floats, slack: float) -> tuple[Value, Value]:
-    """Return the level in which each share falls, and the share of that level's own probability."""
+def _places(proba: Value, levels: int, probabilities: Floats, slack: float) -> tuple[Value, Value]:
+    """Return the level in which each probability falls, and how far into it, from 0 to 1."""
     cumulative = proba.op("CumSum", np.array(1, np.int64)).columns(range(levels - 1))
-    # A share of 1 is in the last level, even if that has no probability.
-    passed = (cumulative.op("Less", share if share < 1 else 2.0) for share in shares.tolist())
+    # A probability of 1 is in the last level, even if that has no probability.
+    passed = (
+        cumulative.op("Less", probability if probability < 1 else 2.0)
+        for probability in probabilities.tolist()
+    )
     rank = Value.beside(*(one.op("Cast", to=FLOAT64).row_sums() for one in passed))
     rank = rank.op("Cast", to=INT64)
     start = proba.filled(0).beside(cumulative).op("GatherElements", rank, axis=1)
     end = cumulative.beside(proba.filled(1)).op("GatherElements", rank, axis=1)
-    reached = end.op("Greater", shares).where(shares - slack, shares)
+    reached = end.op("Greater", probabilities).where(probabilities - slack, probabilities)
     if_empty = rank.op("Cast", to=FLOAT64).op("Min", 1.0)
     within = end.op("Greater", start).where((reached - start) / (end - start), if_empty)
     return rank, within.op("Clip", 0.0, 1.0)
 
 
 def _values(rank: Value, within: Value, curves: Floats, bins: Bins) -> Value:
-    """Return the values on the levels' curves, as `value_at_share` in src/distribution/curves.pxd does."""
+    """Return the values on the levels' curves, as `quantile_in_level` in curves.pxd does."""
     low, high, half_width, power, is_mirrored, points = (
         rank.graph.add("Gather", np.ascontiguousarray(column), rank) for column in curves.T
     )

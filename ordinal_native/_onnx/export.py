@@ -42,15 +42,15 @@ def export_classifier(classifier: Model) -> onnx.ModelProto:
 
 
 def export_regressor(
-    regressor: NumericModel, bounds: Floats, shares: Floats | None
+    regressor: NumericModel, bounds: Floats, probabilities: Floats | None
 ) -> onnx.ModelProto:
-    """Export "mean", of y clipped to the `bounds`, and any "quantiles" at these `shares`."""
+    """Export "mean", of y clipped to the `bounds`, and any "quantiles" at these `probabilities`."""
     x, features = Graph("X").input, regressor.stored_features
     summaries = Summaries(x, proba_of(regressor, x), regressor.bins, summariser_of(regressor))
     outputs = {"mean": (summaries.mean(bounds, regressor.needs_clip), list[int]())}
-    if shares is not None:
-        outputs["quantiles"] = summaries.quantiles(shares), [len(shares)]
-    listed = [] if shares is None else shares.tolist()
+    if probabilities is not None:
+        outputs["quantiles"] = summaries.quantiles(probabilities), [len(probabilities)]
+    listed = [] if probabilities is None else probabilities.tolist()
     return _described(export(outputs, features.count), features, {"quantiles": listed})
 
 

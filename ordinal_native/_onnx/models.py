@@ -9,7 +9,15 @@ from scipy import special
 from .._common.array_types import Floats
 from .._lightgbm import model_text
 from .._loss.links import LINKS, Link, LinkName
-from .._models.combined import LOGIT_EDGE, UNSHARPENED, Chain, Mixture, Sharpening, Split, Spread
+from .._models.combined import (
+    LOGIT_EDGE,
+    UNSHARPENED,
+    Chain,
+    Mixture,
+    ScaledScore,
+    Sharpening,
+    Split,
+)
 from .._models.linear_score import LinearScore
 from .._models.model import GroupThresholds, Model, Score
 from .._models.numeric import NumericModel
@@ -25,9 +33,9 @@ def proba_of(model: Model, x: Value) -> Value:
     match model:
         case Score():
             return cdf(model.link, _bounds(model, x)).level_proba()
-        case Spread():
-            limit = runtime.kernels.LARGEST_SPREAD
-            scale = _score(model.spread, x).op("Clip", -limit, limit).op("Exp")
+        case ScaledScore():
+            limit = runtime.kernels.LARGEST_LOG_SCALE
+            scale = _score(model.log_scale, x).op("Clip", -limit, limit).op("Exp")
             return cdf(model.score.link, _bounds(model.score, x) / scale).level_proba()
         case Chain():
             return _chain(model, x)

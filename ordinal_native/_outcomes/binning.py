@@ -17,13 +17,13 @@ from .support import Support
 
 _MIN_ROWS_PER_LEVEL = 4  # on average; smaller levels would only add thresholds to learn
 _LEVELS_ALWAYS_ALLOWED = 16  # however few the rows
-_LEAST_SHARE_OF_LEVELS = 1 / 16  # for a segment, however light, if it has the rows for them
-# Unless one value of y has this share of the rows, dividing by a size smears nothing of note.
+_LEAST_FRACTION_OF_LEVELS = 1 / 16  # for a segment, however light, if it has the rows for them
+# Unless one value of y has this fraction of the rows, dividing by a size smears nothing of note.
 _SHARED_VALUE = 0.05
 # Sizes that vary by less than this factor do not show how they act, which is known for rare events.
 _VARIED_SIZES, _SHARED_IF_SIZES_ARE_ALIKE = 1.5, 0.5
 # A model of y itself serves up to so many times the largest training size, as long as the mean
-# stays under a share of the largest y.
+# stays under a fraction of the largest y.
 _FURTHEST_SIZE, _HIGHEST_MEAN = 2, 0.25
 
 
@@ -64,15 +64,15 @@ class Binning(NamedTuple):
 
         support = Support.of(labels, weight, communicator, may_overlap=True)
         smallest, largest = communicator.extremes(sizes)
-        shares = np.divide(sizes, largest, dtype=np.float64)
+        fractions = np.divide(sizes, largest, dtype=np.float64)
         relative_to = relative_to._replace(
-            typical=largest * communicator.average(shares, weight),
+            typical=largest * communicator.average(fractions, weight),
             origin=float(support.exact_values[:1].sum()),
             grid=Resolution.of(support.exact_values, labels.epsilon),
         )
         ratios = relative_to.of_labels(labels, sizes)._replace(epsilon=DOUBLE_EPSILON)
         # A row counts in its level's mean by its size, which keeps the total in the units of y.
-        by_size = (shares * (1 if weight is None else weight)).clip(1e-300)
+        by_size = (fractions * (1 if weight is None else weight)).clip(1e-300)
         of_ratios, in_means = (Support.of(ratios, one, communicator) for one in (weight, by_size))
         forms = [self._bins(of_ratios, relative_to, in_means.mass)]
         shared = support.own_mass[support.low == support.high].max(initial=0)
@@ -99,9 +99,9 @@ class Binning(NamedTuple):
         starts = _level_starts(support, segments, self.most)
         counts = np.diff(starts, append=len(support.mass))
         mass = support.mass if mass_in_means is None else mass_in_means
-        share_of_level = mass / np.add.reduceat(mass, starts).repeat(counts)
+        fraction_of_level = mass / np.add.reduceat(mass, starts).repeat(counts)
         low, high = support.low[starts], support.high[starts + counts - 1]
-        mean = np.add.reduceat(share_of_level * support.centres, starts).clip(low, high)
+        mean = np.add.reduceat(fraction_of_level * support.centres, starts).clip(low, high)
         cuts = np.flatnonzero(np.isin(starts, segments[1:]))
         if resolution.step:
             low = _closing_gaps(low, high, resolution)
@@ -136,9 +136,9 @@ def _level_starts(support: Support, segments: Array, most: int) -> Array:
         alone = np.flatnonzero(is_open | (mass >= 1 / levels_per_mass))
         starts = [segments, alone, alone + 1]
         for start, below in zip(segments, cumulative_masses, strict=True):
-            fewest = min(most * _LEAST_SHARE_OF_LEVELS, most_by_rows * below[-1])
+            fewest = min(most * _LEAST_FRACTION_OF_LEVELS, most_by_rows * below[-1])
             quantiles = _cut_quantiles(round(max(levels_per_mass * below[-1], fewest)))
-            # The factor lets a share that falls short of a quantile only by rounding reach it.
+            # The factor lets a fraction that falls short of a quantile only by rounding reach it.
             starts.append(start + 1 + np.searchsorted(below, quantiles * below[-1] * (1 - 1e-12)))
         return np.setdiff1d(np.concatenate(starts), len(mass))
 

@@ -1,4 +1,4 @@
-"""What users ask of a regressor's distributions: shares, values, and bounds to clip to."""
+"""What users ask of a regressor's distributions: probabilities, values, and bounds to clip to."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -34,12 +34,12 @@ class Queries(NamedTuple):
         """Give answers of shape (n, m) the shape that the user expects."""
         return answers[:, 0] if self.is_single else answers
 
-    def check_shares(self) -> None:
-        """Refuse numbers that are not shares."""
+    def check_probabilities(self) -> None:
+        """Refuse numbers that are not probabilities."""
         if self.numbers.size <= _FEW and all(0 <= x <= 1 for x in self.numbers.ravel().tolist()):
             return
-        is_share = (self.numbers >= 0) & (self.numbers <= 1)
-        self.refuse(~is_share, "quantiles", "give shares from 0 to 1, such as 0.9")
+        is_probability = (self.numbers >= 0) & (self.numbers <= 1)
+        self.refuse(~is_probability, "quantiles", "give probabilities from 0 to 1, such as 0.9")
 
     def refuse(self, is_wrong: Array, name: str, cure: str) -> None:
         """Raise an error that shows the first wrong number, if there is any."""
@@ -131,5 +131,8 @@ def read_clip(clip: Clip | None, X: TableLike, rows: int) -> Queries:
 def read_shared_clip(clip: Clip | None) -> Queries:
     """Read bounds for rows that are not at hand, which cannot have their own."""
     if isinstance(clip, tuple | list) and any(end is not None and np.ndim(end) for end in clip):
-        raise ValueError("clip has an end for each row, but here each end is one number for all.")
+        raise ValueError(
+            "clip has an end for each row, which is not possible here: "
+            "give one number for each end."
+        )
     return read_clip(clip, None, 1)

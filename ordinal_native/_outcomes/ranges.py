@@ -23,7 +23,10 @@ class Range:
     highest: object
 
     def __lt__(self, other: object) -> bool:
-        raise ValueError("Ranges have no order, and this tool sorts the labels: loop over folds.")
+        raise ValueError(
+            "Ranges have no order, but the calling code sorts the labels: "
+            "write your own loop over the folds."
+        )
 
 
 @exported

@@ -12,8 +12,10 @@ from .._common.array_types import Array, Floats
 from .support import Support
 
 _MOST_SEGMENTS, _MOST_SPIKES = 8, 3
-_HEAVY_END = 0.1  # an end with this share of the mass is a spike, even where it does not stand out
-# Any other spike stands out from its neighbours by a factor, and has a share: at an end, or inside.
+# An end with this fraction of the mass is a spike, even where it does not stand out.
+_HEAVY_END = 0.1
+# Any other spike must stand out from its neighbours by this factor, and hold this fraction of the
+# rows if it is at an end, or this one if it is inside.
 _SPIKE_OVER_NEIGHBOURS, _OUTER_SPIKE, _INNER_SPIKE = 3, 0.01, 0.03
 _HEAVY_HEAP = 0.08
 _FEWEST_IN_SPIKE, _FEWEST_BESIDE_VALLEY = 20, 8  # rows

@@ -13,7 +13,8 @@ from .numeric_labels import DOUBLE_EPSILON, NumericLabels, Resolution, epsilon_o
 
 # A few less than float32 and float64 have, so that the rounding of y and of the size is absorbed.
 _SINGLE_BITS, _DOUBLE_BITS = 20, 46
-# An answer is rounded up past this share of a step, as a shared ratio times a size can give a half.
+# An answer is rounded up past this fraction of a step. It is just under a half, because a common
+# ratio times a size can give exactly a half.
 ROUNDING_POINT = 0.499_999
 
 

@@ -11,7 +11,7 @@ from .ranges import estimate_mass
 
 # On a cluster: several values for the lightest of 1,000 levels, and each worker's far tails whole.
 _SAMPLED_VALUES, _OUTER_VALUES = 20_000, 100
-# So few exact rows at an end, or so small a share of its mass, do not show that y stops there.
+# So few exact rows at an end, or so small a fraction of its mass, do not show that y stops there.
 _FEW_AT_AN_END, _LEAST_SEEN = 3, 0.1
 
 
@@ -110,9 +110,11 @@ def _condensed(
     low, high = communicator.joined(ends[None]).min(axis=0) * [[1], [-1]]
     width = high[cell] / 2 - low[cell] / 2
     toward_high = np.divide(values / 2 - low[cell] / 2, width, out=0 * values, where=width > 0)
-    shares = [np.bincount(cell, weight * part, len(low)) for part in (1 - toward_high, toward_high)]
+    fractions = [
+        np.bincount(cell, weight * part, len(low)) for part in (1 - toward_high, toward_high)
+    ]
     is_used = np.tile(low <= high, 2)
-    return np.r_[low, high][is_used], communicator.total(shares).ravel()[is_used]
+    return np.r_[low, high][is_used], communicator.total(fractions).ravel()[is_used]
 
 
 def _intervals(labels: NumericLabels) -> tuple[Floats, Floats, Array, Array]:

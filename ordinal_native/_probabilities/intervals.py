@@ -57,7 +57,7 @@ def nonconformity_limits(coverage: float, calibration: Calibration | None) -> Fl
     """
     if not (isinstance(coverage, float | numbers.Real) and 0 < coverage <= 1):
         raise ValueError(
-            f"coverage={coverage!r} is not valid: give a share in (0, 1], such as 0.9."
+            f"coverage={coverage!r} is not valid: give a probability in (0, 1], such as 0.9."
         )
     if calibration is None:
         return np.array([np.inf if coverage == 1 else math.nextafter(coverage, 0)])

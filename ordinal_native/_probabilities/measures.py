@@ -48,7 +48,7 @@ def best_kappa(rank: Array, proba: Floats, weight: Array | None) -> float:
 
 
 def error_rate(rank: Array, proba: Floats, weight: Array | None) -> float:
-    """Return the share of rows whose likeliest rank is wrong."""
+    """Return the fraction of rows whose likeliest rank is wrong."""
     return float(np.average(decide(proba, "mode") != rank, weights=weight))
 
 
@@ -100,7 +100,7 @@ def metric_name(name: str) -> str:
 def somers_d(
     prediction: Array, lowest: Array, highest: Array, excludes_lowest: bool, weight: Array | None
 ) -> float:
-    """Return the share of pairs in the right order, less that in the wrong order.
+    """Return the fraction of pairs in the right order, less that in the wrong order.
 
     Only the pairs count whose outcomes, from `lowest` to `highest`, have a known order. If a range
     `excludes_lowest`, then it also lies above an outcome that ends there.
@@ -123,7 +123,7 @@ def somers_d(
 def midpoints(count: int) -> Floats:
     """Return the midpoints of `count` equal parts of [0, 1].
 
-    At these shares, twice the pinball loss of a sorted sample is exactly the sample's CRPS.
+    At these probabilities, twice the pinball loss of a sorted sample is exactly the sample's CRPS.
     """
     return (np.arange(count) + 0.5) / count
 
@@ -173,8 +173,8 @@ class Outcomes:
         before_first = np.minimum(values - self._times[0], 0)
         return np.asarray(np.interp(values, self._times, self._clock) + before_first)
 
-    def pinball(self, quantiles: Floats, shares: Floats) -> float:
-        """Return the mean pinball loss, where column j of `quantiles` is for ``shares[j]``."""
+    def pinball(self, quantiles: Floats, probabilities: Floats) -> float:
+        """Return the mean pinball loss. Column j of `quantiles` is for ``probabilities[j]``."""
         values = self._values[:, None]
         if self.is_censored:
             too_low = self._on_clock(values) - self._on_clock(quantiles)
@@ -182,5 +182,7 @@ class Outcomes:
             too_high *= self._event_weight[:, None]
         else:
             too_low, too_high = values - quantiles, quantiles - values
-        losses = np.maximum(too_low, 0) * shares + np.maximum(too_high, 0) * (1 - shares)
+        losses = np.maximum(too_low, 0) * probabilities + np.maximum(too_high, 0) * (
+            1 - probabilities
+        )
         return float(np.average(losses.mean(axis=1), weights=self._weight))

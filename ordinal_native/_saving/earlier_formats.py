@@ -168,14 +168,14 @@ def from_format_3(record: Record) -> Record:
     last = entries[-1]
     if last["kind"] == "mixture":  # and not the regressor's ``booster_`` alone
         entries[-1] = last | {"mean_shares": None}
-        own = {"bins": record["bins"], "open_shares": _open_shares(entries[0], record["bins"])}
+        own = {"bins": record["bins"], "open_shares": _open_mass(entries[0], record["bins"])}
         entries.append(last | own | {"kind": "numeric", "mixture": len(entries) - 1})
     return record | {"models": entries}
 
 
-def _open_shares(main: Record, bins: Record) -> list[float]:
+def _open_mass(main: Record, bins: Record) -> list[float]:
     """Estimate the training rows' probability of each open level, from their main scores."""
     scores = np.array(main["score_quantiles"] or [0.0])
     thresholds = np.array(main["thresholds_by_trees"][-1])
     ends = Likelihood(LINKS[main["link"]], 1).proba(thresholds, scores).mean(axis=0)[[0, -1]]
-    return [float(share) for share in ends * np.isfinite(Bins(**bins).limits)]
+    return [float(fraction) for fraction in ends * np.isfinite(Bins(**bins).limits)]

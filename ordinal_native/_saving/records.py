@@ -5,7 +5,7 @@ from dataclasses import replace
 from scipy import sparse
 
 from .._common.array_types import Record
-from .._models.combined import Chain, Mixture, Split, Spread
+from .._models.combined import Chain, Mixture, ScaledScore, Split
 from .._models.model import Model, Score
 from .._models.numeric import NumericModel
 from .._outcomes.levels import Levels
@@ -15,7 +15,7 @@ from .._tables.tables import Sparse
 from .earlier_formats import from_format_2, from_format_3
 
 _KINDS: dict[str, type[Model]] = {
-    cls.kind: cls for cls in (Score, Chain, Split, Spread, Mixture, NumericModel)
+    cls.kind: cls for cls in (Score, Chain, Split, ScaledScore, Mixture, NumericModel)
 }
 
 
@@ -27,7 +27,7 @@ def to_record(model: Model) -> Record:
             "kind": part.kind,
             "levels": None if part.levels is model.levels else part.levels.values.tolist(),
             "kappa": None if part.kappa is None else list(part.kappa),
-            "mean_shares": _sparse_record(part.mean_shares),
+            "mean_shares": _sparse_record(part.mean_shap),
             **part.record(places),
         }
         for part in model.nested
@@ -57,9 +57,7 @@ def from_record(record: Record) -> Model:
             model = replace(model, kappa=KappaRule(*entry["kappa"]))
         if entry["mean_shares"] is not None:
             shape = len(model.scores), features.count
-            model = replace(
-                model, mean_shares=sparse.csr_matrix(tuple(entry["mean_shares"]), shape)
-            )
+            model = replace(model, mean_shap=sparse.csr_matrix(tuple(entry["mean_shares"]), shape))
         models.append(model)
     return models[-1]
 

@@ -76,7 +76,9 @@ def _check_file(path: Path, features: Features, name: str) -> None:
     try:
         named = list(_features_in(json.loads(path.read_bytes())))
     except (OSError, ValueError) as error:
-        raise ValueError(f"{name}={str(path)!r} cannot be read ({error}): mend the file.") from None
+        raise ValueError(
+            f"{name}={str(path)!r} cannot be read ({error}): correct the file."
+        ) from None
     positions(named, features, name)
 
 

@@ -22,10 +22,10 @@ from .tables import (
     with_columns,
 )
 
-# With fewer missing values than this, in a smaller share of the rows, their direction is mostly
+# With fewer missing values than this, in a smaller fraction of the rows, their direction is mostly
 # chance: on 22 public sets, it then predicts worse than the stand-in does. Missing categories
 # always go right, so a few of them mislead less.
-_FEWEST_NUMBERS, _FEWEST_CATEGORIES, _LEAST_SHARE = 20, 5, 0.05
+_FEWEST_NUMBERS, _FEWEST_CATEGORIES, _LEAST_FRACTION = 20, 5, 0.05
 _SAMPLED_ROWS = 2001  # which place a median within about 1% of the rows
 # To turn a split around, it must list nearly all categories. With more than these, that would
 # bloat the model, and the side that takes all but a few categories suits a new one anyway.
@@ -80,7 +80,7 @@ class MissingValues(NamedTuple):
         for i, is_missing in _gaps(data).items():
             missing[i] = np.count_nonzero(is_missing[rows])
         fewest[unordered] = _FEWEST_CATEGORIES
-        enough = np.minimum(fewest, _LEAST_SHARE * communicator.total(len(rows)))
+        enough = np.minimum(fewest, _LEAST_FRACTION * communicator.total(len(rows)))
         stand_ins[communicator.total(missing) >= enough] = np.nan
         codes = {}
         for i in (i for i in unordered if not np.isnan(stand_ins[i])):

@@ -68,7 +68,8 @@ def as_table(X: TableLike) -> Table:
     is_flat_objects = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype.kind in "OU"
     if is_flat_objects or Column.of(X) is not None:
         raise ValueError(
-            "X has no rows and columns. Reshape your data: give a frame or a 2D array, such as "
+            "X is not a table of rows and columns. "
+            "Reshape your data: give a frame or a 2D array, such as "
             "to_frame() for one feature, or to_dict() for one row."
         )
     if isinstance(X, np.ma.MaskedArray):

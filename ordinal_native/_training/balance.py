@@ -16,19 +16,19 @@ from .._inference.batches import Batch
 from .._inference.distributions import means_of, sizes_of
 from .._inference.predictor import Predictor
 from .._loss.likelihood import Likelihood
-from .._models.combined import Member, Mixture, Split, Spread
+from .._models.combined import Member, Mixture, ScaledScore, Split
 from .._models.model import Model, Score
 from .._models.numeric import NumericModel
 from .._outcomes.bins import Bins
 from .problem import Rows
 
 # Rows are merged on a grid of this many cells, so the cost does not grow with rows times levels.
-_SCORE_CELLS, _SPREAD_CELLS = 512, 16
+_SCORE_CELLS, _LOG_SCALE_CELLS = 512, 16
 _PASSES = 4
 # The first pass also tries points at these relative distances beyond the outer thresholds. With
 # cauchit's heavy tails, those thresholds may have to move very far.
 _REACHES = 4.0 ** np.arange(8)
-_LEAST_SHARE = 1e-12  # keeps the thresholds distinct and finite
+_LEAST_PROBABILITY = 1e-12  # keeps the thresholds distinct and finite
 # With relative_to, a row counts by its size up to this quantile of the sizes, so that a few large
 # rows cannot shape the levels. One shift of all thresholds, within this limit, then does the rest.
 _COUNTED_SIZES, _LARGEST_SHIFT = 0.8, 0.5
@@ -39,10 +39,10 @@ def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> N
     """Return the regressor's model, with each part of its mixture balanced on these rows."""
     model, main = NumericModel.of(mixture, bins), mixture.scores[0]
     batch, totals = rows.batch(model, threads), _expected_totals(main, rows, threads)
-    level_shares, sizes = totals / totals.sum(), sizes_of(batch)
+    level_mass, sizes = totals / totals.sum(), sizes_of(batch)
     if sizes is None or bins.relative_to is None or not bins.relative_to.divides_all:
         return NumericModel.of(
-            _with_balanced_levels(mixture, rows, totals, batch), bins, level_shares
+            _with_balanced_levels(mixture, rows, totals, batch), bins, level_mass
         )
     sizes = sizes.astype(np.float64)
     counted = rows.times_weight(np.minimum(sizes / _usual_size(sizes, rows), 1))
@@ -51,7 +51,7 @@ def balanced(mixture: Mixture, bins: Bins, rows: Rows, threads: int | None) -> N
     mixture = _with_balanced_total(
         mixture, bins, rows.times_weight(sizes / bins.relative_to.typical), batch
     )
-    return NumericModel.of(mixture, bins, level_shares)
+    return NumericModel.of(mixture, bins, level_mass)
 
 
 def _usual_size(sizes: Floats, rows: Rows) -> float:
@@ -83,7 +83,7 @@ def _shifted(mixture: Mixture, shift: float) -> Mixture:
     moved = {score: _with_thresholds(score, score.thresholds + shift) for score in mixture.scores}
 
     def move(part: Model) -> Model:
-        if isinstance(part, Spread):
+        if isinstance(part, ScaledScore):
             return replace(part, score=moved[part.score])
         if isinstance(part, Split):
             inners = {span: move(inner) for span, inner in part.inners.items()}
@@ -103,23 +103,23 @@ def _with_thresholds(score: Score, thresholds: Floats) -> Score:
 
 
 def _with_balanced_levels(mixture: Mixture, rows: Rows, totals: Floats, batch: Batch) -> Mixture:
-    """Give each level its share of `totals`, in every part. `batch` has the rows."""
+    """Give each level its fraction of `totals`, in every part. `batch` has the rows."""
     main, row_weight = mixture.scores[0], rows.target.weight_or_ones
 
     def balanced_score(
-        score: Score, weight: Array, totals: Floats, spread: Floats | None = None
+        score: Score, weight: Array, totals: Floats, log_scale: Floats | None = None
     ) -> Score:
         likelihood = Likelihood(score.link, batch.threads)
-        cells = _merged(batch.values_of(score), spread, weight)
+        cells = _merged(batch.values_of(score), log_scale, weight)
         found = _balanced_thresholds(likelihood, score.thresholds, cells, totals, rows.communicator)
         return _with_thresholds(score, found)
 
     new_main = balanced_score(main, row_weight, totals)
 
     def balance(part: Model, weight: Array, totals: Floats) -> Model:
-        if isinstance(part, Spread):
-            spread = batch.values_of(part.spread)
-            return replace(part, score=balanced_score(part.score, weight, totals, spread))
+        if isinstance(part, ScaledScore):
+            log_scale = batch.values_of(part.log_scale)
+            return replace(part, score=balanced_score(part.score, weight, totals, log_scale))
         if not isinstance(part, Split):
             return new_main if part is main else balanced_score(part.scores[0], weight, totals)
         runs = [*part.runs()]
@@ -129,12 +129,12 @@ def _with_balanced_levels(mixture: Mixture, rows: Rows, totals: Floats, batch: B
         outer = balance(part.outer, weight, np.concatenate(merged)).scores[0]
         # Each row counts for an inner model with its probability of that model's span.
         between = outer.thresholds[[span.stop - 1 for span, _ in runs[:-1]]]
-        shares = Likelihood(outer.link, batch.threads).proba(
+        probabilities = Likelihood(outer.link, batch.threads).proba(
             between, batch.values_of(part.outer.scores[0])
         )
         inners = {
-            span: balance(inner, weight * share, by_run[span, inner])
-            for (span, inner), share in zip(runs, shares.T, strict=True)
+            span: balance(inner, weight * probability, by_run[span, inner])
+            for (span, inner), probability in zip(runs, probabilities.T, strict=True)
             if inner is not None
         }
         return replace(part, outer=outer, inners=inners)
@@ -143,7 +143,7 @@ def _with_balanced_levels(mixture: Mixture, rows: Rows, totals: Floats, batch: B
 
 
 def _expected_totals(main: Score, rows: Rows, threads: int | None) -> Floats:
-    """Return each level's weight. A range shares out its own by the main score's probabilities."""
+    """Return each level's weight. A range divides its own by the main score's probabilities."""
     is_exact = rows.target.lowest == rows.target.highest
     exact = rows.target.take(is_exact)
     totals = np.bincount(exact.lowest, exact.weight, exact.level_count).astype(np.float64)
@@ -166,45 +166,53 @@ def _balanced_thresholds(
     All thresholds invert one function, the rows' mean CDF. On the link's scale that is nearly a
     line, so each pass evaluates it at the latest thresholds and interpolates among all so far.
     """
-    score, spread, weight = cells
-    share = weight / communicator.total(weight.sum())
+    score, log_scale, weight = cells
+    probability = weight / communicator.total(weight.sum())
 
-    def on_link_scale(shares: Floats) -> Floats:
-        return likelihood.link.quantile(shares.cumsum()[:-1].clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
+    def on_link_scale(probabilities: Floats) -> Floats:
+        return likelihood.link.quantile(
+            probabilities.cumsum()[:-1].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        )
 
-    wanted = np.maximum(totals / totals.sum(), 2 * _LEAST_SHARE)
+    wanted = np.maximum(totals / totals.sum(), 2 * _LEAST_PROBABILITY)
     wanted = on_link_scale(wanted / wanted.sum())
     reach = (1 + np.ptp(thresholds) / 16) * _REACHES
     points = np.r_[thresholds[0] - reach[::-1], thresholds, thresholds[-1] + reach]
     tried, found = np.empty(0), np.empty(0)
     for _ in range(_PASSES):
-        mean_proba = np.einsum("n,nk->k", share, likelihood.proba(points, score, spread=spread))
+        mean_proba = np.einsum(
+            "n,nk->k", probability, likelihood.proba(points, score, log_scale=log_scale)
+        )
         # The function rises, so sorting each side alone keeps the pairs together.
         tried, found = (
             np.sort(np.r_[tried, points]),
             np.sort(np.r_[found, on_link_scale(communicator.total(mean_proba))]),
         )
         points = np.interp(wanted, found, tried)
-        if not (np.diff(points) > 0).all():  # some share is out of reach
+        if not (np.diff(points) > 0).all():  # some probability is out of reach
             break
         thresholds = points
     return thresholds
 
 
 def _merged(
-    score: Floats, spread: Floats | None, weight: Floats
+    score: Floats, log_scale: Floats | None, weight: Floats
 ) -> tuple[Floats, Floats | None, Floats]:
     """Merge the rows of each cell into one, at their centre of weight."""
     cell = _cell_of(score, _SCORE_CELLS)
-    if spread is not None:
-        cell = cell * _SPREAD_CELLS + _cell_of(spread, _SPREAD_CELLS)
+    if log_scale is not None:
+        cell = cell * _LOG_SCALE_CELLS + _cell_of(log_scale, _LOG_SCALE_CELLS)
     total = np.bincount(cell, weight)
     used = total > 0
 
     def centre(values: Floats) -> Floats:
         return np.asarray(np.bincount(cell, weight * values)[used] / total[used], np.float64)
 
-    return centre(score), None if spread is None else centre(spread), total[used].astype(np.float64)
+    return (
+        centre(score),
+        None if log_scale is None else centre(log_scale),
+        total[used].astype(np.float64),
+    )
 
 
 def _cell_of(values: Floats, count: int) -> Array:

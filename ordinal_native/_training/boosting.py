@@ -27,7 +27,7 @@ from .._tables.missing_values import MissingValues
 from .._tables.vectors import NotFiniteError
 from .callbacks import DiminishingReturns, TreeGrowth
 from .evaluation import BaselineCheck, Evaluation
-from .objective import Objective, SpreadTrees
+from .objective import LogScaleTrees, Objective
 from .plan import Callback, Plan, is_schedule, stops_early
 from .side_by_side import stop_if_abandoned
 
@@ -49,7 +49,7 @@ class Boosted(NamedTuple):
     table: Floats  # the shared thresholds, and those of each group
     report: Report
     check: BaselineCheck
-    spread: tuple[lgb.Booster, int] | None  # any trees of a spread, and how many of them count
+    log_scale: tuple[lgb.Booster, int] | None  # its trees, and how many of them count
     overfit: float  # by how much the held-out log loss ended above the training rows'
     earlier_trees: int  # of a model that was continued
 
@@ -59,9 +59,9 @@ class Boosted(NamedTuple):
         return len(self.history) - 1
 
     @property
-    def trees_with_spread(self) -> int:
-        """The number of trees that the score and any spread keep together."""
-        return self.tree_count + (0 if self.spread is None else self.spread[1])
+    def trees_with_log_scale(self) -> int:
+        """The number of trees that the score and any log-scale keep together."""
+        return self.tree_count + (0 if self.log_scale is None else self.log_scale[1])
 
     def to_score(
         self, levels: Levels, features: Features, missing: MissingValues | None, with_offset: bool
@@ -73,11 +73,11 @@ class Boosted(NamedTuple):
             levels, features, self.link, trees, history, report, trained_with_offset=with_offset
         )
 
-    def to_spread(self, features: Features, missing: MissingValues | None) -> Score | None:
-        """Make the score that holds the spread's trees, if there are any."""
-        if self.spread is None:
+    def to_log_scale(self, features: Features, missing: MissingValues | None) -> Score | None:
+        """Make the score that holds the log-scale's trees, if there are any."""
+        if self.log_scale is None:
             return None
-        booster, count = self.spread
+        booster, count = self.log_scale
         trees = self._first_trees(booster, count, features, missing, 0)
         history = np.zeros((count + 1, 1))
         return Score(Levels(range(2)), features, self.link, trees, history, Report(0, {}, {}))
@@ -155,10 +155,12 @@ class Boosting:
         else:
             thresholds, base = structure.nearest(plan.earlier.thresholds), 0.0
         targets = {**valid_sets, train_set: target}
-        spread = None
-        if plan.spread_params is not None:
-            spread = SpreadTrees(self.params | plan.spread_params, train_set, list(valid_sets))
-        objective = Objective(solver, targets, target, thresholds, base, spread, is_kept)
+        log_scale = None
+        if plan.log_scale_params is not None:
+            log_scale = LogScaleTrees(
+                self.params | plan.log_scale_params, train_set, list(valid_sets)
+            )
+        objective = Objective(solver, targets, target, thresholds, base, log_scale, is_kept)
         self._objectives[train_set] = objective
         evaluation = Evaluation(objective, self._stored, plan.settings.metrics, plan.feval)
         self._cleanup.callback(evaluation.clear_datasets)
@@ -187,15 +189,15 @@ class Boosting:
                 booster.__class__ = private_api.QuickBooster  # LightGBM makes the Booster itself
             plan.on_round()
             stop_if_abandoned()
-            spread_trees = 0 if objective.spread is None else objective.spread.tree_count
+            log_scale_trees = 0 if objective.log_scale is None else objective.log_scale.tree_count
             # Rounds without a split add no tree, and may never end once the gains are used up.
             idle_rounds = env.iteration + 1 - tree_count
-            if max(tree_count + spread_trees, idle_rounds - _IDLE_ROUNDS) >= plan.most_trees:
+            if max(tree_count + log_scale_trees, idle_rounds - _IDLE_ROUNDS) >= plan.most_trees:
                 raise lgb.callback.EarlyStopException(env.iteration, [])
 
         vars(end_round)["order"] = _BEFORE_ALL_CALLBACKS  # another one may stop the training
         active = [callback for callback in plan.callbacks if stops_early(callback) is not False]
-        if any(map(is_schedule, active)) and plan.spread_params is not None:
+        if any(map(is_schedule, active)) and plan.log_scale_params is not None:
             active.append(_passing_on_schedules(objectives[train_set]))
         params = self.params | self._objective_params(train_set)
         if plan.settings.initial_leaves is not None and _can_be_split(train_set):
@@ -261,9 +263,11 @@ class Boosting:
         check, overfit = evaluation.baseline_check(stopped_early), evaluation.overfit()
         table = objective.table_after(best_round)
         booster.free_dataset()
-        spread = None if objective.spread is None else objective.spread.finish(best_round)
+        log_scale = None if objective.log_scale is None else objective.log_scale.finish(best_round)
         link, base, earlier = self._plan.link, objective.base, self._earlier_trees
-        return Boosted(booster, link, base, history, table, report, check, spread, overfit, earlier)
+        return Boosted(
+            booster, link, base, history, table, report, check, log_scale, overfit, earlier
+        )
 
 
 def _lacks_a_level(target: Target) -> bool:
@@ -278,11 +282,11 @@ def _can_be_split(dataset: lgb.Dataset) -> bool:
 
 
 def _passing_on_schedules(objective: Objective) -> Callback:
-    """Return the callback that follows all schedules, and tells the spread what they have set."""
+    """Return the callback that follows all schedules, and passes them on to the log-scale."""
 
     def start_round(env: lgb.callback.CallbackEnv) -> None:
-        assert objective.spread is not None
-        objective.spread.follow_learning_rate(env.params)
+        assert objective.log_scale is not None
+        objective.log_scale.follow_learning_rate(env.params)
 
     vars(start_round).update(before_iteration=True, order=-_BEFORE_ALL_CALLBACKS)
     return start_round
@@ -297,8 +301,8 @@ def _safe_params(params: Params) -> Params:
 
 def _check_bag_size(params: Params, rows: int) -> None:
     """Refuse a ``bagging_fraction`` that leaves a tree no row."""
-    if (share := bag_fraction(params)) * rows < 1:
+    if (fraction := bag_fraction(params)) * rows < 1:
         raise ValueError(
-            f"bagging_fraction={share!r} leaves none of the {rows} training rows for a tree: "
+            f"bagging_fraction={fraction!r} leaves none of the {rows} training rows for a tree: "
             "raise it, or give more rows."
         )

@@ -13,7 +13,7 @@ _LEAVES_PER_FULL_STEP = 0.5
 # After 30 + s full Newton steps on n rows, a patience must gain s^2 / 1000 n in log loss. That is
 # 0.003 after 100 steps on 1,500 rows. Small tables with noise have stopped long before.
 _FREE_STEPS, _LEAST_GAIN = 30, 1e-3
-_HOPELESS_LOSS = 10  # far above that of any frequencies; beyond it, gains count as shares of it
+_HOPELESS_LOSS = 10  # far above that of any frequencies; beyond it, gains count as fractions of it
 
 
 class TreeGrowth:

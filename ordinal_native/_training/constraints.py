@@ -33,7 +33,8 @@ def check_size_is_free(params: Params, features: Features, size_column: int) -> 
     """Refuse a monotone constraint on the column of ``relative_to``."""
     if monotone_signs(params, features.count)[size_column]:
         raise ValueError(
-            f"monotone_constraints cannot bind column {features.name_of(size_column)!r}, which is "
+            f"monotone_constraints cannot apply to column {features.name_of(size_column)!r}, "
+            "which is "
             "relative_to: it would hold for y over that column, and not for y. Give it 0."
         )
 

@@ -1,8 +1,8 @@
 """Find the rows that are not independent: copies of one another, or rows of one subject.
 
-Rows with the same features are called twins, and are found by a hash of each row. A table with few
-distinct rows has twins by nature, and those are independent. Copies are twins that come from
-repeating rows, as oversampling does.
+Rows with the same features are called duplicates, and are found by a hash of each row. A table with
+few distinct rows has duplicates by nature, and those are independent. Copies are duplicates that
+come from repeating rows, as oversampling does.
 """
 
 import math
@@ -22,10 +22,10 @@ from .._tables.tables import Encoded, NumericColumns, dense, to_matrix
 from .._tables.vectors import as_vector, check_length
 from .problem import Rows
 
-FEW_TWINS = 0.03  # with a smaller share of the rows, twins cannot mislead a hold-out
+FEW_DUPLICATES = 0.03  # with a smaller fraction of the rows, duplicates cannot mislead a hold-out
 _FEW_TIMES = 8
-# Among copies, this share of the sets of twins has one label; the others may be twins by nature.
-# Large sets of those seldom have one label, so there more can be asked.
+# Among copies, this fraction of the sets of duplicates has one label; the others may be duplicates
+# by nature. Large sets of those seldom have one label, so there more can be asked.
 _UNANIMOUS, _UNANIMOUS_IF_MANY = 0.75, 0.95
 _AGREEMENT_OF_COPIES = 0.5  # of the way from chance to always
 _SAMPLED_CELLS = 1 << 20
@@ -40,7 +40,7 @@ _ENOUGH_ROWS, _ENOUGH_VALUES = 50_000, 500_000
 _MEAN_REPEATS_IN_LARGE_TABLE = 4
 
 
-class Twins(NamedTuple):
+class Duplicates(NamedTuple):
     """The distinct pairs of features and label in some rows, sorted by their features' hash."""
 
     keys: Array  # of each row: its hash, with its rank in the lowest `rank_bits`
@@ -51,12 +51,12 @@ class Twins(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> Self | None:
-        """Count with one sort of the rows' keys. Return None if hardly any row has a twin."""
+        """Count with one sort of the rows' keys. Return None if hardly any row has a duplicate."""
         bits = np.uint64(rows.target.level_count.bit_length())
         keys = hashes_of(rows) >> bits << bits | rows.target.lowest.astype(np.uint64)
         ordered = np.sort(keys)
-        with_twin = 2 * np.count_nonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0)
-        if with_twin < max(FEW_TWINS * len(rows), 1):
+        with_duplicate = 2 * np.count_nonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0)
+        if with_duplicate < max(FEW_DUPLICATES * len(rows), 1):
             return None
         starts = _starts_of_runs(ordered)
         pairs = ordered[starts]
@@ -80,7 +80,7 @@ class Twins(NamedTuple):
 
     @property
     def are_cells(self) -> bool:
-        """Whether most rows have twins, and too few with their label, as in a contingency table."""
+        """Whether most rows have duplicates with other labels, as in a contingency table."""
         sizes, repeats = self.sizes, self.repeats
         agreeing = (repeats * (repeats - 1) / 2).sum()
         by_chance = (sizes * (sizes - 1) / 2).sum() * np.square(self._frequencies).sum()
@@ -89,7 +89,7 @@ class Twins(NamedTuple):
 
     @property
     def agree_like_copies(self) -> bool:
-        """Whether twins nearly always share their label, and not only because it is common."""
+        """Whether duplicates nearly always share their label, and not only because it is common."""
         sizes, label_counts = self.sizes, self.label_counts
         needed = _UNANIMOUS if np.median(sizes) <= _FEW_TIMES else _UNANIMOUS_IF_MANY
         if np.mean(label_counts[sizes > 1] == 1) < needed:
@@ -101,7 +101,7 @@ class Twins(NamedTuple):
         return bool(agreement - chance > _AGREEMENT_OF_COPIES * (1 - chance))
 
     def will_recur(self, rows: Rows, total: float) -> bool:
-        """Return whether new rows will be twins of these, which stand for `total` rows.
+        """Return whether new rows will be duplicates of these, which stand for `total` rows.
 
         They will if a few distinct rows come very often, or if the features allow few others.
         """
@@ -168,24 +168,24 @@ def read_subjects(groups: ArrayLike, rows: int, communicator: Communicator) -> A
     return np.array([zlib.crc32(ascii(x).encode()) for x in distinct.tolist()], np.uint64)[subject]
 
 
-def with_all_twins(rows: Rows) -> Rows:
-    """Return the rows; on a cluster, a shared sample by hash, which has all twins of its rows."""
+def with_all_duplicates(rows: Rows) -> Rows:
+    """Return the rows, or on a cluster a sample by hash, which keeps duplicates together."""
     if rows.communicator.size == 1:
         return rows
-    share = _SAMPLED_ROWS / rows.count
-    chosen = np.flatnonzero(as_fractions(hashes_of(rows), 0) < share)
-    return rows.take(chosen[: int(4 * share * len(rows)) + 1]).gathered()
+    fraction = _SAMPLED_ROWS / rows.count
+    chosen = np.flatnonzero(as_uniform(hashes_of(rows), 0) < fraction)
+    return rows.take(chosen[: int(4 * fraction * len(rows)) + 1]).gathered()
 
 
 def shared_units(rows: Rows) -> Array | None:
     """Hash the rows alike on all workers where they must stay together; None if none must."""
-    sample = with_all_twins(rows)
+    sample = with_all_duplicates(rows)
     original = originals(sample) if len(sample) else None
     if rows.subjects is None:
         return None if original is None else hashes_of(rows)
     if original is not None and sample.subjects is not None:
         first_copies = np.unique(original, return_index=True)[1][original]
-        if np.mean(sample.subjects != sample.subjects[first_copies]) > FEW_TWINS:
+        if np.mean(sample.subjects != sample.subjects[first_copies]) > FEW_DUPLICATES:
             raise ValueError(
                 "X has copies of rows in different groups, which a cluster cannot hold out "
                 "together. Give the copies one group, use sample_weight in their place, or pass "
@@ -194,7 +194,7 @@ def shared_units(rows: Rows) -> Array | None:
     return rows.select(rows.subjects)
 
 
-def as_fractions(hashes: Array, seed: int) -> Floats:
+def as_uniform(hashes: Array, seed: int) -> Floats:
     """Turn hashes into numbers that are spread evenly over [0, 1), in an order set by the seed."""
     factors = np.random.default_rng(seed).integers(2**64, size=2, dtype=np.uint64)
     for odd_factor in factors | np.uint64(1):
@@ -224,18 +224,20 @@ def dependent_units(rows: Rows) -> Array | None:
 
 def originals(rows: Rows) -> Array | None:
     """Number the rows from 0, alike for copies of one row. Return None if there are no copies."""
-    twins = Twins.of(rows)
-    if twins is None:
+    duplicates = Duplicates.of(rows)
+    if duplicates is None:
         return None
     # The cells of one row of features never agree, so each would punish what the others teach.
-    if twins.are_cells or (twins.agree_like_copies and not twins.will_recur(rows, len(rows))):
-        by_features = np.unique(twins.keys >> twins.rank_bits, return_inverse=True)[1]
+    if duplicates.are_cells or (
+        duplicates.agree_like_copies and not duplicates.will_recur(rows, len(rows))
+    ):
+        by_features = np.unique(duplicates.keys >> duplicates.rank_bits, return_inverse=True)[1]
         return _numbered_by_first_row(by_features)
-    # A table with twins by nature may still have been repeated as a whole.
-    times = int(np.gcd.reduce(twins.repeats))
-    if times == 1 or len(twins.repeats) < _FEWEST_DISTINCT:
+    # A table with duplicates by nature may still have been repeated as a whole.
+    times = int(np.gcd.reduce(duplicates.repeats))
+    if times == 1 or len(duplicates.repeats) < _FEWEST_DISTINCT:
         return None
-    place_when_sorted = np.argsort(np.argsort(twins.keys, kind="stable"))
+    place_when_sorted = np.argsort(np.argsort(duplicates.keys, kind="stable"))
     return _numbered_by_first_row(place_when_sorted // times)
 
 
@@ -255,18 +257,18 @@ def with_counts_repeated(rows: Rows) -> Rows:
     if weight is None or (largest := communicator.extremes(weight)[1]) <= 1:
         return rows
     cells = rows.take(weight > 0)
-    sample = with_all_twins(cells)
-    twins = Twins.of(sample) if len(sample) else None
-    if twins is None or not twins.are_cells:
+    sample = with_all_duplicates(cells)
+    duplicates = Duplicates.of(sample) if len(sample) else None
+    if duplicates is None or not duplicates.are_cells:
         return rows
     counts, cell_count = weight[weight > 0].astype(np.float64), cells.count
     enough = min(_ENOUGH_ROWS, _ENOUGH_VALUES / rows.source.shape[1])
     most_rows = max(enough, _MEAN_REPEATS_IN_LARGE_TABLE * cell_count)
-    shares = counts / largest  # whose sum cannot overflow
-    limits = most_rows * shares / communicator.total(shares.sum())
+    fractions = counts / largest  # whose sum cannot overflow
+    limits = most_rows * fractions / communicator.total(fractions.sum())
     repeats = np.ceil(np.minimum(counts, limits)).clip(1).astype(np.intp)
     sampled_rows = float(communicator.total(repeats.sum())) * len(sample) / cell_count
-    if not twins.will_recur(sample, sampled_rows):  # as with the votes on some items
+    if not duplicates.will_recur(sample, sampled_rows):  # as with the votes on some items
         return rows
     cells = replace(cells, target=replace(cells.target, weight=counts / repeats))
     return cells.take(np.arange(len(cells)).repeat(repeats))

@@ -116,7 +116,7 @@ class Evaluation:
         """Return the value of one of our metrics, and whether higher is better."""
         if key == METRIC_NAME:
             labels = self._objective.labels[dataset]
-            loss = self._likelihood.mean_nll(now.thresholds, now.score, labels, now.spread)
+            loss = self._likelihood.mean_nll(now.thresholds, now.score, labels, now.log_scale)
             if (communicator := self._objective.communicator).size > 1:
                 weight = self._objective.targets[dataset].weight_or_ones.sum(
                     keepdims=True, dtype=float
@@ -125,7 +125,7 @@ class Evaluation:
             return loss, False
         function, higher_is_better = METRICS[key]
         target = self._objective.targets[dataset]
-        proba = self._proba(target, now.score, now.spread)
+        proba = self._proba(target, now.score, now.log_scale)
         return function(target.lowest, proba, target.weight), higher_is_better
 
     def _theirs(self, score: Floats, dataset: lgb.Dataset) -> list[MetricResult]:
@@ -153,9 +153,9 @@ class Evaluation:
             for name in "ordinal_loss", "ordinal_proba":
                 vars(dataset).pop(name, None)
 
-    def _proba(self, target: Target, score: Floats, spread: Floats | None = None) -> Floats:
+    def _proba(self, target: Target, score: Floats, log_scale: Floats | None = None) -> Floats:
         table = self._objective.table(self._objective.thresholds)
-        return self._likelihood.proba_by_group(table, score, target.group, spread)
+        return self._likelihood.proba_by_group(table, score, target.group, log_scale)
 
     def baseline_check(self, stopped_early: bool) -> BaselineCheck:
         """Judge the best or the last round, on the held-out sets or else on the training rows."""
@@ -179,14 +179,14 @@ class Evaluation:
 
     def _check(self, dataset: lgb.Dataset, snapshot: Snapshot) -> BaselineCheck | None:
         """Judge a sample of one Dataset's rows, unless none of them has any weight."""
-        (score, thresholds, spread), objective = snapshot, self._objective
+        (score, thresholds, log_scale), objective = snapshot, self._objective
         total = objective.communicator.total
         rows = slice(None, None, int(total(len(score))) // _CHECKED_ROWS + 1)
         target, sums = objective.targets[dataset].take(rows), (0.0, 0.0, 0.0, 0.0)
         if target.weight_or_ones.any():
             unweighted = objective.labels[dataset].take(rows)._replace(weight=None)
-            spread = None if spread is None else spread[rows].copy()
-            losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, spread)
+            log_scale = None if log_scale is None else log_scale[rows].copy()
+            losses = self._likelihood.nll(thresholds, score[rows].copy(), unweighted, log_scale)
             sums = BaselineCheck.of(losses, target, objective.solver.frequencies)[:4]
         check = BaselineCheck._make([*total(sums).tolist(), True])
         return check if check.weight else None

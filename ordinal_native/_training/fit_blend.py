@@ -18,7 +18,7 @@ from .fit_mixture import Candidate, fit_mixture
 from .holdout import fold_masks, hold_out
 from .planning import settings_for
 from .problem import Problem
-from .side_by_side import share_threads, side_by_side
+from .side_by_side import divide_threads, side_by_side
 
 _PARTS = "one_score", "sequential"
 _OWN_TO_THE_BLEND = "levels", "monotone_constraints", "random_state", "n_jobs"
@@ -82,7 +82,7 @@ def _fit_candidates(
     """Fit each part on each fold, side by side, starting with the slow sequential ones."""
     jobs = [(name, i) for name in reversed(_PARTS) for i in range(len(folds))]
     cells = len(folds[0].train) * folds[0].features.count
-    workers, threads = share_threads(config.threads, len(jobs), cells)
+    workers, threads = divide_threads(config.threads, len(jobs), cells)
 
     def fit(job: tuple[str, int]) -> Candidate:
         name, i = job

@@ -16,7 +16,7 @@ from .plan import Plan
 from .problem import Problem, Rows
 
 _FEWEST_TO_JUDGE = 2  # validation rows with each of a stage's two outcomes
-_SMALLEST_SHARE = 1e-13  # keeps a stage's threshold finite
+_SMALLEST_FRACTION = 1e-13  # keeps a stage's threshold finite
 
 
 def fit_chain(problem: Problem, plan: Plan) -> Trained[Chain]:
@@ -32,13 +32,13 @@ def fit_chain(problem: Problem, plan: Plan) -> Trained[Chain]:
             stop, go_on = frequencies.totals[k], frequencies.totals[k + 1 :].sum()
             has_both_outcomes = stop > 0 and go_on > 0
             stop, go_on = stop or frequencies.half_a_row, go_on or frequencies.half_a_row
-            share = float(stop / (stop + go_on))
+            fraction = float(stop / (stop + go_on))
             if has_both_outcomes:
                 stage_problem = problem.changing_rows(partial(_reaching, k), STAGE_LEVELS)
-                trained.append(_fit_stage(stage_problem, plan, share))
+                trained.append(_fit_stage(stage_problem, plan, fraction))
                 stages.append(trained[-1].model)
             else:
-                stages.append(share)
+                stages.append(fraction)
             bar.update()
     chain = Chain(problem.levels, problem.features, tuple(stages))
     check = BaselineCheck.joined((stage.check for stage in trained), in_stages=True)
@@ -50,9 +50,9 @@ def _reaching(k: int, rows: Rows) -> Rows:
     return rows.within(range(k, rows.target.level_count)).in_two_levels(cut=1)
 
 
-def _fit_stage(problem: Problem, plan: Plan, share: float) -> Trained[Score]:
-    """Fit a stage at which that share of the weight stops."""
-    threshold = plan.link.quantile(np.clip([share], _SMALLEST_SHARE, 1 - _SMALLEST_SHARE))
+def _fit_stage(problem: Problem, plan: Plan, fraction: float) -> Trained[Score]:
+    """Fit a stage at which that fraction of the weight stops."""
+    threshold = plan.link.quantile(np.clip([fraction], _SMALLEST_FRACTION, 1 - _SMALLEST_FRACTION))
     plan = replace(plan, structure=Structure(threshold, 2), title=None)
     plan = plan.with_params(boost_from_average=False)  # the threshold already does that
 

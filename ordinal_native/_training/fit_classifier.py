@@ -72,8 +72,8 @@ def with_kappa_rule(
     return replace(model, kappa=KappaRule.fit(proba, rows.target.weight, frequencies.totals))
 
 
-def with_mean_shares(model: Model, rows: Rows, threads: int | None) -> Model:
-    """Return the model with its `mean_shares`, from a sample of its training rows.
+def with_mean_shap(model: Model, rows: Rows, threads: int | None) -> Model:
+    """Return the model with its `mean_shap`, from a sample of its training rows.
 
     A score's SHAP values are measured from the rows that trained it, which for a stage or an inner
     score are not all. Less their mean over all rows, every score's are measured from the same.
@@ -82,4 +82,4 @@ def with_mean_shares(model: Model, rows: Rows, threads: int | None) -> Model:
     if len(model.scores) < 2 or any(has_linear_leaves):
         return model
     batch = rows.sample(_AVERAGED_ROWS).batch(model, threads)
-    return replace(model, mean_shares=mean_shap_values(batch))
+    return replace(model, mean_shap=mean_shap_values(batch))

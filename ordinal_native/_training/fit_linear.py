@@ -28,7 +28,7 @@ _SAMPLED_TERMS = 100_000  # rows times columns, for the terms' variances
 
 # The prior standard deviations of the two slopes, with the size in units of its mean.
 _PRIOR_DEVIATIONS = np.array([0.1, 0.25])
-_SPIKE = 0.05  # a level with this share of the weight is taken for "no event"
+_SPIKE = 0.05  # a level with this fraction of the weight is taken for "no event"
 _MATCHED_SIZES = np.array([1, 0.5, 0.05])  # in units of the mean size
 _SMALLER_SIZES = 1000  # the terms go on to sizes that are so many times smaller than training's
 
@@ -175,11 +175,11 @@ class SizeTerms:
 def _poisson_slopes(rows: Rows, link: Link) -> Floats:
     """Return the slopes that give the lowest spike its probability in a Poisson process."""
     totals = rows.target.frequencies().totals
-    shares = totals / totals.sum()
-    spikes = np.flatnonzero(shares[:-1] >= _SPIKE)
+    fractions = totals / totals.sum()
+    spikes = np.flatnonzero(fractions[:-1] >= _SPIKE)
     if len(spikes) == 0:
         return np.zeros(2)
-    no_event = min(shares[: spikes[0] + 1].sum(), 0.999)
+    no_event = min(fractions[: spikes[0] + 1].sum(), 0.999)
     at_mean, *others = -link.quantile(no_event**_MATCHED_SIZES)
     changes = np.column_stack([np.log(_MATCHED_SIZES[1:]), _MATCHED_SIZES[1:] - 1])
     return np.asarray(np.linalg.solve(changes, np.array(others) - at_mean), np.float64)

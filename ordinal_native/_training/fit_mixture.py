@@ -44,8 +44,10 @@ def fit_mixture(
         np.vstack([proba for candidate in part for proba in candidate.held_out_proba])
         for part in candidates.values()
     )
-    share = _best_share(cumulative_errors(rank, first), cumulative_errors(rank, second), weight)
-    proba = share * first + (1 - share) * second
+    fraction = _best_fraction(
+        cumulative_errors(rank, first), cumulative_errors(rank, second), weight
+    )
+    proba = fraction * first + (1 - fraction) * second
     sample = slice(None, None, proba.size // _SHARPENED_CELLS + 1)
     sharpening = fit_sharpening(proba[sample], rank[sample], weight[sample])
     proba = sharpened(proba, sharpening.numbers)
@@ -56,7 +58,7 @@ def fit_mixture(
     )
     losses = -np.log(held_out.probability(proba) + _LEAST_PROBABILITY)
     parts = {name: [candidate.member for candidate in part] for name, part in candidates.items()}
-    weights = dict(zip(parts, (share, 1 - share), strict=True))
+    weights = dict(zip(parts, (fraction, 1 - fraction), strict=True))
     kappa = KappaRule.fit(proba, weight, frequencies.totals)
     mixture = Mixture(levels, features, parts, weights, sharpening, kappa=kappa)
     return mixture, proba, BaselineCheck.of(losses, held_out, frequencies)
@@ -79,10 +81,10 @@ def fit_sharpening(proba: Floats, rank: Array, weight: Array | None) -> Sharpeni
     return with_slope(best.x)
 
 
-def _best_share(first: Floats, second: Floats, weight: Array) -> float:
-    """Return the first model's best share, given both models' errors.
+def _best_fraction(first: Floats, second: Floats, weight: Array) -> float:
+    """Return the first model's best fraction, given both models' errors.
 
-    The mixture's squared error is a parabola in that share, so two sums find its minimum.
+    The mixture's squared error is a parabola in that fraction, so two sums find its minimum.
     """
     weighted_difference = (second - first) * weight[:, None]
     curvature = np.sum(weighted_difference * (second - first))

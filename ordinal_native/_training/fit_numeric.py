@@ -1,4 +1,4 @@
-"""Fit the regressor's model, around a `Mixture` of the main score, a `Spread` and a `Split`."""
+"""Fit the regressor's model: a `Mixture` of the main score, a `ScaledScore` and a `Split`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -25,16 +25,16 @@ from .plan import Callback, Plan, is_schedule, stops_early
 from .planning import plan_training
 from .problem import Problem, Rows
 from .reading import warn_if_past_range
-from .side_by_side import share_threads, side_by_side
+from .side_by_side import divide_threads, side_by_side
 from .splits import Spans
 
 Training: TypeAlias = Callable[[int | None], Fit]  # takes its thread count
 
-_SPREAD, _SPLIT = "spread", "split"  # the names of the mixture's other parts
-_TITLES = {MAIN: "Main score", _SPREAD: "Score with a spread"}
+_SCALED, _SPLIT = "spread", "split"  # the names of the mixture's other parts
+_TITLES = {MAIN: "Main score", _SCALED: "Score with a log-scale"}
 # The rows that trees need: to train on, outside the commonest level, and to stop on.
 _FEWEST_TO_TRAIN, _FEWEST_UNUSUAL, _FEWEST_TO_STOP = 200, 8, 20
-_SPREAD_LEAVES = 4
+_LOG_SCALE_LEAVES = 4
 
 _MOST_ROWS = 30_000  # of each set that judges
 _HEAD_START = 2  # of y itself, in summed log loss: it keeps the shared value where nothing decides
@@ -56,10 +56,10 @@ def fit_regressor(config: BoostingConfig, whole: Problem, keywords: FitKeywords)
     return Fitted.of(_fit_mixture(problem, plan), plan)
 
 
-def _warn_if_last_rows_leave_range(problem: Problem, share: float) -> None:
+def _warn_if_last_rows_leave_range(problem: Problem, fraction: float) -> None:
     """Compare the levels of the last rows, which stand for the future, with the earlier ones."""
     target = problem.train.target
-    if count := len(target) - round(share * len(target)):
+    if count := len(target) - round(fraction * len(target)):
         earlier, last = target.take(slice(count)), target.take(slice(count, None))
         known = earlier.lowest.min(), earlier.highest.max()
         is_ratio = problem.relative_to is not None
@@ -79,7 +79,7 @@ def _fit_mixture(problem: Problem, plan: Plan) -> Trained[NumericModel]:
     if spans.has_gates and _SPLIT in mixture.parts:
         judges = held_out or [problem.train]
         mixture = without_misplacing_parts(mixture, problem.forms[0], judges, threads)
-    weights = {MAIN: 0.0, _SPREAD: 0.0} | fit_weights(mixture, held_out, threads)
+    weights = {MAIN: 0.0, _SCALED: 0.0} | fit_weights(mixture, held_out, threads)
     refits = {
         name: fit.refitted for name, fit in first.items() if name == MAIN or weights[_part_of(name)]
     }
@@ -104,15 +104,15 @@ def _fit_constant(problem: Problem, plan: Plan) -> NumericModel:
 
 def _part_of(name: str) -> str:
     """Return the part of the mixture that the score of this name belongs to."""
-    return name if name in (MAIN, _SPREAD) else _SPLIT
+    return name if name in (MAIN, _SCALED) else _SPLIT
 
 
 def _first_fits(problem: Problem, plan: Plan, spans: Spans) -> dict[str, Fit]:
     """Train every score once, by name. Ranges make the split wait for the main score."""
     trainings = {MAIN: _training(MAIN, problem, plan)}
-    spread_plan = _with_spread(plan, problem.features.count)
-    if spread_plan is not None and _can_grow_trees(problem, plan):
-        trainings[_SPREAD] = _further_training(_SPREAD, problem, spread_plan)
+    log_scale_plan = _with_log_scale(plan, problem.features.count)
+    if log_scale_plan is not None and _can_grow_trees(problem, plan):
+        trainings[_SCALED] = _further_training(_SCALED, problem, log_scale_plan)
     if not problem.has_ranges:
         trainings |= _split_trainings(spans.problems(problem), plan, spans)
     fits = _run(trainings, problem, plan)
@@ -132,14 +132,14 @@ def _first_fits(problem: Problem, plan: Plan, spans: Spans) -> dict[str, Fit]:
 
 def _mixture(fits: Mapping[str, Fit], spans: Spans) -> Mixture:
     """Mix the models that these scores make up, with equal weights."""
-    parts: dict[str, Model] = {name: fits[name].model for name in (MAIN, _SPREAD) if name in fits}
+    parts: dict[str, Model] = {name: fits[name].model for name in (MAIN, _SCALED) if name in fits}
     if of_split := {name: fit.model for name, fit in fits.items() if _part_of(name) == _SPLIT}:
         parts[_SPLIT] = spans.joined(fits[MAIN].score, of_split)
     return Mixture.with_equal_weights(parts)
 
 
-def _with_spread(plan: Plan, feature_count: int) -> Plan | None:
-    """Return the plan for a score with a spread, or None if the spread may use no feature.
+def _with_log_scale(plan: Plan, feature_count: int) -> Plan | None:
+    """Return the plan for a score with a log-scale, or None if the log-scale may use no feature.
 
     A wider distribution has both lower and higher quantiles, so no monotone feature may widen it.
     """
@@ -150,12 +150,12 @@ def _with_spread(plan: Plan, feature_count: int) -> Plan | None:
     if not is_allowed.any():
         return None
     leaves = max(int(params["num_leaves"]) // 2, 2)
-    spread_params = {
-        "num_leaves": min(leaves, _SPREAD_LEAVES),
+    log_scale_params = {
+        "num_leaves": min(leaves, _LOG_SCALE_LEAVES),
         "feature_contri": np.where(is_allowed, params.get("feature_contri") or 1, 0).tolist(),
         "forcedsplits_filename": "",
     }
-    return replace(plan.with_params(num_leaves=leaves), spread_params=spread_params)
+    return replace(plan.with_params(num_leaves=leaves), log_scale_params=log_scale_params)
 
 
 def _split_trainings(
@@ -169,7 +169,7 @@ def _split_trainings(
     for name, problem in problems.items():
         if _can_grow_trees(problem, plan):
             is_segment = spans.has_gates and len(problem.levels) > 2
-            own = (is_segment and _with_spread(plan, problem.features.count)) or plan
+            own = (is_segment and _with_log_scale(plan, problem.features.count)) or plan
             trainings[name] = _further_training(name, problem, own)
         elif spans.has_gates and _has_order((whole := problem.without_validation()).train):
             trainings[name] = _further_training(name, whole, plan.without_trees())
@@ -224,10 +224,10 @@ def _training(name: str, problem: Problem, plan: Plan) -> Training:
 def _run(trainings: Mapping[str, Training], problem: Problem, plan: Plan) -> dict[str, Fit]:
     """Run trainings side by side, unless they share a communicator or callbacks."""
     asked, cells = plan.settings.threads, problem.train.count * problem.features.count
-    workers, share = share_threads(asked, len(trainings), cells)
+    workers, threads = divide_threads(asked, len(trainings), cells)
     if workers == 1 or problem.train.communicator.size > 1 or _shared_callbacks(plan):
         return {name: train(asked) for name, train in trainings.items()}
-    fits = side_by_side(lambda train: train(share), list(trainings.values()), workers)
+    fits = side_by_side(lambda train: train(threads), list(trainings.values()), workers)
     return dict(zip(trainings, fits, strict=True))
 
 

@@ -8,7 +8,7 @@ import lightgbm as lgb
 import numpy as np
 
 from .._common.progress import bar_of_rounds
-from .._models.combined import Spread
+from .._models.combined import ScaledScore
 from .._models.linear_score import LinearScore
 from .._models.model import GroupThresholds, Report, Score
 from .._outcomes.levels import Levels
@@ -58,8 +58,8 @@ class Fit:
         Half of the gap between held-out and training loss is the cost of having finitely many rows,
         which falls in proportion as rows are added.
         """
-        held_out_share = 1 - self.problem.train.count / self.problem.all_rows.count
-        gain = held_out_share * self.boosted.overfit / 2
+        held_out_fraction = 1 - self.problem.train.count / self.problem.all_rows.count
+        gain = held_out_fraction * self.boosted.overfit / 2
         return self.problem.refits and gain >= self.plan.least_refit_gain
 
     def refitted(self, threads: int | None) -> Self:
@@ -67,7 +67,7 @@ class Fit:
         if not self.wants_refit:
             return self
         problem = self.problem.without_validation()
-        plan = self.plan.without_validation(self.boosted.trees_with_spread).with_threads(threads)
+        plan = self.plan.without_validation(self.boosted.trees_with_log_scale).with_threads(threads)
         boosted, linear = _boost(problem, plan)
         report = boosted.report._replace(
             best_score=self.report.best_score, curves=self.report.curves
@@ -76,7 +76,7 @@ class Fit:
 
     @cached_property
     def score(self) -> Score:
-        """The score, without any spread."""
+        """The score, without any log-scale."""
         problem, column = self.problem, self.problem.group_column
         with_offset = problem.train.target.offset is not None
         score = self.boosted.to_score(
@@ -86,13 +86,13 @@ class Fit:
         return replace(score, report=self.report, linear=self.linear, groups=groups)
 
     @cached_property
-    def model(self) -> Score | Spread:
-        """The score, with its spread if it has one."""
+    def model(self) -> Score | ScaledScore:
+        """The score, with its log-scale if it has one."""
         problem = self.problem
-        spread = self.boosted.to_spread(problem.features, problem.missing)
-        if spread is None:
+        log_scale = self.boosted.to_log_scale(problem.features, problem.missing)
+        if log_scale is None:
             return self.score
-        return Spread(problem.levels, problem.features, self.score, spread)
+        return ScaledScore(problem.levels, problem.features, self.score, log_scale)
 
 
 def fit_score(problem: Problem, plan: Plan) -> Trained[Score]:

@@ -14,7 +14,7 @@ from .problem import Rows
 _MOST_ROWS = 30_000  # of each held-out set; enough to settle a few weights
 _PRIOR_ROWS = 1  # imaginary rows for each part
 _LEAST_WEIGHT = 0.1  # a part with less is dropped
-_CLEARLY_WORSE, _STANDARD_ERRORS = 0.2, 2  # as a share of the gates' loss, and beyond noise
+_CLEARLY_WORSE, _STANDARD_ERRORS = 0.2, 2  # as a fraction of the gates' loss, and beyond noise
 _TINY = 1e-100
 _MOST_STEPS, _TOLERANCE = 50, 1e-9
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._common.array_types import Array, Floats
 from .._common.messages import warn
-from .dependent_rows import as_fractions, dependent_units, shared_units
+from .dependent_rows import as_uniform, dependent_units, shared_units
 from .problem import Problem, Rows
 
 Validation: TypeAlias = Literal["random", "last"]
@@ -20,43 +20,43 @@ _FEWEST_HELD_OUT = 20  # with fewer rows, the stopping round would be mostly noi
 _MUST_TRAIN = -1  # the place of a unit that has most of the rows
 
 
-def hold_out(problem: Problem, share: float, seed: int, validation: Validation) -> Array | None:
-    """Return a mask of about that share of the training rows; None if they would be too few."""
+def hold_out(problem: Problem, fraction: float, seed: int, validation: Validation) -> Array | None:
+    """Return a mask of about that fraction of the training rows; None if they would be too few."""
     rows = problem.train
     if rows.communicator.size > 1 and (units := shared_units(rows)) is not None:
-        held = _by_hash(rows, as_fractions(units, seed), share)
+        held = _by_hash(rows, as_uniform(units, seed), fraction)
     else:
-        held = _from_queue(problem, share, seed, validation) if len(rows) else np.zeros(0, bool)
+        held = _from_queue(problem, fraction, seed, validation) if len(rows) else np.zeros(0, bool)
     return held if rows.communicator.total(held.sum()) >= _FEWEST_HELD_OUT else None
 
 
-def _from_queue(problem: Problem, share: float, seed: int, validation: Validation) -> Array:
+def _from_queue(problem: Problem, fraction: float, seed: int, validation: Validation) -> Array:
     place = _places_in_queue(problem, seed if validation == "random" else None)
     if validation == "last":
-        rows = max(round(share * len(place)), 1)
+        rows = max(round(fraction * len(place)), 1)
         return np.asarray(place >= max(np.sort(place)[-rows], 0))
-    if (place.max() + 1) * share < 1:  # the share is less than one unit
+    if (place.max() + 1) * fraction < 1:  # the fraction is less than one unit
         return np.asarray(place == 0)
-    is_nth = np.floor((place + 1) * share) > np.floor(place * share)
+    is_nth = np.floor((place + 1) * fraction) > np.floor(place * fraction)
     return np.asarray((place >= 0) & is_nth)
 
 
-def _by_hash(rows: Rows, fractions: Floats, share: float) -> Array:
+def _by_hash(rows: Rows, uniform: Floats, fraction: float) -> Array:
     """Hold out units that may span workers, by a random number of each; at least one.
 
     As in the queue, one unit with each rank stays in training, and so does one with most rows.
     """
     communicator, last_by_rank = rows.communicator, np.full(rows.target.level_count, -1.0)
-    np.maximum.at(last_by_rank, rows.target.lowest, fractions)
+    np.maximum.at(last_by_rank, rows.target.lowest, uniform)
     # A unit with most of all rows has most of some worker's, and so is that worker's median.
-    medians = communicator.joined(np.sort(fractions)[len(fractions) // 2 :][:1])
-    sizes = communicator.total([np.count_nonzero(fractions == median) for median in medians])
+    medians = communicator.joined(np.sort(uniform)[len(uniform) // 2 :][:1])
+    sizes = communicator.total([np.count_nonzero(uniform == median) for median in medians])
     kept = [*communicator.joined(last_by_rank[None]).max(axis=0), *medians[sizes > rows.count / 2]]
-    may_be_held = ~np.isin(fractions, kept)
-    first = communicator.extremes(fractions[may_be_held])[0]
+    may_be_held = ~np.isin(uniform, kept)
+    first = communicator.extremes(uniform[may_be_held])[0]
     if first == np.inf and rows.subjects is not None:
         _warn_of_few_groups("few")
-    return np.asarray(may_be_held & (fractions <= max(share, first)))
+    return np.asarray(may_be_held & (uniform <= max(fraction, first)))
 
 
 def _warn_of_few_groups(count: object) -> None:
@@ -67,14 +67,14 @@ def _warn_of_few_groups(count: object) -> None:
 
 
 def fold_masks(
-    problem: Problem, count: int, seed: int, share: float, however_small: bool = False
+    problem: Problem, count: int, seed: int, fraction: float, however_small: bool = False
 ) -> list[Array]:
-    """Return disjoint masks of about that share of the training rows each; none if too few."""
+    """Return disjoint masks of about that fraction of the training rows each; none if too few."""
     place, rank = _places_in_queue(problem, seed), problem.train.target.lowest
     in_queue = place >= 0
-    if np.count_nonzero(in_queue) * share < (1 if however_small else _FEWEST_HELD_OUT):
+    if np.count_nonzero(in_queue) * fraction < (1 if however_small else _FEWEST_HELD_OUT):
         return []
-    pieces = min(round(1 / share), place.max() + 1)
+    pieces = min(round(1 / fraction), place.max() + 1)
     fold = place % pieces
     # The first unit with a rank can be held out too, if two folds have other rows of that rank.
     fold_has_rank = np.zeros((rank.max() + 1, pieces), bool)

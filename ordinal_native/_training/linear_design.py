@@ -48,8 +48,8 @@ class Design:
         varies = variance > (1e-12 * self._mean) ** 2 + _LEAST_VARIANCE  # by more than rounding
         is_number = usable[self.feature] & ~np.isin(self.feature, category_columns)
         self.is_used = varies & (is_number | self.is_category)
-        spread = np.sqrt(np.where(self.is_category | ~varies, 1, variance))
-        self._scale = self.is_used / spread
+        deviation = np.sqrt(np.where(self.is_category | ~varies, 1, variance))
+        self._scale = self.is_used / deviation
         self.variance = variance * self._scale**2  # of each column, after that scaling
 
     def times(self, slopes: Floats) -> Floats:

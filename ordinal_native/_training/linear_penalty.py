@@ -106,22 +106,22 @@ def _least_squares_penalties(
     variance, noise = np.clip(excess, least, most).clip(most / rows), total
     solutions = np.zeros((1 + len(probes), len(family)))
 
-    def precision_times(spread: Floats, slopes: Floats) -> Floats:
-        return slopes + spread * design.sums_of(weight * design.times(spread * slopes))
+    def precision_times(deviation: Floats, slopes: Floats) -> Floats:
+        return slopes + deviation * design.sums_of(weight * design.times(deviation * slopes))
 
     for _ in range(_UPDATES):
         # In these units, the hat matrix is the identity less the inverse of the precision.
-        spread = np.sqrt(variance[family] / noise)
+        deviation = np.sqrt(variance[family] / noise)
         solutions = _solve(
-            partial(precision_times, spread),
-            np.vstack([spread * moments, probes]),
-            1 + spread**2 * information,
+            partial(precision_times, deviation),
+            np.vstack([deviation * moments, probes]),
+            1 + deviation**2 * information,
             solutions,
         )
         fitted, hat_probes = solutions[0], probes - solutions[1:]
         freedom = by_family(np.mean(probes * hat_probes, axis=0))
         curvature = by_family(np.mean(hat_probes**2, axis=0))
-        squares = np.sum(weight * (residual - design.times(spread * fitted)) ** 2)
+        squares = np.sum(weight * (residual - design.times(deviation * fitted)) ** 2)
         # A step of Fisher scoring, less one standard error: in doubt, the start does nothing.
         slope = by_family(fitted**2) / noise - freedom - np.sqrt(2 * curvature)
         change = np.clip(1 + slope / curvature, 1 / _LARGEST_CHANGE, _LARGEST_CHANGE)

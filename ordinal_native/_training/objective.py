@@ -21,10 +21,10 @@ from .._models.model import Score
 from .._outcomes.target import Target
 from .plan import MetricResult
 
-# The spread's learning rate, as a multiple of the score's. Both stop in the same round, and a
-# slower spread would not have finished by the time that the score starts to overfit.
+# The log-scale's learning rate, as a multiple of the score's. Both stop in the same round, and a
+# slower log-scale would not have finished by the time that the score starts to overfit.
 _SPEED = 1.5
-# Each row's penalty on half its squared spread; the loss's own Hessian averages about 1.4.
+# Each row's penalty on half its squared log-scale; the loss's own Hessian averages about 1.4.
 # Without one, the noise of sharp data shrinks until a step of the score throws rows far out.
 _RIDGE = 0.01
 
@@ -34,7 +34,7 @@ _LEAST_MEAN_WEIGHT = 0.1
 _SEED = 0x6F7264696E616C  # not a common one, from which a simulated feature may have been drawn
 
 
-class SpreadTrees:
+class LogScaleTrees:
     """A second booster, whose output is the logarithm of the scale of each row's noise."""
 
     def __init__(
@@ -70,10 +70,10 @@ class SpreadTrees:
 
     def grow(self, derivatives_at: Callable[[Floats], Derivatives]) -> None:
         """Add one tree, given the loss's derivatives as a function of the training spreads."""
-        spread, weight = self.values[self._train_set], self._train_set.weight
-        grad, hess, _ = derivatives_at(spread)
+        log_scale, weight = self.values[self._train_set], self._train_set.weight
+        grad, hess, _ = derivatives_at(log_scale)
         ridge = _RIDGE if weight is None else _RIDGE * np.asarray(weight)
-        grad += ridge * spread
+        grad += ridge * log_scale
         hess += ridge
         if self._booster.params["learning_rate"] != self._learning_rate:
             self._booster.reset_parameter({"learning_rate": self._learning_rate})
@@ -95,11 +95,11 @@ class SpreadTrees:
 
 
 class Snapshot(NamedTuple):
-    """One Dataset's scores in some round, and the thresholds and any spreads that go with them."""
+    """One Dataset's scores in some round, with their thresholds and any log-scales."""
 
     score: Floats
     thresholds: Floats
-    spread: Floats | None
+    log_scale: Floats | None
 
 
 class Objective:
@@ -115,7 +115,7 @@ class Objective:
         target: Target,
         first_thresholds: Floats,
         base: float,
-        spread: SpreadTrees | None,
+        log_scale: LogScaleTrees | None,
         is_kept: Array | None = None,
     ) -> None:
         """Take any mask of levels that the rows lack, but a continued model is to keep."""
@@ -125,7 +125,7 @@ class Objective:
         self.labels = {key: Labels.of_target(one, by_group=True) for key, one in targets.items()}
         self._threshold_count = target.level_count - 1
         self.base = base  # the constant that the score starts from; LightGBM's scores lack it
-        self.spread = spread
+        self.log_scale = log_scale
         self._mean_weight = float(solver.frequencies.totals.sum()) / solver.frequencies.rows
         self._stepper: ThresholdSolver | GroupSolver = solver
         self.thresholds = first_thresholds.copy()
@@ -144,25 +144,27 @@ class Objective:
 
     def snapshot(self, score: Floats, dataset: lgb.Dataset) -> Snapshot:
         """Return the model as it now stands on a Dataset, whose scores these are."""
-        spread = None if self.spread is None else self.spread.values[dataset]
-        return Snapshot(score, self.thresholds, spread)
+        log_scale = None if self.log_scale is None else self.log_scale.values[dataset]
+        return Snapshot(score, self.thresholds, log_scale)
 
     def derivatives(self, score: Floats, dataset: lgb.Dataset) -> tuple[Array, Array]:
         """Return the gradients and Hessians for the next tree, and step the thresholds.
 
-        Any spread gets its own next tree first.
+        Any log-scale gets its own next tree first.
         """
         is_learning = self.solver.structure.fixed is None
         score, labels = self.with_base(score), self.labels[dataset]
         likelihood = self.solver.likelihood
         if self._is_kept is not None:
             labels = self._imputed = self._imputed or self._with_kept_levels(score, dataset)
-        if self.spread is not None:
-            self.spread.grow(partial(likelihood.spread_objective, self.thresholds, score, labels))
+        if self.log_scale is not None:
+            self.log_scale.grow(
+                partial(likelihood.log_scale_objective, self.thresholds, score, labels)
+            )
         now = self.snapshot(score, dataset)
         self.train_set, self.latest[dataset] = dataset, now
         grad, hess, sums = likelihood.training_objective(
-            self.thresholds, score, labels, is_learning, now.spread
+            self.thresholds, score, labels, is_learning, now.log_scale
         )
         if is_learning:
             sums = self.communicator.total(sums)

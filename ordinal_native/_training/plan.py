@@ -26,13 +26,13 @@ class Plan:
     link: Link
     structure: Structure
     linear_start: bool = False
-    spread_params: Params | None = None  # LightGBM's, for a second set of trees: see `SpreadTrees`
+    log_scale_params: Params | None = None  # LightGBM's, for the `LogScaleTrees`
     earlier: Score | None = None  # a model to continue
     callbacks: Sequence[Callback] = ()
     feval: Sequence[Feval] = ()
     title: str | None = None  # of the progress bars; None for no bars
     on_round: Callable[[], object] = lambda: None
-    # Of the score and any spread together. It ends the training without changing the round limit.
+    # The score's and any log-scale's together. This ends training without changing the round limit.
     most_trees: float = np.inf
     stops_creeping: bool = False  # by `DiminishingReturns`, beside early stopping
     least_refit_gain: float = -np.inf  # in log loss, for a refit that the problem allows
@@ -43,7 +43,8 @@ class Plan:
         for callback in self.callbacks:
             if not callable(callback):
                 raise TypeError(
-                    f"callbacks holds {callback!r}: give functions, and names in valid_names=."
+                    f"callbacks holds {callback!r}: give functions. "
+                    "Names of validation sets go in valid_names=."
                 )
 
     @property
@@ -55,7 +56,7 @@ class Plan:
     @property
     def known_rounds(self) -> int | None:
         """The number of rounds, or None if early stopping decides it."""
-        trees_per_round = 1 if self.spread_params is None else 2
+        trees_per_round = 1 if self.log_scale_params is None else 2
         limit = min(self.settings.params["num_iterations"], self.most_trees / trees_per_round)
         return None if self.needs_validation else int(limit)
 

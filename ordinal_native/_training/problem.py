@@ -96,8 +96,8 @@ class Rows:
         """Return all rows, or a fixed random sample of `most`. All workers get the same ones."""
         if self.communicator.size == 1:
             return self if len(self) <= most else self.take(sample_positions(len(self), most))
-        share = min(most, self.most_shared()) / max(self.count, 1)
-        return self.take(sample_positions(len(self), round(share * len(self)))).gathered()
+        fraction = min(most, self.most_shared()) / max(self.count, 1)
+        return self.take(sample_positions(len(self), round(fraction * len(self)))).gathered()
 
     def most_shared(self) -> int:
         """Return how many rows a sample may have that every worker is to hold."""

@@ -34,8 +34,8 @@ EvalSet: TypeAlias = Sequence[Pair] | Pair | None
 
 _NO_OPTIONS = ColumnOptions()
 
-# Held-out rows past the training range: so many, and such a share, are rarely due to chance.
-_FEWEST_PAST_RANGE, _SHARE_PAST_RANGE = 5, 0.1
+# Held-out rows past the training range: so many, and such a fraction, are rarely due to chance.
+_FEWEST_PAST_RANGE, _FRACTION_PAST_RANGE = 5, 0.1
 
 
 def read_problem(
@@ -251,8 +251,8 @@ def warn_of_uneven_weights(
 ) -> None:
     """Warn if a few weights are so large that the effective number of rows is tiny."""
     largest = communicator.extremes(weight)[1]
-    share = weight / np.float64(largest)
-    sums = share.sum(), np.square(share).sum(), np.count_nonzero(weight), len(weight)
+    fraction = weight / np.float64(largest)
+    sums = fraction.sum(), np.square(fraction).sum(), np.count_nonzero(weight), len(weight)
     total, squares, positive, rows = communicator.total(sums)
     if (effective := total**2 / squares) < min(positive / 20, 50):
         where = f" at row {weight.argmax()}" if communicator.size == 1 else ""
@@ -272,7 +272,7 @@ def warn_if_past_range(
     """Warn if many held-out outcomes, given by their bounds, lie outside the `known` range."""
     is_past = (bounds[0] > known[1]) | (bounds[1] < known[0])
     past, rows = communicator.total([is_past.sum(), len(is_past)])
-    if past >= max(_FEWEST_PAST_RANGE, _SHARE_PAST_RANGE * rows):
+    if past >= max(_FEWEST_PAST_RANGE, _FRACTION_PAST_RANGE * rows):
         what, which = ("ratios", "better than this one") if is_ratio else ("outcomes", "well")
         warn(
             f"{past / rows:.0%} of the {what} of {name} lie past the range of the other rows, "

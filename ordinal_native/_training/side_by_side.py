@@ -22,7 +22,7 @@ class _AbandonedError(Exception):
     """Ends a job whose result is no longer wanted."""
 
 
-def share_threads(asked: int | None, jobs: int, cells: int) -> tuple[int, int]:
+def divide_threads(asked: int | None, jobs: int, cells: int) -> tuple[int, int]:
     """Return how many of `jobs` trainings to run at once, and the thread count of each."""
     total = thread_count(asked)
     workers = max(1, min(total, jobs, _MOST_CELLS_AT_ONCE // cells))

@@ -16,13 +16,13 @@ from .._outcomes.levels import Levels
 from .._outcomes.target import Target
 from .problem import Problem, Rows
 
-_LEAST_SHARE = 1e-6  # of a row, that is worth training on
+_LEAST_PROBABILITY = 1e-6  # of a row, that is worth training on
 _STOPS, _GOES_ON = range(1), range(1, 2)  # a gate's two ranks
 
 
 @dataclass(frozen=True)
 class Spans:
-    """The spans of ranks that inner scores share out.
+    """The spans of ranks that inner scores divide.
 
     If y has segments, those are the spans, and a chain of gates goes up them: each is a score of
     two levels, for whether a row that reaches a segment goes on. Otherwise the one span is the
@@ -56,7 +56,7 @@ class Spans:
         """
         if len(problem.levels) == 2:  # a gate would only repeat the main score
             return {}
-        problems, of_ranges = {}, _RangeShares(main, threads)
+        problems, of_ranges = {}, _RangeProbabilities(main, threads)
         for i, span in enumerate(self.spans):
             if len(span) > 1:
                 inside = partial(_inside, span, of_ranges)
@@ -88,7 +88,7 @@ class Spans:
 
 
 @dataclass(frozen=True)
-class _RangeShares:
+class _RangeProbabilities:
     """Divides the weight of range labels among spans, by a main score's probabilities."""
 
     main: Score | None
@@ -97,8 +97,8 @@ class _RangeShares:
     def in_span(self, rows: Rows, span: range) -> Floats:
         """Return the probability that each row lies in the span, given its label."""
         target, start, stop, main = rows.target, span.start, span.stop, self.main
-        shares = ((target.highest >= start) & (target.lowest < stop)).astype(np.float64)
-        straddles = (shares > 0) & ((target.lowest < start) | (target.highest >= stop))
+        probabilities = ((target.highest >= start) & (target.lowest < stop)).astype(np.float64)
+        straddles = (probabilities > 0) & ((target.lowest < start) | (target.highest >= stop))
         if straddles.any():
             assert main is not None
             rows = rows.take(straddles)
@@ -111,8 +111,8 @@ class _RangeShares:
             )
             # Where both losses overflow, nothing favours a side.
             with np.errstate(invalid="ignore"):
-                shares[straddles] = np.nan_to_num(np.exp(whole - part), nan=0.5).clip(0, 1)
-        return shares
+                probabilities[straddles] = np.nan_to_num(np.exp(whole - part), nan=0.5).clip(0, 1)
+        return probabilities
 
 
 def _cut_to(span: range, target: Target) -> Target:
@@ -126,19 +126,19 @@ def _tells_of(span: range, target: Target) -> Floats:
     return np.asarray((target.lowest > span.start) | (target.highest < span.stop - 1))
 
 
-def _inside(span: range, of_ranges: _RangeShares, rows: Rows) -> Rows:
+def _inside(span: range, of_ranges: _RangeProbabilities, rows: Rows) -> Rows:
     """Return the rows' parts in the span, with its levels numbered from 0."""
-    shares = of_ranges.in_span(rows, span) * _tells_of(span, rows.target)
-    kept = np.flatnonzero(shares > _LEAST_SHARE)
-    inside = rows.take(kept).times_weight(shares[kept])
+    probabilities = of_ranges.in_span(rows, span) * _tells_of(span, rows.target)
+    kept = np.flatnonzero(probabilities > _LEAST_PROBABILITY)
+    inside = rows.take(kept).times_weight(probabilities[kept])
     return replace(inside, target=_cut_to(span, inside.target)).within(span)
 
 
-def _by_side(span: range, of_ranges: _RangeShares, rows: Rows) -> Rows:
+def _by_side(span: range, of_ranges: _RangeProbabilities, rows: Rows) -> Rows:
     """Return the rows that reach the span, in its gate's levels. One may come on both sides."""
     count = rows.target.level_count
     sides = [of_ranges.in_span(rows, side) for side in (span, range(span.stop, count))]
     by_side = np.column_stack(sides) * _tells_of(range(span.start, count), rows.target)[:, None]
-    position, side = np.nonzero(by_side > _LEAST_SHARE)
+    position, side = np.nonzero(by_side > _LEAST_PROBABILITY)
     both = rows.take(position).times_weight(by_side[position, side])
     return replace(both, target=Target.exact(2, side.astype(np.int32), both.target.weight))

@@ -17,7 +17,7 @@ namespace {
 
 static_assert(F64::lanes <= PADDING);
 
-// The span of probability that a term shares out. A null pointer stands for all of it.
+// The span of probability that a term divides. A null pointer stands for all of it.
 struct Span {
     double below, mass, above, up_to; // up_to = below + mass, as the gate itself rounds it
 };
@@ -35,9 +35,9 @@ INLINE void add_sides(F64 lower, F64 upper, Mask<F64> is_used, double weight, co
 }
 
 template <class Link>
-void add_thresholds(const double *thresholds, int count, double score, double spread, double weight,
+void add_thresholds(const double *thresholds, int count, double score, double log_scale, double weight,
                     const Span *span, double *below, double *above) {
-    const F64 precision = spread == 0 ? F64(1) : precision_of(spread);
+    const F64 precision = log_scale == 0 ? F64(1) : precision_of(log_scale);
     const auto point = [=](int j) { return (F64::load(thresholds + j) - score) * precision; };
     // Two short loops, because the processor overlaps more of their rounds than of a long one.
     double tails[MOST_LEVELS + PADDING];
@@ -49,7 +49,7 @@ void add_thresholds(const double *thresholds, int count, double score, double sp
     }
 }
 
-// The same for the logit link without a spread, where all thresholds share one exponential.
+// The same for the logit link without a log-scale, where all thresholds share one exponential.
 void add_odds(const double *odds, int count, double score, double weight, const Span *span,
               double *below, double *above) {
     const F64 factor = exp(F64(score)).value;
@@ -79,13 +79,13 @@ void add_term(const CdfTerm *given, const double *scores, int64_t stride, Cumula
         gated = span_behind(*gate, scores[gate->score * stride], span);
         span = &gated;
     }
-    const double spread = term.spread == NO_SCORE ? 0 : scores[term.spread * stride];
+    const double log_scale = term.log_scale == NO_SCORE ? 0 : scores[term.log_scale * stride];
     const double score = scores[term.score * stride];
     double *below = row->below + term.first, *above = row->above + term.first;
     if (term.odds && __builtin_fabs(score) < double(ODDS_LIMIT)) {
         add_odds(term.odds, term.count, score, term.weight, span, below, above);
     } else {
-        BY_LINK[term.link](term.thresholds, term.count, score, spread, term.weight, span, below,
+        BY_LINK[term.link](term.thresholds, term.count, score, log_scale, term.weight, span, below,
                            above);
     }
 }

@@ -19,18 +19,18 @@ typedef struct {
 } Gate;
 
 /* Some neighbouring thresholds of one score. With F the link's CDF, threshold j adds
-       weight F((thresholds[j] - score) / exp(spread))
-   to the probability of the first `first + j` levels. Behind gates, that F only shares out the
-   probability of passing them all, and each gate shares out that of the one before it. */
+       weight F((thresholds[j] - score) / exp(log_scale))
+   to the probability of the first `first + j` levels. Behind gates, that F only divides the
+   probability of passing them all, and each gate divides that of the one before it. */
 typedef struct {
     const double *thresholds; /* padded with NaN */
-    /* For the logit link without a spread, exp(-thresholds), padded likewise; else null. It is
+    /* For the logit link without a log-scale, exp(-thresholds), padded likewise; else null. It is
        also null if a threshold lies beyond ODDS_LIMIT. */
     const double *odds;
     const Gate *gates;
     double weight;
     int32_t first, count, gate_count, link;
-    int32_t score, spread; /* positions among the model's scores, or NO_SCORE */
+    int32_t score, log_scale; /* positions among the model's scores, or NO_SCORE */
 } CdfTerm;
 
 /* One row's probability of the first k levels, and of all the others, for k from 0 to the number of

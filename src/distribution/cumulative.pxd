@@ -3,7 +3,7 @@
 from libc.math cimport M_1_PI, M_SQRT1_2, atan2, erfc, exp, expm1, fabs
 from libc.stdint cimport int32_t, int64_t
 
-from block cimport CLOGLOG, LOGIT, LOGLOG, PROBIT, SPREAD_LIMIT
+from block cimport CLOGLOG, LOGIT, LOGLOG, PROBIT, LOG_SCALE_LIMIT
 
 
 cdef extern from "cumulative.h" nogil:
@@ -19,7 +19,7 @@ cdef extern from "cumulative.h" nogil:
         const double *odds
         const Gate *gates
         double weight
-        int32_t first, count, gate_count, link, score, spread
+        int32_t first, count, gate_count, link, score, log_scale
 
     ctypedef struct Cumulative:
         double below[MOST_LEVELS + 2 * PADDING]
@@ -88,8 +88,10 @@ cdef inline void add_term(
         sides = within(link_sides(gate.link, gate.bounds[0] - score), lower, upper)
         upper = within(link_sides(gate.link, gate.bounds[1] - score), lower, upper)
         lower = sides
-    if term.spread != NO_SCORE:
-        precision = exp(-clipped(scores[term.spread * stride], -SPREAD_LIMIT, SPREAD_LIMIT))
+    if term.log_scale != NO_SCORE:
+        precision = exp(
+            -clipped(scores[term.log_scale * stride], -LOG_SCALE_LIMIT, LOG_SCALE_LIMIT)
+        )
     score = scores[term.score * stride]
     for j in range(term.count):
         sides = link_sides(term.link, (term.thresholds[j] - score) * precision)

@@ -34,9 +34,9 @@ cdef inline void set_flat_end(Curve *curve, bint is_upper) noexcept nogil:
     curve.far_end = curve.low if is_upper else curve.high
 
 
-cdef inline double mirrored(const Curve *curve, double share) noexcept nogil:
-    """Convert a share from the lower end to one from the flat end, or back."""
-    return curve.is_mirrored + curve.direction * share
+cdef inline double mirrored(const Curve *curve, double probability) noexcept nogil:
+    """Convert a probability from the lower end to one from the flat end, or back."""
+    return curve.is_mirrored + curve.direction * probability
 
 
 cdef inline double grid_point(const Curve *curve, double index) noexcept nogil:
@@ -59,23 +59,24 @@ cdef inline double fraction_at_value(const Curve *curve, double value) noexcept 
     return fabs(clipped(value, curve.low, curve.high) / 2 - curve.flat_end / 2) / curve.half_width
 
 
-cdef inline double value_at_share(const Curve *curve, double share) noexcept nogil:
-    """Return the least value up to which a level has that share of its own probability."""
+cdef inline double quantile_in_level(const Curve *curve, double probability) noexcept nogil:
+    """Return the least value up to which a level has that fraction of its probability."""
     if curve.half_width == 0:
         return curve.low
-    cdef double fraction = pow(clipped(mirrored(curve, share), 0, 1), curve.power)
+    cdef double fraction = pow(clipped(mirrored(curve, probability), 0, 1), curve.power)
     cdef double value
     if not curve.step:
         # Near its flat end, a curve's CDF can rise by much within the rounding of one value.
         value = value_at_fraction(curve, fraction)
-        return min(value + (share > 0) * (fabs(value) * DBL_EPSILON + 4 * DBL_MIN), curve.high)
+        value += (probability > 0) * (fabs(value) * DBL_EPSILON + 4 * DBL_MIN)
+        return min(value, curve.high)
     if curve.is_mirrored:
         return grid_point(curve, curve.points - floor(curve.points * fraction) - 1)
     return grid_point(curve, ceil(curve.points * fraction) - 1)
 
 
-cdef inline double share_at_value(const Curve *curve, double value, bint inclusive) noexcept nogil:
-    """Return the share of a level's probability up to a value, or below it; 0 without a width."""
+cdef inline double cdf_in_level(const Curve *curve, double value, bint inclusive) noexcept nogil:
+    """Return the CDF within a level, at a value or just below it; 0 if the level has no width."""
     cdef double fraction, passed, nearest
     if curve.half_width == 0:
         return 0

@@ -17,19 +17,19 @@ from cumulative cimport (
     add_term, clipped, expectation, level_probability,
 )
 from curves cimport (
-    SUMMED_POINTS, Curve, clipped_mean, fit_power, set_flat_end, share_at_value, value_at_share,
+    SUMMED_POINTS, Curve, clipped_mean, fit_power, set_flat_end, cdf_in_level, quantile_in_level,
 )
 
 import numpy as np
 
 
 cdef extern from "platform.h" nogil:
-    const CumulativeKernels *vector_kernels "VECTOR_KERNEL"(int level)
+    const CumulativeKernels *vector_kernels "VECTOR_KERNEL"(int simd)
 
 
 cdef enum:
     TILE_ROWS = 64  # that a thread takes at a time
-    SHARES_AT_ONCE = 16  # whose bisections run side by side
+    QUANTILES_AT_ONCE = 16  # whose bisections run side by side
     QUERY_WORK = 32  # a quantile or a CDF's value costs as much as so many thresholds
     WORK_PER_THREAD = 200000  # thresholds: about a fifth of a millisecond
 
@@ -39,21 +39,21 @@ cdef enum Task:
 
 
 cdef double LEAST_POSITION = 1e-12  # of a mean within its level
-# On a grid, the rounding allowed when a share is compared with a step of the CDF.
-cdef double GRID_SHARE_SLACK = 1e-13
+# On a grid, the rounding allowed when a probability is compared with a step of the CDF.
+cdef double GRID_SLACK = 1e-13
 cdef CumulativeKernels SCALAR_KERNELS = CumulativeKernels(add_term, expectation)
 
 
-cdef struct Place:  # of a value: its level, and the share of that level's probability up to it
+cdef struct Place:  # of a value: its level, and the fraction of that level's probability up to it
     int64_t rank
-    double share
+    double probability
 
 
 cdef struct Request:
     Task task
     const CumulativeKernels *kernels
     const double *scores  # shape (scores, rows)
-    const double *queries  # a mean's two bounds, or shares, or values
+    const double *queries  # a mean's two bounds, or probabilities, or values
     int64_t rows, query_count
     int64_t query_stride  # from one row to the next; 0 if all rows have the same queries
     const Place *places  # of the values, if all rows have the same
@@ -104,7 +104,7 @@ cdef class Summariser:
     cdef const double *mean
     cdef const double *high  # the last may be inf
     cdef bint has_open_level
-    cdef readonly double share_slack
+    cdef readonly double probability_slack
 
     def __cinit__(self, low, mean, high, double step, decimals, terms, places):
         self.owners, self.levels, self.score_count = [], len(mean), len(places)
@@ -112,7 +112,7 @@ cdef class Summariser:
         self.low, self.high = self.padded(low, 0), self.padded(high, 0)
         self.mean = self.padded(mean, 0)
         self.has_open_level = isinf(self.low[0]) or isinf(self.high[self.levels - 1])
-        self.share_slack = GRID_SHARE_SLACK if step else 0
+        self.probability_slack = GRID_SLACK if step else 0
         self.set_curves(step, 0 if decimals is None else pow(10, decimals))
         for place in places.values():
             require(0 <= place < self.score_count, "a score is missing")
@@ -155,9 +155,9 @@ cdef class Summariser:
         term.weight, term.count, term.first = given.weight, len(given.thresholds), given.first + 1
         require(0 < term.first <= self.levels - term.count, "it has too many thresholds")
         term.link, term.score = link_of(given.score), places[given.score]
-        term.spread = NO_SCORE if given.spread is None else places[given.spread]
+        term.log_scale = NO_SCORE if given.log_scale is None else places[given.log_scale]
         term.odds = NULL
-        has_odds = term.link == LOGIT and given.spread is None
+        has_odds = term.link == LOGIT and given.log_scale is None
         if has_odds and (np.abs(given.thresholds) < ODDS_LIMIT).all():
             term.odds = self.padded(np.exp(-given.thresholds), np.nan)
         cdef Gate *gates = <Gate *>aligned_zeros(len(given.gates) * sizeof(Gate), self.owners)
@@ -180,33 +180,33 @@ cdef class Summariser:
             for rank in range(self.levels)
         ])
 
-    def means(self, scores, bounds, int level, int threads):
+    def means(self, scores, bounds, int simd, int threads):
         """Return the means, shape (n, 1), of y clipped to `bounds` of shape (2,) or (n, 2).
 
-        `scores` has shape (scores, n), and `level` is an index into SIMD_LEVELS.
+        `scores` has shape (scores, n), and `simd` is an index into INSTRUCTION_SETS.
         """
         if bounds.shape[bounds.ndim - 1] != 2:
             raise ValueError("a mean needs two bounds")
         cdef Request request
         request.task = MEANS
-        return self.answers(&request, scores, bounds, level, threads)
+        return self.answers(&request, scores, bounds, simd, threads)
 
-    def quantiles(self, scores, shares, int level, int threads):
-        """Return the quantiles, shape (n, m), at `shares` of shape (m,) or (n, m).
+    def quantiles(self, scores, probabilities, int simd, int threads):
+        """Return the quantiles, shape (n, m), at `probabilities` of shape (m,) or (n, m).
 
         One that falls in an open level is infinite.
         """
         cdef Request request
         request.task = QUANTILES
-        return self.answers(&request, scores, shares, level, threads)
+        return self.answers(&request, scores, probabilities, simd, threads)
 
-    def cdf(self, scores, values, bint inclusive, int level, int threads):
+    def cdf(self, scores, values, bint inclusive, int simd, int threads):
         """Return the probability up to, or below, `values` of shape (m,) or (n, m)."""
         cdef Request request
         request.task, request.inclusive = CDF, inclusive
-        return self.answers(&request, scores, values, level, threads)
+        return self.answers(&request, scores, values, simd, threads)
 
-    cdef answers(self, Request *request, scores, queries, int level, int threads):
+    cdef answers(self, Request *request, scores, queries, int simd, int threads):
         """Complete a request that has its task, and carry it out."""
         cdef bint is_shared = queries.ndim == 1
         cdef int64_t i, rows = scores.shape[1], count = queries.shape[queries.ndim - 1]
@@ -215,7 +215,7 @@ cdef class Summariser:
         request.query_count, request.query_stride = count, 0 if is_shared else count
         request.scores = <const double *>readable(scores, 8 * self.score_count * rows)
         request.queries = <const double *>readable(queries, 8 * count * (1 if is_shared else rows))
-        request.kernels = vector_kernels(level)
+        request.kernels = vector_kernels(simd)
         if request.kernels == NULL:
             request.kernels = &SCALAR_KERNELS
         out, temporary = np.empty((rows, width)), []
@@ -263,7 +263,7 @@ cdef class Summariser:
             elif request.task == QUANTILES:
                 j = 0
                 while j < count:
-                    some = <int>min(count - j, <int64_t>SHARES_AT_ONCE)
+                    some = <int>min(count - j, <int64_t>QUANTILES_AT_ONCE)
                     self.find_quantiles(row, queries + j, some, out + j)
                     j += some
             else:
@@ -315,13 +315,13 @@ cdef class Summariser:
         return probability * clipped_mean(self.curves + rank, low, high) - of_mean
 
     cdef void find_quantiles(
-        self, const Cumulative *row, const double *shares, int count, double *out
+        self, const Cumulative *row, const double *probabilities, int count, double *out
     ) noexcept nogil:
-        """Find the least value at which the CDF reaches each of up to SHARES_AT_ONCE shares.
+        """Find the least values at which the CDF reaches up to QUANTILES_AT_ONCE probabilities.
 
-        Each step is taken for all shares in turn, so that the processor can overlap them.
+        Each step is taken for all probabilities in turn, so that the processor can overlap them.
         """
-        cdef int64_t ranks[SHARES_AT_ONCE]
+        cdef int64_t ranks[QUANTILES_AT_ONCE]
         cdef int64_t half, left = self.levels, last = self.levels - 1
         cdef int j
         for j in range(count):
@@ -329,34 +329,36 @@ cdef class Summariser:
         while left > 1:
             half = left // 2
             for j in range(count):
-                ranks[j] += half & -<int64_t>(row.below[ranks[j] + half] < shares[j])
+                ranks[j] += half & -<int64_t>(row.below[ranks[j] + half] < probabilities[j])
             left -= half
         for j in range(count):
-            ranks[j] = ranks[j] if shares[j] < 1 else last
-            out[j] = self.share_within(row, ranks[j], shares[j])
+            ranks[j] = ranks[j] if probabilities[j] < 1 else last
+            out[j] = self.within_level(row, ranks[j], probabilities[j])
         for j in range(count):
-            out[j] = value_at_share(self.curves + ranks[j], out[j])
+            out[j] = quantile_in_level(self.curves + ranks[j], out[j])
         for j in range(count if self.has_open_level else 0):
             if isinf(self.low[ranks[j]]) or isinf(self.high[ranks[j]]):
                 out[j] = INFINITY if ranks[j] else -INFINITY
 
-    cdef double share_within(
-        self, const Cumulative *row, int64_t rank, double share
+    cdef double within_level(
+        self, const Cumulative *row, int64_t rank, double probability
     ) noexcept nogil:
-        """Convert a share of all probability to one of a level's own."""
+        """Convert a cumulative probability to one within a level."""
         cdef double start = row.below[rank], end = row.below[rank + 1]
         if not end > start:  # no probability: take the lower end of the first level, else the upper
             return rank > 0
-        return ((share - self.share_slack if share < end else share) - start) / (end - start)
+        if probability < end:
+            probability -= self.probability_slack
+        return (probability - start) / (end - start)
 
     cdef Place place_of(self, double value, bint inclusive) noexcept nogil:
         cdef int rank = count_below(self.low + 1, self.levels - 1, value, inclusive)
         if value >= self.high[rank] if inclusive else value > self.high[rank]:
             return Place(rank, 1)
-        return Place(rank, share_at_value(self.curves + rank, value, inclusive))
+        return Place(rank, cdf_in_level(self.curves + rank, value, inclusive))
 
 
 cdef inline double cdf_at(const Cumulative *row, Place place) noexcept nogil:
     """Return the probability up to a place. The weights' sum can round to more than 1."""
     cdef double start = row.below[place.rank], end = min(row.below[place.rank + 1], 1)
-    return end if place.share == 1 else min(start + (end - start) * place.share, end)
+    return end if place.probability == 1 else min(start + (end - start) * place.probability, end)

@@ -20,8 +20,8 @@ enum { SUM_U, SUM_V, SUM_HESS_A, SUM_HESS_B, SUM_UV, SUMS };
 /* The training objective saturates here: far from float32 overflow, even in LightGBM's sums. */
 #define OBJECTIVE_LIMIT 1e30
 
-/* A spread beyond this, on either side, counts as this. So scales and their squares stay finite. */
-#define SPREAD_LIMIT 10.0
+/* A log-scale beyond this, on either side, counts as this. So scales and their squares stay finite. */
+#define LOG_SCALE_LIMIT 10.0
 
 typedef struct {
     const char *data; /* null for none */
@@ -59,17 +59,17 @@ typedef struct {
     int rows;
     int64_t rows_after; /* the rows that this thread does after the block, and may prefetch */
     const double *score;
-    /* The logarithm of the scale of each row's noise; null for a scale of 1. With a spread, the
+    /* The logarithm of the scale of each row's noise; null for a scale of 1. With a log-scale, the
        floors on the Hessian apply in units of that scale. */
-    const double *spread;
-    int in_spread; /* whether the derivatives are in the spread, and not in the score */
+    const double *log_scale;
+    int in_log_scale; /* whether the derivatives are in the log-scale, and not in the score */
     Column label, weight;
     int first_level; /* rank = label - first_level */
     char *value;     /* loss, gradient or probabilities */
     char *hess;
     double *sums; /* classes x SUMS, added to; null for none */
     Table table;
-    Information information; /* only for DERIVATIVES32 without a spread */
+    Information information; /* only for DERIVATIVES32 without a log-scale */
 } Block;
 
 /* Compute every row that the vector path can within tolerance. List the others, invalid ones

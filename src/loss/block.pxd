@@ -11,7 +11,7 @@ cdef extern from "block.h" nogil:
         AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64
         SUM_U, SUM_V, SUM_HESS_A, SUM_HESS_B, SUM_UV, SUMS
 
-    const double OBJECTIVE_LIMIT, SPREAD_LIMIT
+    const double OBJECTIVE_LIMIT, LOG_SCALE_LIMIT
 
     ctypedef struct Column:
         const char *data
@@ -36,8 +36,8 @@ cdef extern from "block.h" nogil:
         int rows
         int64_t rows_after
         const double *score
-        const double *spread
-        int in_spread
+        const double *log_scale
+        int in_log_scale
         Column label, weight
         int first_level
         char *value

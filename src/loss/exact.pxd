@@ -148,8 +148,8 @@ cdef inline Row logit(double a, double b, double w, bint with_loss) noexcept nog
 cdef inline Row cloglog(double a, double b, double w, bint with_loss) noexcept nogil:
     """Evaluate cloglog from p = exp(-A) (1 - exp(-G)), with A = exp(a), the gap G = exp(b) - A."""
     cdef Row r
-    cdef double exp_a = exp(a), gap_share = -expm1(-w)
-    cdef double gap = min(exp(b) * gap_share, 1e3)  # exp(-1e3) is 0
+    cdef double exp_a = exp(a), gap_fraction = -expm1(-w)
+    cdef double gap = min(exp(b) * gap_fraction, 1e3)  # exp(-1e3) is 0
     # q = G / expm1(G). factor_a = 1 - q and factor_b = q - 1 + G turn u and v into hess_a, hess_b.
     cdef double q, factor_b, factor_a, even = 0
     cdef int n
@@ -160,7 +160,7 @@ cdef inline Row cloglog(double a, double b, double w, bint with_loss) noexcept n
         factor_b, factor_a = 0.5 * gap + even, 0.5 * gap - even
         q = 1 - factor_a
         if with_loss:  # holds also where the gap underflows
-            r.loss = exp_a - b - log(gap_share) + log1p(factor_b)
+            r.loss = exp_a - b - log(gap_fraction) + log1p(factor_b)
     else:
         q = gap * exp(-gap) / -expm1(-gap)
         factor_b, factor_a = q - 1 + gap, 1 - q
@@ -168,7 +168,7 @@ cdef inline Row cloglog(double a, double b, double w, bint with_loss) noexcept n
             r.loss = exp_a - log1mexp(gap)
     r.grad = q - exp_a
     r.hess = exp_a + q * factor_b
-    r.v = q / gap_share
+    r.v = q / gap_fraction
     r.u = exp_a + times(r.v, exp(-w))
     r.hess_a = times(r.u, factor_a)
     r.hess_b = times(r.v, factor_b)
@@ -208,8 +208,8 @@ cdef inline Row cauchit(double a, double b, double w, bint with_loss) noexcept n
     return r
 
 
-cdef inline Row differentiated_in_spread(Row r, double a, double b, double w) noexcept nogil:
-    """Replace the derivatives in the score by those in the spread, which scales both bounds.
+cdef inline Row differentiated_in_log_scale(Row r, double a, double b, double w) noexcept nogil:
+    """Replace the derivatives in the score by those in the log-scale, which scales both bounds.
 
     That is a shift by the bound nearer to 0, and a stretch of the width.
     """

@@ -17,7 +17,7 @@ cdef enum Kind:
     SCORE  # a cumulative link model. Its numbers are `Block.bounds`, once for each group
     CONSTANT  # its numbers are its probabilities
     CHAIN  # its children have two levels: stopping, and going on
-    SPLIT  # the first child's levels are cut into spans, each of which a later child shares out
+    SPLIT  # the first child's levels are cut into spans, each of which a later child divides
     KEPT  # a span that stays as it is
     MIXTURE  # its numbers are its children's weights
     SHARPENED  # its one child, after `sharpen` with its numbers
@@ -27,7 +27,7 @@ cdef struct Part:
     Kind kind
     int levels, child_count
     int span  # of a later child in a split: how many of the first child's levels it replaces
-    int link, score, spread, groups  # of a SCORE; `spread` is negative if there is none
+    int link, score, log_scale, groups  # of a SCORE; `log_scale` is negative if there is none
     const double *numbers
     const Part *children
 
@@ -37,7 +37,7 @@ cdef struct Scores:  # of a tile
     const double *codes  # of the rows' groups, or null to use the shared thresholds
     int64_t stride
     int rows
-    BlockKernel kernel  # null for the scalar level
+    BlockKernel kernel  # null for the scalar code
 
 
 cdef inline bint fill_proba(
@@ -90,8 +90,8 @@ cdef inline bint fill_score(const Part *part, const Scores *scores, double *out)
             group = <int64_t>scores.codes[first] + 1
         block.bounds = part.numbers + 2 * group * part.levels
         block.score = scores.values + part.score * scores.stride + first
-        if part.spread >= 0:
-            block.spread = scores.values + part.spread * scores.stride + first
+        if part.log_scale >= 0:
+            block.log_scale = scores.values + part.log_scale * scores.stride + first
         block.value = <char *>(out + first * part.levels)
         for i in range(block.rows if scores.kernel == NULL else scores.kernel(&block, declined)):
             if not exact_row(&block, i if scores.kernel == NULL else declined[i]):

@@ -20,7 +20,7 @@ cdef enum:
 
 cdef struct Job:
     Block whole  # its pointers are those of row 0, and of the first run's sums and moments
-    BlockKernel kernel  # null for the scalar level
+    BlockKernel kernel  # null for the scalar code
     int64_t rows, blocks
     int runs
     int64_t value_bytes  # of one row
@@ -47,7 +47,7 @@ cdef inline double cover_scores(const Job *job, Table *table, double per_unit) n
 
 cdef inline int plan_table(Job *job, double per_unit) noexcept nogil:
     """Choose the table's cells. Return their number over all classes, or 0 if no table pays."""
-    if job.kernel == NULL or job.blocks < 4 or job.whole.spread != NULL:
+    if job.kernel == NULL or job.blocks < 4 or job.whole.log_scale != NULL:
         return 0
     cdef double cells = cover_scores(job, &job.whole.table, per_unit)
     if cells * job.whole.classes > min(job.rows // ROWS_PER_CELL, <int64_t>MAX_CELLS):
@@ -101,8 +101,8 @@ cdef inline int64_t do_run(const Job *job, int run) noexcept nogil:
         block.rows = <int>min(<int64_t>BLOCK_ROWS, job.rows - start)
         block.rows_after = min(last * BLOCK_ROWS, job.rows) - start - block.rows
         block.score = job.whole.score + start
-        if job.whole.spread != NULL:
-            block.spread = job.whole.spread + start
+        if job.whole.log_scale != NULL:
+            block.log_scale = job.whole.log_scale + start
         block.label = from_row(job.whole.label, start)
         block.weight = from_row(job.whole.weight, start)
         block.value = job.whole.value + start * job.value_bytes

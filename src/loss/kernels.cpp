@@ -78,7 +78,7 @@ template <class Link, bool logarithm> void probabilities(const Block &block, Dec
         double *out = (double *)block.value + int64_t(i) * classes, column[F64::lanes];
         F64 score = load_rows<F64>(block.score + i, rows), tail_a = 0;
         const F64 precision =
-            block.spread ? precision_of(load_rows<F64>(block.spread + i, rows)) : F64(1);
+            block.log_scale ? precision_of(load_rows<F64>(block.log_scale + i, rows)) : F64(1);
         Mask<F64> ok = abs(score) * precision < 1e150;
         for (int k = 0; k < classes; k++) {
             F64 a = (bounds[2 * k] - score) * precision;
@@ -104,7 +104,7 @@ template <class Link, bool logarithm> void probabilities(const Block &block, Dec
 }
 
 template <class Link, class V> void derivatives(const Block &block, DeclinedRows &declined) {
-    if (block.spread) return derivatives<Link, V, ScaledBounds<V>, true>(block, declined);
+    if (block.log_scale) return derivatives<Link, V, ScaledBounds<V>, true>(block, declined);
     if (block.sums) return derivatives<Link, V, Bounds<V>, true>(block, declined);
     derivatives<Link, V, Bounds<V>, false>(block, declined);
 }
@@ -112,7 +112,7 @@ template <class Link, class V> void derivatives(const Block &block, DeclinedRows
 template <class Link> void run(const Block &block, DeclinedRows &declined) {
     switch (block.task) {
     case NLL:
-        return block.spread ? nll<Link, ScaledBounds<F64>>(block, declined)
+        return block.log_scale ? nll<Link, ScaledBounds<F64>>(block, declined)
                             : nll<Link, Bounds<F64>>(block, declined);
     case PROBA:
         return probabilities<Link, false>(block, declined);

@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from block cimport (
     AS_FLOAT32, AS_FLOAT64, AS_INT32, AS_INT64, BLOCK_ROWS, CAUCHIT, DERIVATIVES32, DERIVATIVES64,
-    FILL_TABLE, INFORMATION, LOG_PROBA, NLL, PROBA, SPREAD_LIMIT, SUMS, TABLE_SUMS, BlockKernel,
+    FILL_TABLE, INFORMATION, LOG_PROBA, NLL, PROBA, LOG_SCALE_LIMIT, SUMS, TABLE_SUMS, BlockKernel,
     Column, Information,
 )
 from buffers cimport aligned_zeros, readable, writable
@@ -31,7 +31,7 @@ from numpy import empty
 cdef extern from "platform.h" nogil:
     const bint WITH_OPENMP
     const char *ORDINAL_COMPILER
-    BlockKernel block_kernel "VECTOR_KERNEL"(int level)
+    BlockKernel block_kernel "VECTOR_KERNEL"(int simd)
     int openmp_threads()
 
 
@@ -49,9 +49,9 @@ cdef enum:
     PROBABILITIES_PER_THREAD = 50000  # about a fifth of a millisecond
 
 
-SIMD_LEVELS = ("scalar", "baseline", "avx2", "avx512")
+INSTRUCTION_SETS = ("scalar", "baseline", "avx2", "avx512")
 OPENMP = WITH_OPENMP
-LARGEST_SPREAD = SPREAD_LIMIT
+LARGEST_LOG_SCALE = LOG_SCALE_LIMIT
 COMPILED_BY = ORDINAL_COMPILER.decode().strip()
 
 NO_SUMS = np.zeros((0, SUMS))
@@ -81,8 +81,8 @@ COLUMN_TYPES = {
 
 
 def simd_available():
-    """List the SIMD levels that this build has and this processor can run, narrowest first."""
-    return [name for i, name in enumerate(SIMD_LEVELS) if i == 0 or block_kernel(i) != NULL]
+    """List the instruction sets that this build has and this processor can run, narrowest first."""
+    return [name for i, name in enumerate(INSTRUCTION_SETS) if i == 0 or block_kernel(i) != NULL]
 
 
 def max_threads():
@@ -199,8 +199,8 @@ def evaluate(
     ends,
     tuple out,
     score,
-    spread,
-    bint in_spread,
+    log_scale,
+    bint in_log_scale,
     label,
     weight,
     int first_level,
@@ -209,7 +209,7 @@ def evaluate(
     tuple information,
     bint with_sums,
     double cells_per_unit,
-    int level,
+    int simd,
     int threads,
 ):
     """Fill `out` with each row's results. Return the class sums, and the first invalid row or -1.
@@ -217,10 +217,10 @@ def evaluate(
     `out` holds gradient and Hessian for the tasks "float32" and "float64", and one array for the
     others. `ends` are as in classes.pxd. A label's class is its distance from `first_level`, unless
     `search` has the sorted levels and their ranks.
-    `spread`, which may be None, and `in_spread` are as in Block, and `floors` are its min_hess and
-    hess_per_grad. `information` asks for the Fisher information in place of the float32 Hessian: it
-    holds the thresholds to compute it from, and None or a mask of the classes that are ranges.
-    `level` is an index into SIMD_LEVELS.
+    `log_scale`, which may be None, and `in_log_scale` are as in Block, and `floors` are its
+    min_hess and hess_per_grad. `information` asks for the Fisher information in place of the
+    float32 Hessian: it holds the thresholds to compute it from, and None or a mask of the classes
+    that are ranges. `simd` is an index into INSTRUCTION_SETS.
     """
     cdef Job job
     cdef int64_t rows = len(score), invalid
@@ -236,7 +236,7 @@ def evaluate(
 
     temporary = []
     memset(&job, 0, sizeof(job))
-    job.kernel = block_kernel(level)
+    job.kernel = block_kernel(simd)
     job.rows, job.blocks = rows, (rows + BLOCK_ROWS - 1) // BLOCK_ROWS
     # A large input gets several blocks to a run, because longer runs stream better from memory.
     job.runs = <int>min(job.blocks, 16 + job.blocks // 8, <int64_t>MAX_RUNS)
@@ -249,9 +249,9 @@ def evaluate(
     job.whole.first_level = first_level
     job.whole.min_hess, job.whole.hess_per_grad = floors
     job.whole.score = <const double *>readable(score, 8 * rows)
-    if spread is not None:
-        job.whole.spread = <const double *>readable(spread, 8 * rows)
-        job.whole.in_spread = in_spread
+    if log_scale is not None:
+        job.whole.log_scale = <const double *>readable(log_scale, 8 * rows)
+        job.whole.in_log_scale = in_log_scale
     job.whole.value = writable(out[0], rows * job.value_bytes)
     job.whole.label, job.whole.weight = as_column(label, rows), as_column(weight, rows)
     if derivatives:
@@ -346,7 +346,7 @@ cdef class Formula:
         cdef Part *children = <Part *>aligned_zeros(len(given.children) * sizeof(Part), self.owners)
         cdef int64_t i, spare = 0
         part.kind, part.levels, part.span = KINDS[given.kind], given.levels, given.span
-        part.link, part.score, part.spread = given.link, given.score, given.spread
+        part.link, part.score, part.log_scale = given.link, given.score, given.log_scale
         part.children, part.child_count = children, len(given.children)
         numbers = np.array(given.numbers, np.float64, order="C")
         self.owners.append(numbers)
@@ -369,7 +369,7 @@ cdef class Formula:
         if part.levels < 1 or part.span < 0:
             return False
         if part.kind == SCORE:
-            has_scores = part.score >= 0 and max(part.score, part.spread) < self.score_count
+            has_scores = part.score >= 0 and max(part.score, part.log_scale) < self.score_count
             return has_scores and part.groups > 0 and 0 <= part.link <= CAUCHIT
         if part.kind == CHAIN:
             return levels == [2] * (part.levels - 1)
@@ -381,12 +381,12 @@ cdef class Formula:
             return levels == [part.levels] and numbers == part.levels + 2
         return part.levels == (part.span if part.kind == KEPT else numbers)
 
-    def proba(self, values, codes, int64_t rows, int level, int threads):
+    def proba(self, values, codes, int64_t rows, int simd, int threads):
         """Return the probabilities, shape (rows, K), or None if a score is not finite.
 
         `values` has shape (scores, rows). `codes` has each row's group, or is None.
         """
-        cdef Scores scores = Scores(NULL, NULL, rows, 0, block_kernel(level))
+        cdef Scores scores = Scores(NULL, NULL, rows, 0, block_kernel(simd))
         scores.values = <const double *>readable(values, 8 * self.score_count * rows)
         if codes is not None:
             scores.codes = <const double *>readable(codes, 8 * rows)

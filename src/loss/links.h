@@ -31,9 +31,10 @@ template <class Link, class V> INLINE Row<V> checked_row(V a, V b, V w) {
     return r;
 }
 
-// Return 1 over the noise's scale, or NaN for a spread that is NaN.
-INLINE F64 precision_of(F64 spread) {
-    return nan_unless(spread == spread, exp(-min(max(spread, -SPREAD_LIMIT), SPREAD_LIMIT)).value);
+// Return 1 over the noise's scale, or NaN for a log-scale that is NaN.
+INLINE F64 precision_of(F64 log_scale) {
+    return nan_unless(log_scale == log_scale,
+                      exp(-min(max(log_scale, -LOG_SCALE_LIMIT), LOG_SCALE_LIMIT)).value);
 }
 
 // Evaluate the link for class k at each of these scores, with noise of the scale 1 / precision.

@@ -1,16 +1,16 @@
-// Rows with a spread, whose noise has the scale exp(spread). docs/maths.md derives the formulas.
+// Rows with a log-scale, whose noise has the scale exp(log_scale). docs/maths.md derives the formulas.
 
 // As Bounds, but in units of each row's own noise.
 template <class V> struct ScaledBounds {
     alignas(64) Real<V> a[TILE_ROWS], b[TILE_ROWS], w[TILE_ROWS], precision[TILE_ROWS];
-    const bool in_spread;
+    const bool in_log_scale;
 
     __attribute__((noinline)) explicit ScaledBounds(const Tile<V> &tile)
-        : in_spread(tile.block.in_spread) {
+        : in_log_scale(tile.block.in_log_scale) {
         alignas(64) double factor[TILE_ROWS];
         for (int i = 0; i < tile.padded; i += F64::lanes) {
             const int rows = tile.rows > i ? tile.rows - i : 0;
-            precision_of(load_rows<F64>(tile.block.spread + tile.start + i, rows)).store(factor + i);
+            precision_of(load_rows<F64>(tile.block.log_scale + tile.start + i, rows)).store(factor + i);
         }
         for (int i = 0, count = tile.padded; i < count; i += F64::part_lanes) {
             native::F64 lower, upper, score = native::load<native::F64>(tile.score + i);
@@ -24,15 +24,15 @@ template <class V> struct ScaledBounds {
     }
 
     // The factor that a derivative in the score gets from the chain rule.
-    INLINE V chain_factor(int i) const { return in_spread ? V(1) : V::load(precision + i); }
+    INLINE V chain_factor(int i) const { return in_log_scale ? V(1) : V::load(precision + i); }
 
     // Return the row with its sums in the thresholds' units. The gradient and Hessian are in the
-    // spread, or else in the score over the noise's scale.
+    // log-scale, or else in the score over the noise's scale.
     template <class Link> INLINE Row<V> row(int i) const {
         const V lower = V::load(a + i), upper = V::load(b + i), by = V::load(precision + i);
         const V width = V::single ? upper - lower : V::load(w + i);
         Row<V> r = checked_row<Link>(lower, upper, width);
-        if (in_spread) differentiate_in_spread(r, lower, upper, width);
+        if (in_log_scale) differentiate_in_log_scale(r, lower, upper, width);
         r.ok = r.ok & ((abs(r.grad) + abs(r.hess)) * (1 + by * by) < OBJECTIVE_LIMIT);
         r.u = r.u * by;
         r.v = r.v * by;
@@ -51,7 +51,7 @@ template <class V> struct ScaledBounds {
     }
 
     // Scaling both bounds is a shift by the one nearer to 0, and a stretch of the width.
-    static INLINE void differentiate_in_spread(Row<V> &r, V a, V b, V w) {
+    static INLINE void differentiate_in_log_scale(Row<V> &r, V a, V b, V w) {
         const Mask<V> lower_is_near = a + b > 0, is_closed = w < INF;
         const V near = where(lower_is_near, a, b);
         const V stretch_u = zero_unless(is_closed, w * r.u);

@@ -54,7 +54,7 @@ def system(thresholds, sums, ends, barrier, width_penalty, Py_ssize_t max_bandwi
     cdef double width, barrier_curvature
     # The penalty's gradient in a threshold, from the level above it; and that of the one before.
     cdef double penalty_gradient = 0, previous_gradient
-    cdef double spread = 0  # the sum of c W over the replaced couplings that span a level
+    cdef double spanning = 0  # the sum of c W over the replaced couplings that span a level
     cdef Py_ssize_t distance
     cdef Ends pair
     result = np.zeros(n), np.zeros(n), np.empty(n), np.zeros((n, bandwidth))
@@ -63,7 +63,7 @@ def system(thresholds, sums, ends, barrier, width_penalty, Py_ssize_t max_bandwi
     cdef double *positive = write_doubles(result[2], n)
     cdef double *coupling = write_doubles(result[3], n * bandwidth)
     temporary = []
-    cdef double *spread_change = <double *>aligned_zeros(8 * n, temporary)
+    cdef double *spanning_change = <double *>aligned_zeros(8 * n, temporary)
     for i in range(classes):
         pair = ends_of(given_ends, i, n)
         if pair.lower != OPEN:
@@ -74,8 +74,8 @@ def system(thresholds, sums, ends, barrier, width_penalty, Py_ssize_t max_bandwi
             diagonal[pair.upper] += class_sums[<int>SUM_HESS_B]
         if pair.lower != OPEN and pair.upper - pair.lower > bandwidth:
             width = threshold[pair.upper] - threshold[pair.lower]
-            spread_change[pair.lower] += class_sums[<int>SUM_UV] * width
-            spread_change[pair.upper] -= class_sums[<int>SUM_UV] * width
+            spanning_change[pair.lower] += class_sums[<int>SUM_UV] * width
+            spanning_change[pair.upper] -= class_sums[<int>SUM_UV] * width
         elif pair.lower != OPEN and pair.upper != OPEN:
             distance = pair.upper - pair.lower
             coupling[pair.lower * bandwidth + distance - 1] += class_sums[<int>SUM_UV]
@@ -83,12 +83,12 @@ def system(thresholds, sums, ends, barrier, width_penalty, Py_ssize_t max_bandwi
     for i in range(n):
         previous_gradient, penalty_gradient = penalty_gradient, 0
         if given_ends != NULL:
-            spread = max(spread + spread_change[i], 0)
+            spanning = max(spanning + spanning_change[i], 0)
         width = threshold[i + 1] - threshold[i] if i + 1 < n else 0
         if width > 0:  # and so not the gap between two groups
             penalty_gradient = barriers[i] / width - width_penalties[i]
             barrier_curvature = barriers[i] / (width * width) if barriers[i] else 0
-            coupling[i * bandwidth] += barrier_curvature + spread / width
+            coupling[i * bandwidth] += barrier_curvature + spanning / width
         gradient[i] = gradient[i] + penalty_gradient - previous_gradient
         positive[i] = fabs(diagonal[i]) + 1e-200
     return result

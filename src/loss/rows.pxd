@@ -6,9 +6,9 @@ from libc.stdint cimport int32_t, int64_t
 
 from block cimport (
     AS_FLOAT32, AS_FLOAT64, AS_INT32, DERIVATIVES32, INFORMATION, LOG_PROBA, NLL, OBJECTIVE_LIMIT,
-    PROBA, SPREAD_LIMIT, SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
+    PROBA, LOG_SCALE_LIMIT, SUM_HESS_A, SUM_HESS_B, SUM_U, SUM_UV, SUM_V, SUMS, Block, Column,
 )
-from exact cimport Row, differentiated_in_spread, distance, link_row, times
+from exact cimport Row, differentiated_in_log_scale, distance, link_row, times
 from information cimport exact_information, information_at
 
 
@@ -24,9 +24,9 @@ cdef inline double value_at(Column column, int i) noexcept nogil:
 
 cdef inline double precision_at(const Block *block, int i) noexcept nogil:
     """Return 1 over the scale of row i's noise."""
-    if block.spread == NULL:
+    if block.log_scale == NULL:
         return 1
-    return exp(-min(max(block.spread[i], -SPREAD_LIMIT), SPREAD_LIMIT))
+    return exp(-min(max(block.log_scale[i], -LOG_SCALE_LIMIT), LOG_SCALE_LIMIT))
 
 
 cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) noexcept nogil:
@@ -38,7 +38,7 @@ cdef inline Row class_row(const Block *block, int i, int rank, bint with_loss) n
     if isnan(lower):  # open at both ends, so certain at any score
         return Row(0, 0, 0, 0, 0, 0, 0)
     cdef Row r = link_row(block.link, a, b, w, with_loss)
-    return differentiated_in_spread(r, a, b, w) if block.in_spread else r
+    return differentiated_in_log_scale(r, a, b, w) if block.in_log_scale else r
 
 
 cdef inline bint takes_information(const Block *block, int rank) noexcept nogil:
@@ -49,12 +49,12 @@ cdef inline bint takes_information(const Block *block, int rank) noexcept nogil:
 
 cdef inline void write_derivatives(const Block *block, int i, Row r, double weight) noexcept nogil:
     """Write row i's weighted gradient and Hessian, with training's limits if `min_hess` > 0."""
-    cdef double factor = 1 if block.in_spread else precision_at(block, i)  # by the chain rule
+    cdef double factor = 1 if block.in_log_scale else precision_at(block, i)  # by the chain rule
     cdef double grad = times(weight * factor, r.grad), hess
     weight *= factor * factor
     hess = times(weight, r.hess)
     if block.min_hess > 0:
-        # Last, as max then passes over the NaN that an overflow in a spread's terms can leave.
+        # Last, as max then passes over the NaN that an overflow in a log-scale's terms can leave.
         hess = max(block.min_hess, times(block.hess_per_grad, fabs(r.grad)), r.hess)
         hess = min(times(weight, hess), OBJECTIVE_LIMIT)
         grad = max(-OBJECTIVE_LIMIT, min(grad, OBJECTIVE_LIMIT))
@@ -77,12 +77,12 @@ cdef inline void add_to_sums(double *sums, Row r, double weight, double precisio
 
 
 cdef inline bint exact_row(const Block *block, int i) noexcept nogil:
-    """Write row i's results, or return False if its score, spread, label or weight is invalid."""
+    """Write row i's results, or return False if any of its inputs is invalid."""
     cdef double *out = <double *>block.value
     cdef double label, loss, weight = 1
     cdef int rank
     cdef Row r
-    if not isfinite(block.score[i]) or (block.spread != NULL and isnan(block.spread[i])):
+    if not isfinite(block.score[i]) or (block.log_scale != NULL and isnan(block.log_scale[i])):
         return False
     if block.task == PROBA or block.task == LOG_PROBA:
         for rank in range(block.classes):

@@ -1,17 +1,17 @@
 // The kernel for exact TreeSHAP, with one row in each lane. Compiled as kernels.cpp is.
 //
 // Let each feature be known with probability t, independently. A row follows a split on a known
-// feature. At any other it goes left with probability `share`, as the training rows did. A feature's
+// feature. At any other it goes left with probability `fraction`, as the training rows did. A feature's
 // Shapley value is the integral, over t from 0 to 1, of the derivative of the tree's expected
 // output in that feature's own probability.
 //
-// Let z be the product of the shares of the edges above a split that test the same feature. If the
+// Let z be the product of the fractions of the edges above a split that test the same feature. If the
 // row's own value leads along all of those, then for a row that has arrived at the split
 //
 //     known(t) = t / (t + z (1 - t))       is the probability that the feature is known, and
-//     left(t)  = share + known(t) * shift  is the probability of going left,
+//     left(t)  = fraction + known(t) * shift  is the probability of going left,
 //
-// where `shift` is 1 - share if the row's value leads left, and -share if it leads right. If its
+// where `shift` is 1 - fraction if the row's value leads left, and -fraction if it leads right. If its
 // value leads elsewhere, the feature cannot be known, and the same line holds with shift = 0.
 //
 // Going down, a split's `reach` is the probability of arriving there. Coming up, its `value` is the
@@ -67,11 +67,11 @@ template <int registers> struct Pass {
         }
     }
 
-    // Share out a split's reach among those of its children that are splits.
+    // Divide a split's reach among those of its children that are splits.
     template <bool has_left, bool has_right> INLINE void go_down(int64_t split) const {
         const Fork &fork = tree.forks[split];
         const Point *points = tree.points + split * tree.point_count;
-        const double share = fork.share, *own = slot(fork.slot);
+        const double fraction = fork.fraction, *own = slot(fork.slot);
         double *left = has_left ? slot(fork.child_slot[0]) : nullptr;
         double *right = has_right ? slot(fork.child_slot[1]) : nullptr;
         int64_t at = 0;
@@ -81,7 +81,7 @@ template <int registers> struct Pass {
             for (int point = 0; point < tree.point_count; point++) {
                 const double known = points[point].known;
                 UNROLLED for (int r = 0; r < registers; r++, at += LANES) {
-                    const F64 reach = load<F64>(own + at), goes_left = share + known * shift[r];
+                    const F64 reach = load<F64>(own + at), goes_left = fraction + known * shift[r];
                     if (has_left) store(left + at, reach * goes_left);
                     if (has_right) store(right + at, reach * (1 - goes_left));
                 }
@@ -93,7 +93,7 @@ template <int registers> struct Pass {
     template <bool has_left, bool has_right> INLINE void come_up(int64_t split) const {
         const Fork &fork = tree.forks[split];
         const Point *points = tree.points + split * tree.point_count;
-        const double share = fork.share, *left = has_left ? slot(fork.child_slot[0]) : nullptr;
+        const double fraction = fork.fraction, *left = has_left ? slot(fork.child_slot[0]) : nullptr;
         const double *right = has_right ? slot(fork.child_slot[1]) : nullptr;
         const F64 left_leaf = fork.leaf_value[0] - F64{}, right_leaf = fork.leaf_value[1] - F64{};
         double *own = slot(fork.slot), *sums = tile.sums + int64_t(fork.feature) * SHAP_TILE;
@@ -107,7 +107,7 @@ template <int registers> struct Pass {
                     const F64 right_value = has_right ? load<F64>(right + at) : right_leaf;
                     const F64 gap = (has_left ? load<F64>(left + at) : left_leaf) - right_value;
                     integral[r] += rate * gap * load<F64>(own + at);
-                    store(own + at, right_value + (share + known * shift[r]) * gap);
+                    store(own + at, right_value + (fraction + known * shift[r]) * gap);
                 }
             }
             UNROLLED for (int r = 0; r < registers; r++) {

@@ -21,7 +21,7 @@ enum { NO_SLOT = -1 };
    value. A slot is used again once the split's parent has read it. */
 typedef struct {
     double shift[DIRECTIONS]; /* by direction; the last is padding */
-    double share;
+    double fraction;
     double leaf_value[2];  /* of the left and the right child, if it is a leaf */
     int32_t child_slot[2]; /* NO_SLOT for a leaf */
     int32_t slot;

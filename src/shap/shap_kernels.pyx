@@ -28,7 +28,7 @@ from scipy.special import roots_sh_legendre
 
 
 cdef extern from "platform.h" nogil:
-    ShapKernel shap_kernel "VECTOR_KERNEL"(int level)
+    ShapKernel shap_kernel "VECTOR_KERNEL"(int simd)
 
 
 # Work counts rows times splits times points. The vector kernels do about 3 of it in a nanosecond,
@@ -146,7 +146,7 @@ cdef class Explainer:
                 )
         return 0
 
-    def explain(self, data, spans, weights, out, int level, int threads):
+    def explain(self, data, spans, weights, out, int simd, int threads):
         """Add to `out` the SHAP values of each span of trees, times each row's weight for it.
 
         `weights` has shape (spans, rows), and `out` (rows, features). `data` and `level` are as in
@@ -163,7 +163,7 @@ cdef class Explainer:
         for i in range(request.span_count):
             work += self.work_before[request.spans[2 * i + 1]]
             work -= self.work_before[request.spans[2 * i]]
-        request.kernel = shap_kernel(level)
+        request.kernel = shap_kernel(simd)
         if request.kernel == NULL:
             request.kernel = explain_rows
 

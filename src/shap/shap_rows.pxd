@@ -1,4 +1,4 @@
-# SHAP values one row at a time: the `scalar` level, and the reference for shap.cpp, which
+# SHAP values one row at a time: the `scalar` code, and the reference for shap.cpp, which
 # derives the method.
 
 from libc.stdint cimport int32_t, int64_t
@@ -32,11 +32,11 @@ cdef inline void explain_rows(const ShapTree *tree, const ShapTile *tile) noexce
 cdef inline void go_down(
     const Fork *fork, double shift, const Point *points, int64_t count, double *slots
 ) noexcept nogil:
-    """Share out a split's reach among those of its children that are splits."""
+    """Divide a split's reach among those of its children that are splits."""
     cdef double reach, goes_left
     cdef int64_t i
     for i in range(count):
-        reach, goes_left = slots[fork.slot * count + i], fork.share + points[i].known * shift
+        reach, goes_left = slots[fork.slot * count + i], fork.fraction + points[i].known * shift
         if fork.child_slot[0] != NO_SLOT:
             slots[fork.child_slot[0] * count + i] = reach * goes_left
         if fork.child_slot[1] != NO_SLOT:
@@ -56,5 +56,5 @@ cdef inline double come_up(
         if fork.child_slot[1] != NO_SLOT:
             right = slots[fork.child_slot[1] * count + i]
         integral += points[i].rate * (left - right) * own[i]
-        own[i] = right + (fork.share + points[i].known * shift) * (left - right)
+        own[i] = right + (fork.fraction + points[i].known * shift) * (left - right)
     return shift * integral

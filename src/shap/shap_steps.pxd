@@ -10,7 +10,7 @@ from trees cimport Tree
 
 cdef struct Ancestry:  # how a split lies in its tree
     double cover, mean  # the number of training rows below it, and their mean output
-    double feature_share  # the product of the shares of the edges above that test its feature
+    double feature_fraction  # the product of the fractions of the edges above that test its feature
     int32_t earlier_edge  # the nearest of those edges, or -1
     int32_t parent_edge
     int32_t feature_count  # distinct features on the path from the root, with its own
@@ -32,7 +32,7 @@ cdef inline int32_t child_of(const Forest *forest, Tree tree, int32_t edge) noex
 cdef inline double set_forks(
     const Planner *planner, const Forest *forest, Tree tree, const double *covers
 ) noexcept nogil:
-    """Set the forks' shares and leaf values, children first. Return the tree's mean output."""
+    """Set the forks' fractions and leaf values, children first. Return the tree's mean output."""
     cdef double cover[2]
     cdef double mean[2]
     cdef int32_t split, side, child
@@ -48,10 +48,10 @@ cdef inline double set_forks(
                 cover[side] = planner.ancestry[child].cover
                 mean[side] = planner.ancestry[child].mean
                 planner.ancestry[child].parent_edge = 2 * split + side
-        fork.share = cover[0] / (cover[0] + cover[1]) if cover[0] + cover[1] > 0 else 0.5
-        fork.shift[<int>GOES_LEFT], fork.shift[<int>GOES_RIGHT] = 1 - fork.share, -fork.share
+        fork.fraction = cover[0] / (cover[0] + cover[1]) if cover[0] + cover[1] > 0 else 0.5
+        fork.shift[<int>GOES_LEFT], fork.shift[<int>GOES_RIGHT] = 1 - fork.fraction, -fork.fraction
         planner.ancestry[split].cover = cover[0] + cover[1]
-        planner.ancestry[split].mean = mean[1] + fork.share * (mean[0] - mean[1])
+        planner.ancestry[split].mean = mean[1] + fork.fraction * (mean[0] - mean[1])
     return planner.ancestry[0].mean if tree.splits else forest.values[tree.first_leaf]
 
 
@@ -93,18 +93,18 @@ cdef inline int32_t set_ancestry(const Planner *planner, int32_t split) noexcept
     """Extend the current path to a split. Return the number of distinct features on it."""
     cdef Ancestry *own = planner.ancestry + split
     cdef int32_t edge, parent = own.parent_edge // 2
-    cdef double share
+    cdef double fraction
     if split > 0:
         planner.last_edge[planner.forks[parent].feature] = own.parent_edge
         own.feature_count = planner.ancestry[parent].feature_count
     edge = own.earlier_edge = planner.last_edge[planner.forks[split].feature]
     if edge < 0:
-        own.feature_share = 1
+        own.feature_fraction = 1
         own.feature_count += 1
     else:
-        share = planner.forks[edge // 2].share
-        own.feature_share = planner.ancestry[edge // 2].feature_share
-        own.feature_share *= 1 - share if edge % 2 else share
+        fraction = planner.forks[edge // 2].fraction
+        own.feature_fraction = planner.ancestry[edge // 2].feature_fraction
+        own.feature_fraction *= 1 - fraction if edge % 2 else fraction
     return own.feature_count
 
 
@@ -113,11 +113,11 @@ cdef inline void fill_points(
 ) noexcept nogil:
     """Fill each split's points, from a rule of `count` values of t and then their weights."""
     cdef int64_t split, i
-    cdef double share, t, arrives
+    cdef double fraction, t, arrives
     for split in range(splits):
-        share = ancestry[split].feature_share
+        fraction = ancestry[split].feature_fraction
         for i in range(count):
             t = rule[i]
-            arrives = t + share * (1 - t)
+            arrives = t + fraction * (1 - t)
             points[split * count + i].known = t / arrives
-            points[split * count + i].rate = rule[count + i] * share / (arrives * arrives)
+            points[split * count + i].rate = rule[count + i] * fraction / (arrives * arrives)

@@ -9,7 +9,7 @@ cdef extern from "shap.h" nogil:
 
     ctypedef struct Fork:
         double shift[DIRECTIONS]
-        double share
+        double fraction
         double leaf_value[2]
         int32_t child_slot[2]
         int32_t slot, feature

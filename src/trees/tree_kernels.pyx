@@ -24,7 +24,7 @@ import numpy as np
 
 
 cdef extern from "platform.h" nogil:
-    const TreeKernels *tree_kernels "VECTOR_KERNEL"(int level)
+    const TreeKernels *tree_kernels "VECTOR_KERNEL"(int simd)
 
 
 cdef enum:
@@ -196,17 +196,17 @@ cdef class Predictor:
         """Return a pointer to the Forest for another extension, which must keep this alive."""
         return PyCapsule_New(&self.forest, "Forest", NULL)
 
-    def predict(self, data, spans, out, int level, int threads):
+    def predict(self, data, spans, out, int simd, int threads):
         """Fill `out`, of shape (spans, rows), with the sum of each span of trees.
 
-        `data` is a matrix or a list of vectors, of float32 or float64 in any layout. `level` is an
-        index into SIMD_LEVELS.
+        `data` is a matrix or a list of vectors, of float32 or float64 in any layout. `simd` is an
+        index into INSTRUCTION_SETS.
         """
         cdef Request request
         request.span_count, request.rows = out.shape
         request.spans = <const int32_t *>readable(spans, 8 * <int64_t>request.span_count)
         request.out = <double *>writable(out, 8 * request.span_count * request.rows)
-        self.carry_out(request, data, level, threads)
+        self.carry_out(request, data, simd, threads)
 
     def predict_row(self, row, spans):
         """Do as `predict` for one row, with bytes for `spans` and the result, which cost less."""
@@ -218,11 +218,11 @@ cdef class Predictor:
         self.carry_out(request, row, 0, 1)
         return out
 
-    cdef int carry_out(self, Request request, data, int level, int threads) except -1:
+    cdef int carry_out(self, Request request, data, int simd, int threads) except -1:
         """Complete a request that has its spans, its output and their sizes, and carry it out."""
         cdef Forest *forest = &self.forest
         check_spans(forest, request.spans, request.span_count)
-        request.kernels = tree_kernels(level if request.rows > WALKED_ROWS else 0)
+        request.kernels = tree_kernels(simd if request.rows > WALKED_ROWS else 0)
         cdef int64_t work = request.rows * forest.split_count
         threads = max(1, min(<int64_t>threads, work // WORK_PER_THREAD))
         request.stride = min(request.rows, <int64_t>TREE_TILE)

@@ -48,7 +48,7 @@ def is_consequence(error):
     return isinstance(error, LostWorkerError)
 
 
-def fit_share(model, links, *rows, **keywords):
+def fit_shard(model, links, *rows, **keywords):
     vars(model)["_communicator"] = links
     return model.fit(*rows, **keywords)
 
@@ -89,7 +89,7 @@ def test_a_failure_at_any_collective_ends_every_worker(rng):
         def work(links):
             params = {"n_estimators": 2, "num_leaves": 3, "early_stopping": False, "n_jobs": 1}
             model = on.LGBMOrdinalClassifier(**params)
-            fit_share(model, links, x[links.rank :: 2], y[links.rank :: 2])
+            fit_shard(model, links, x[links.rank :: 2], y[links.rank :: 2])
             counts.append(links.calls)
 
         return [type(future.exception()) for future in together(2, work, Failing)]
@@ -179,7 +179,7 @@ def test_the_regressor_s_range_grid_and_total_are_those_of_all_rows(rng):
 
     def work(links):
         model = on.LGBMOrdinalRegressor(n_jobs=1, n_estimators=3)
-        return fit_share(model, links, x[links.rank :: 3], y[links.rank :: 3])
+        return fit_shard(model, links, x[links.rank :: 3], y[links.rank :: 3])
 
     model = results(together(3, work))[0]
     quantiles = model.predict_quantile(x[:99], np.r_[0, SHARES, 1])
@@ -244,7 +244,7 @@ def test_a_table_of_counts_is_recognised_across_workers(rng):
 
     def work(links):
         own, model = slice(links.rank, None, 4), on.LGBMOrdinalClassifier(n_jobs=1)
-        return fit_share(model, links, cells[own, :2], cells[own, 2], counts[own])
+        return fit_shard(model, links, cells[own, :2], cells[own, 2], counts[own])
 
     models = results(together(4, work))[0], on.LGBMOrdinalClassifier().fit(x, y)
     assert_allclose(*(on.metrics.log_loss(y, one.predict_proba(x)) for one in models), rtol=0.005)

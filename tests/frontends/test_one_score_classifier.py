@@ -1,9 +1,12 @@
 """What is particular to LGBMOrdinalClassifier."""
 
+import re
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
+from doors import one_score
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import entropy
@@ -226,3 +229,22 @@ def test_shift_and_scale_recover_the_units_of_a_binned_outcome(rng):
 def test_shift_and_scale_refuse_what_they_cannot_know(edges, thresholds, message):
     with pytest.raises(ValueError, match=message):
         on.ScaledEdges(edges).shift_and_scale(thresholds)
+
+
+def test_a_label_between_two_levels_is_a_miss(small):
+    model = one_score(*small)
+    predicted = model.predict(small[0])
+    assert model.score(small[0], predicted + 0.5 * (np.arange(300) < 30)) == 0.9
+
+
+def test_progress_names_each_training_and_promises_only_known_rounds(xy, capfd):
+    model = on.LGBMOrdinalClassifier(progress=True).fit(*xy)
+    searching, final = (line.split("\r")[-1] for line in capfd.readouterr().err.strip().split("\n"))
+    assert re.fullmatch(r"Score, finding the number of rounds: \d+ rounds \[[\d:]+\] *", searching)
+    assert "training on all rows: 100%" in final
+    assert f" {model.n_estimators_}/{model.n_estimators_} " in final
+
+
+def test_a_misspelt_keyword_is_refused_even_if_it_is_none(small):
+    with pytest.raises(TypeError, match="sampel_weight"):
+        on.LGBMOrdinalClassifier().fit(*small, sampel_weight=None)

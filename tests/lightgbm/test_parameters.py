@@ -1,6 +1,7 @@
 """Parameters are checked in the same way at every door."""
 
 import lightgbm as lgb
+import numpy as np
 import pytest
 from doors import distribution, each_lightgbm_door, one_score, regressor, sequential, through
 from numpy.testing import assert_array_equal
@@ -126,3 +127,17 @@ def test_a_patience_of_zero_means_no_early_stopping(patience, small):
     for eval_set in (None, [(x, 3 - y)]):
         model = on.LGBMOrdinalClassifier().fit(x, y, eval_set=eval_set, **off)
         assert_same(model, on.LGBMOrdinalClassifier(early_stopping=False).fit(x, y), x)
+
+
+def test_a_bag_without_rows_is_refused(small):
+    with pytest.raises(ValueError, match=r"bagging_fraction=0\.001 leaves"):
+        one_score(*small, bagging_fraction=0.001)
+
+
+def test_linear_trees_refuse_infinity(small):
+    x, y = small
+    infinite = np.where(x > 2, np.inf, x)
+    with pytest.raises(ValueError, match=r"inf .*linear_tree"):
+        one_score(infinite, y, linear_tree=True)
+    with pytest.raises(ValueError, match=r"inf .*linear_tree"):
+        one_score(x, y, linear_tree=True).predict(infinite)

@@ -1,4 +1,4 @@
-"""Properties that every link has, at every SIMD level."""
+"""Properties that every link has, at every instruction set."""
 
 import numpy as np
 import pytest

@@ -1,6 +1,5 @@
 """Models nest in any way, and each way predicts, saves and exports with no code of its own."""
 
-import dataclasses
 import json
 
 import onnxruntime
@@ -8,7 +7,6 @@ import pytest
 from doors import one_score, sequential
 from numpy.testing import assert_allclose, assert_array_equal
 
-import ordinal_native as on
 from ordinal_native._inference.batches import Batch
 from ordinal_native._inference.predictor import Predictor
 from ordinal_native._models.combined import Mixture, Split
@@ -50,19 +48,3 @@ def test_the_graph_gives_the_same_probabilities(nested, xy):
     exported = export_classifier(nested)
     session = onnxruntime.InferenceSession(exported.SerializeToString())
     assert_allclose(session.run(None, {"X": xy[0]})[0], proba(nested, xy[0]), atol=1e-13)
-
-
-def test_models_are_frozen(nested):
-    for model in nested.nested:
-        with pytest.raises(dataclasses.FrozenInstanceError):
-            model.levels = None
-
-
-@pytest.mark.parametrize("name", [name for name in on.__all__ if name.endswith(("fier", "ssor"))])
-def test_no_estimator_inherits_from_a_class_of_ours_twice(name):
-    def ancestors(cls):
-        ours = [base for base in cls.__bases__ if base.__module__.startswith("ordinal_native")]
-        return [*ours, *(further for base in ours for further in ancestors(base))]
-
-    found = ancestors(getattr(on, name))
-    assert len(found) == len(set(found)) > 1

@@ -1,4 +1,4 @@
-"""The choice of SIMD level and thread count, made when a process starts."""
+"""The choice of instruction set and thread count, made when a process starts."""
 
 import json
 import os
@@ -41,7 +41,7 @@ def test_only_a_build_without_vector_kernels_gives_advice(monkeypatch):
 
 
 def test_an_impossible_level_is_refused():
-    levels = ["sse9", *sorted({*kernels.SIMD_LEVELS} - {*INFO["simd_available"]})]
+    levels = ["sse9", *sorted({*kernels.INSTRUCTION_SETS} - {*INFO["simd_available"]})]
     code = f"""
         import os
         for level in {levels}:

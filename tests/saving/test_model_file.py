@@ -10,7 +10,7 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
-from doors import distribution, each_door, one_score
+from doors import blend, distribution, each_door, one_score, through
 from numpy.testing import assert_array_equal
 
 import ordinal_native as on
@@ -157,3 +157,12 @@ def test_a_failed_save_names_the_path_and_keeps_the_earlier_file(xy, tmp_path, m
         model.save_model(path)
     assert (failure.value.errno, failure.value.filename) == (errno.ENOSPC, str(path))
     assert [one.read_text("utf-8") for one in tmp_path.iterdir()] == ["earlier"]
+
+
+@through(one_score, blend)
+def test_a_file_may_lose_or_gain_its_final_newline(door, small, tmp_path):
+    model, path = door(*small), tmp_path / "model"
+    model.save_model(path)
+    for content in path.read_bytes()[:-1], path.read_bytes() + b"\n", path.read_bytes() + b"\r\n":
+        path.write_bytes(content)
+        assert_array_equal(model.load(path).predict_proba(small[0]), model.predict_proba(small[0]))

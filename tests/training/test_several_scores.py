@@ -2,6 +2,8 @@
 
 import lightgbm as lgb
 import numpy as np
+import pytest
+from doors import blend
 from numpy.testing import assert_allclose
 from scipy import special
 
@@ -73,3 +75,11 @@ def test_stages_are_refitted_on_all_the_rows_that_reach_them(xy):
         for k, stage in enumerate(model.stages_):
             rows = stage.lightgbm.dump_model()["tree_info"][0]["tree_structure"]["internal_count"]
             assert_allclose(rows, np.sum(y >= k) * (1 if refit else 0.85), atol=0 if refit else 2)
+
+
+def test_a_blend_s_weights_cannot_be_changed(small):
+    model = blend(*small)
+    model.weights_.clear()
+    assert sum(model.weights_.values()) == pytest.approx(1)
+    with pytest.raises(AttributeError):
+        model.weights_ = {}

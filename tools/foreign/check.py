@@ -18,7 +18,7 @@ from ordinal_native._loss.likelihood import Labels, Likelihood
 from ordinal_native._loss.links import LINKS
 
 HERE = Path(__file__).parent
-SIMD = HERE.parents[1] / "src" / "simd"
+SOURCES = HERE.parents[1] / "src"
 sys.path.insert(0, str(HERE.parent))
 from sweep import Batch, batches, exact_and_allowed, shares  # noqa: E402
 
@@ -57,8 +57,14 @@ def main() -> bool:
     failed = False
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "driver")
-        sources = [HERE / "driver.cpp", SIMD / "kernels.cpp"]
-        options = [*FLAGS, *SIMDE, f"-I{SIMD}", "-DKERNEL=ordinal_block_baseline"]
+        sources = [HERE / "driver.cpp", SOURCES / "loss" / "kernels.cpp"]
+        options = [
+            *FLAGS,
+            *SIMDE,
+            f"-I{SOURCES}/loss",
+            f"-I{SOURCES}/common",
+            "-DKERNEL=ordinal_block_baseline",
+        ]
         subprocess.run(["g++", "-O1", *options, *sources, "-o", program], check=True)
         for link in LINKS:
             cases = batches(link, 50_300, np.random.default_rng(0))

@@ -36,7 +36,7 @@ assert platform.machine() == 'aarch64' and info['openmp'] and info['simd'] == 'b
 exchanges_models "$kept/python"
 # Emulation is slow, so by default only what runs on the vector kernels is tested.
 [[ -n ${TESTS:-} ]] || tests=(
-    tests/loss/test_{loss,ranges,spread,stability,table}.py
+    tests/loss/test_{loss,log_scale,ranges,stability,table}.py
     tests/inference/test_{distributions,native_predictor,tree_explainer}.py
     tests/training/test_boosting.py tests/saving/test_releases.py
     tests/frontends/test_{decisions,regressor}.py

@@ -1,8 +1,10 @@
 """Parameters that name columns, or give a value for each. LightGBM may crash on a wrong one."""
 
 import json
+import re
 
 import lightgbm as lgb
+import numpy as np
 import pandas as pd
 import pytest
 from doors import (
@@ -92,3 +94,18 @@ def test_a_file_that_names_an_unknown_column(door, name, content, small, tmp_pat
 def test_an_unknown_categorical_feature_is_refused(door, small):
     with pytest.raises(ValueError, match="categorical_feature holds 99"):
         door(*small, categorical_feature=[99])
+
+
+def test_an_empty_array_of_constraints_is_none(small):
+    models = one_score(*small, monotone_constraints=np.zeros(0)), one_score(*small)
+    assert_array_equal(*(model.predict_proba(small[0]) for model in models))
+
+
+@each_lightgbm_door
+def test_forced_bins(door, small, tmp_path):
+    path = tmp_path / "bins.json"
+    path.write_text(json.dumps([{"feature": 0, "bin_upper_bound": [0.375]}]))
+    model = door(*small, forcedbins_filename=str(path), max_bin=4)
+    assert any(
+        re.search(r"threshold=.*0\.375\b", one.trees.text) for one in model.__ordinal_model__.scores
+    )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
-from truth import FARTHEST, true_row_with_spread
+from truth import FARTHEST, true_row_with_log_scale
 
 from ordinal_native import reference
 from ordinal_native._loss.likelihood import Labels, Likelihood
@@ -31,10 +31,10 @@ def computed(link, thresholds, score, spread, target, dtype="float64", threads=1
     """The loss, and its two derivatives in the score and in the spread."""
     likelihood, labels = Likelihood(LINKS[link], threads), Labels.of_target(target)
     found = [likelihood.nll(thresholds, score, labels, spread)]
-    for in_spread in False, True:
-        found += likelihood.derivatives(thresholds, score, labels, dtype, False, spread, in_spread)[
-            :2
-        ]
+    for in_log_scale in False, True:
+        found += likelihood.derivatives(
+            thresholds, score, labels, dtype, False, spread, in_log_scale
+        )[:2]
     return np.array(found)
 
 
@@ -48,13 +48,15 @@ def test_body_and_tails_against_mpmath(link, simd, thresholds, rng):
     spread = rng.uniform(-3, 3, 48)
     score[24:] = np.geomspace(1, FARTHEST[link], 24) * np.exp(spread[24:]) * np.sign(score[24:])
     found = computed(link, thresholds, score, spread, target)
-    proba = target.probability(Likelihood(LINKS[link], 1).proba(thresholds, score, spread=spread))
+    proba = target.probability(
+        Likelihood(LINKS[link], 1).proba(thresholds, score, log_scale=spread)
+    )
     padded = np.r_[-np.inf, thresholds, np.inf]
     rows = zip(padded[target.lowest], padded[target.highest + 1], score, spread, strict=True)
     for row, values in zip(rows, np.vstack([found, proba]).T, strict=True):
         if link.endswith("loglog") and values[0] > 1e100:  # the loss is about to overflow
             continue
-        true, allowed = true_row_with_spread(link, *row)
+        true, allowed = true_row_with_log_scale(link, *row)
         assert (np.abs(values - true) <= allowed).all(), (row, values, true)
 
 
@@ -63,7 +65,7 @@ def test_weighted_rows_against_scipy(link, simd, dtype, rng):
     score, spread, target = draw(rng, 5003)
     weight = rng.integers(3, size=5003) / 2
     weighted = Target(6, target.lowest, target.highest, weight)
-    expected = reference._with_spread(
+    expected = reference._with_log_scale(
         THRESHOLDS, score, spread, target.lowest, target.highest, link
     )
     tolerance = 1e-8 if dtype == "float64" else 3e-5
@@ -113,7 +115,9 @@ def test_the_fit_of_clm_with_a_scale(link, simd):
     def gradient(point):
         thresholds, score, spread = point[:4].copy(), x @ point[4:6], x[:, 0] * point[6]
         by_score = likelihood.derivatives(thresholds, score, labels, "float64", True, spread)
-        by_spread = likelihood.derivatives(thresholds, score, labels, spread=spread, in_spread=True)
+        by_spread = likelihood.derivatives(
+            thresholds, score, labels, log_scale=spread, in_log_scale=True
+        )
         by_thresholds = newton.system(thresholds, by_score.sums, None, *np.zeros((2, 3)), 1)[0]
         return np.r_[by_thresholds, by_score.grad @ x, by_spread.grad @ x[:, 0]]
 
@@ -133,16 +137,16 @@ def test_what_trees_are_fitted_to_is_finite_for_any_score_and_spread(link, simd,
     labels = Labels(np.arange(6, dtype=np.int32).repeat(len(score) // 6))
     for grad, hess, _ in (
         likelihood.training_objective(THRESHOLDS, score, labels, True, spread),
-        likelihood.spread_objective(THRESHOLDS, score, labels, spread),
+        likelihood.log_scale_objective(THRESHOLDS, score, labels, spread),
     ):
         assert np.isfinite([grad, hess]).all()
         assert (hess > 0).all()
     assert (hess >= np.abs(grad)).all()  # so a step of the spread is at most 1
-    proba = likelihood.proba(THRESHOLDS, score, spread=spread)
+    proba = likelihood.proba(THRESHOLDS, score, log_scale=spread)
     assert_allclose(proba.sum(axis=1), 1)
-    limit = runtime.kernels.LARGEST_SPREAD
+    limit = runtime.kernels.LARGEST_LOG_SCALE
     assert_array_equal(
-        proba, likelihood.proba(THRESHOLDS, score, spread=spread.clip(-limit, limit))
+        proba, likelihood.proba(THRESHOLDS, score, log_scale=spread.clip(-limit, limit))
     )
 
 
@@ -152,7 +156,7 @@ def test_a_spread_that_is_nan_is_refused(simd, rng):
     with pytest.raises(ValueError, match="spread is nan at row 77"):
         computed("logit", THRESHOLDS, score, spread, target)
     with pytest.raises(ValueError, match="spread is nan at row 77"):
-        Likelihood(LINKS["logit"], 1).proba(THRESHOLDS, score, spread=spread)
+        Likelihood(LINKS["logit"], 1).proba(THRESHOLDS, score, log_scale=spread)
 
 
 def test_any_thread_count_gives_the_same_bits(rng):

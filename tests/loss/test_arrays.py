@@ -176,3 +176,8 @@ def test_large_outputs_are_reused_only_once_released():
     address = second.ctypes.data
     del second
     assert loss.sklearn_obj(y, score)[0].ctypes.data == address
+
+
+def test_too_many_thresholds_are_refused():
+    with pytest.raises(ValueError, match="the limit is 1,000,000"):
+        on.OrdinalLoss(np.arange(10**6 + 1))
