@@ -35,7 +35,7 @@ PARAMS = {
     "deterministic": True,
     "verbose": -1,
 }
-SHARES = np.arange(0.05, 1, 0.1)
+PROBABILITIES = np.arange(0.05, 1, 0.1)
 OURS = partial(DaskLGBMOrdinalClassifier, early_stopping=False)
 
 
@@ -70,7 +70,7 @@ def compare_losses() -> None:
         return on.metrics.log_loss(rank[new], model.predict_proba(x[new]))
 
     def crps(model: Any) -> float:
-        return on.metrics.crps(amount[new], model.predict_quantile(x[new], SHARES))
+        return on.metrics.crps(amount[new], model.predict_quantile(x[new], PROBABILITIES))
 
     with two_workers() as client:
         for ours, alone, y, loss in (

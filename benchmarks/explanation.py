@@ -61,7 +61,7 @@ def compared(model: on.LGBMOrdinalClassifier, x: Array) -> list[float]:
     return [ours, *others, *(other / ours for other in others)]
 
 
-def by_level(model: on.LGBMOrdinalClassifier, x: Array) -> Rows:
+def by_instruction_set(model: on.LGBMOrdinalClassifier, x: Array) -> Rows:
     """One row for each instruction set."""
     theirs, chosen = of_lightgbm(model.booster_.lightgbm, x), runtime.SIMD
     for runtime.SIMD in on.build_info()["simd_available"]:
@@ -107,11 +107,15 @@ def main() -> None:
     )
     rows = ([*shape, *compared(fit(known, y, *shape), batch)] for shape in shapes)
     print_table(title, ["trees", "leaves", *HEADER], rows)
-    print_table(title, ["level", "ours", "LightGBM over ours"], by_level(model, batch))
+    print_table(
+        title, ["instruction set", "ours", "LightGBM over ours"], by_instruction_set(model, batch)
+    )
 
     header = "model", "rows", "ours", "LightGBM", "LightGBM over ours"
     rows = of_several_scores(known[:5000], y[:5000], batch)
-    print_table("µs per row; shares in the mean, of default models of 5,000 rows", header, rows)
+    print_table(
+        "µs per row; contributions to the mean, of default models of 5,000 rows", header, rows
+    )
 
 
 if __name__ == "__main__":

@@ -24,9 +24,9 @@ MILLION = 1_000_000
 class Case:
     """Scores and labels, in the types that LightGBM hands to an objective."""
 
-    def __init__(self, rows: int, classes: int = 5, spread: float = 1.5) -> None:
+    def __init__(self, rows: int, classes: int = 5, deviation: float = 1.5) -> None:
         rng = np.random.default_rng(0)
-        self.score = spread * rng.standard_normal(rows)
+        self.score = deviation * rng.standard_normal(rows)
         self.thresholds, self.rank = draw_ranks(self.score, classes, rng)
         self.label = self.rank.astype(np.float32)
 
@@ -82,7 +82,7 @@ def by_rows(plot: str | None) -> None:
         figure.savefig(plot, dpi=110)
 
 
-def by_level(names: tuple[str, ...]) -> Iterator[list[object]]:
+def by_instruction_set(names: tuple[str, ...]) -> Iterator[list[object]]:
     """One row for each instruction set and class count."""
     chosen = runtime.SIMD
     for runtime.SIMD in on.build_info()["simd_available"]:
@@ -110,7 +110,11 @@ def main() -> None:
 
     case = Case(MILLION)
     names: tuple[str, ...] = "plain recipe", "objective", "2 threads", "float64"
-    print_table("ns per row; 1e6 rows", ["level", "K", *names, "speed-up"], by_level(names))
+    print_table(
+        "ns per row; 1e6 rows",
+        ["instruction set", "K", *names, "speed-up"],
+        by_instruction_set(names),
+    )
 
     names = "reference.py", "objective", "with sums", "float64", "nll", "predict_proba"
     rows = ([link, *case.time(*names, link=link)] for link in LINKS)

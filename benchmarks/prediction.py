@@ -74,7 +74,7 @@ def by_batch(ways: Engines, x: Array) -> Rows:
         yield [f"{10**power:,}", *with_ratios(microseconds(ways, x[: 10**power]))]
 
 
-def by_level(ways: Engines, x: Array) -> Rows:
+def by_instruction_set(ways: Engines, x: Array) -> Rows:
     """Print a row for each instruction set. The other engines have no such choice."""
     others, chosen = microseconds(ways, x)[1:], runtime.SIMD
     for runtime.SIMD in on.build_info()["simd_available"]:
@@ -115,10 +115,13 @@ def of_blend(training: tuple[Array, Array], x: Array) -> Rows:
 
 
 def of_regressor(training: tuple[Array, Array], x: Array) -> Rows:
-    """Beside least squares for a mean, and beside a quantile model for each share."""
-    ours, shares = on.LGBMOrdinalRegressor(n_jobs=1).fit(*training), np.arange(0.05, 1, 0.1)
+    """Beside least squares for a mean, and beside a quantile model for each probability."""
+    ours, probabilities = on.LGBMOrdinalRegressor(n_jobs=1).fit(*training), np.arange(0.05, 1, 0.1)
     split = train_test_split(np.arange(len(training[1])), test_size=0.15, random_state=0)
-    objectives = [{"objective": "l2"}, *({"objective": "quantile", "alpha": a} for a in shares)]
+    objectives = [
+        {"objective": "l2"},
+        *({"objective": "quantile", "alpha": a} for a in probabilities),
+    ]
     mean, *ten = (
         partial(
             stopped(objective, pd.DataFrame(training[0]), training[1], split).predict, num_threads=1
@@ -129,7 +132,7 @@ def of_regressor(training: tuple[Array, Array], x: Array) -> Rows:
         "mean": (ours.predict, mean),
         "clipped mean": (partial(ours.predict, clip=(1.5, 3.5)), mean),
         "ten quantiles": (
-            partial(ours.predict_quantile, quantiles=shares),
+            partial(ours.predict_quantile, quantiles=probabilities),
             lambda rows: [predict(rows) for predict in ten],
         ),
     }
@@ -172,7 +175,7 @@ def main() -> None:
     counts = TREES // 10, TREES, 4 * TREES, 10 * TREES
     rows = ([n, *with_ratios(microseconds(engines(fit(known, y, n)), batch))] for n in counts)
     print_table(title, ["trees", *HEADER], rows)
-    print_table(title, ["level", *HEADER], by_level(ways, batch))
+    print_table(title, ["instruction set", *HEADER], by_instruction_set(ways, batch))
 
     rows = ([n, *with_ratios(microseconds(engines(model, n), large))] for n in (1, 2))
     print_table(f"µs per row; {len(large):,} rows", ["threads", *HEADER], rows)

@@ -25,7 +25,7 @@ from common import Array, print_table
 
 MAX_ROWS = 10_000
 FOLDS = KFold(3, shuffle=True, random_state=0)
-SHARES = (np.arange(10) + 0.5) / 10
+PROBABILITIES = (np.arange(10) + 0.5) / 10
 SOURCES = [
     Source("modeldata", "concrete", "compressive_strength"),
     Source("Ecdat", "Workinghours", "hours"),
@@ -50,13 +50,16 @@ def read(source: Source) -> tuple[pd.DataFrame, Array]:
 def ours(x: pd.DataFrame, y: Array) -> Predict:
     """With its defaults."""
     model = on.LGBMOrdinalRegressor(random_state=0, n_jobs=1).fit(x, y)
-    return lambda new: model.predict_quantile(new, SHARES)
+    return lambda new: model.predict_quantile(new, PROBABILITIES)
 
 
 def quantile_models(x: pd.DataFrame, y: Array) -> Predict:
-    """The baseline: a LightGBM model for each share, sorted so that they do not cross."""
+    """The baseline: a LightGBM model for each probability, sorted so that they do not cross."""
     split = train_test_split(np.arange(len(y)), test_size=0.15, random_state=0)
-    models = [stopped({"objective": "quantile", "alpha": share}, x, y, split) for share in SHARES]
+    models = [
+        stopped({"objective": "quantile", "alpha": probability}, x, y, split)
+        for probability in PROBABILITIES
+    ]
     return lambda new: np.sort(np.column_stack([m.predict(new, num_threads=1) for m in models]))
 
 
@@ -64,14 +67,16 @@ def forest(x: pd.DataFrame, y: Array) -> Predict:
     """100 trees on one-hot categories, whose leaves have five rows or more and keep them all."""
     model = RandomForestQuantileRegressor(min_samples_leaf=5, max_samples_leaf=None, random_state=0)
     model.fit(pd.get_dummies(x), y)
-    return lambda new: np.asarray(model.predict(pd.get_dummies(new), quantiles=SHARES.tolist()))
+    return lambda new: np.asarray(
+        model.predict(pd.get_dummies(new), quantiles=PROBABILITIES.tolist())
+    )
 
 
 def normal_with_log_scale(x: pd.DataFrame, y: Array) -> Predict:
     """NGBoost's normal distribution, with the baseline's learning rate and stopping rule."""
     fit, held = train_test_split(np.arange(len(y)), test_size=0.15, random_state=0)
     one_hot = pd.get_dummies(x).to_numpy(float)
-    # Its default trees may have leaves of one row, whose spreads then diverge on heavy tails.
+    # Its default trees may have leaves of one row, whose scales then diverge on heavy tails.
     tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=20)
     model = NGBRegressor(
         Base=tree, n_estimators=2000, learning_rate=0.05, verbose=False, random_state=0
@@ -81,7 +86,7 @@ def normal_with_log_scale(x: pd.DataFrame, y: Array) -> Predict:
     def predict(new: pd.DataFrame) -> Array:
         rounds = model.best_val_loss_itr + 1
         normal = model.pred_dist(pd.get_dummies(new).to_numpy(float), rounds)
-        return np.asarray(normal.ppf(SHARES[:, None]).T)
+        return np.asarray(normal.ppf(PROBABILITIES[:, None]).T)
 
     return predict
 
@@ -106,7 +111,7 @@ def cross_validate(
         quantiles = predict(x.iloc[test])
         seconds = fitted - start, time.process_time() - fitted
         error = y[test, None] - quantiles
-        results.append([np.mean(error * (SHARES - (error < 0))), *seconds])
+        results.append([np.mean(error * (PROBABILITIES - (error < 0))), *seconds])
     return np.asarray(np.mean(results, axis=0))
 
 

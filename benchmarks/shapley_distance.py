@@ -1,4 +1,4 @@
-"""How near the shares in a mean or a probability lie to that output's true Shapley values.
+"""How near the contributions in a mean or a probability lie to that output's true Shapley values.
 
 usage: python benchmarks/shapley_distance.py
 """
@@ -20,12 +20,12 @@ TRAINING_ROWS, EXPLAINED_ROWS, BACKGROUND_ROWS = 5000, 100, 500
 
 
 def distances(
-    shares: Array, output: Callable[[Array], Array], x: Array, known: Array
+    contributions: Array, output: Callable[[Array], Array], x: Array, known: Array
 ) -> list[float]:
     """The correlation; and the absolute error over the true values' size, plain and centred."""
     truth = shapley.of_output(output, x, known[:BACKGROUND_ROWS])[:, :-1]
-    error, size = shares[:, :-1] - truth, np.abs(truth).sum()
-    correlation = np.corrcoef(shares[:, :-1].ravel(), truth.ravel())[0, 1]
+    error, size = contributions[:, :-1] - truth, np.abs(truth).sum()
+    correlation = np.corrcoef(contributions[:, :-1].ravel(), truth.ravel())[0, 1]
     return [
         correlation,
         np.abs(error).sum() / size,
@@ -57,8 +57,12 @@ def rows() -> Iterator[list[object]]:
     ):
         model = estimator().fit(known, y)
         for output, (at, predict) in outputs_of(model).items():
-            shares = model.predict_contrib(x, output=output, at=at)
-            yield [name, output, *(f"{one:.2f}" for one in distances(shares, predict, x, known))]
+            contributions = model.predict_contrib(x, output=output, at=at)
+            yield [
+                name,
+                output,
+                *(f"{one:.2f}" for one in distances(contributions, predict, x, known)),
+            ]
 
 
 if __name__ == "__main__":

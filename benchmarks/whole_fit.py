@@ -19,7 +19,7 @@ from datasets import LARGE_SOURCES, LargeSource, large_set
 import ordinal_native as on
 from common import Array, added_megabytes, draw_features, print_table
 
-NEW_ROWS, PATIENCE, TRAINING_SHARE = 100_000, 20, 0.85
+NEW_ROWS, PATIENCE, TRAINING_FRACTION = 100_000, 20, 0.85
 SIZES = [10**power for power in range(3, 8)]
 Split = tuple[Any, Array, Any, Array]  # the rows to fit on, and new ones
 
@@ -48,7 +48,7 @@ def real(source: LargeSource) -> Split:
 
 def stopping_split(x: Any, y: Array) -> tuple[tuple[Any, Array], tuple[Any, Array]]:
     """The rows that a peer trains on, and those that it stops on."""
-    cut = int(TRAINING_SHARE * len(y))
+    cut = int(TRAINING_FRACTION * len(y))
     return (x[:cut], y[:cut]), (x[cut:], y[cut:])
 
 

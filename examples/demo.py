@@ -42,7 +42,5 @@ score, rank = rng.normal(size=1_000_000), rng.choice(y, 1_000_000)
 loss, label = on.OrdinalLoss(on.fit_thresholds(0 * y, y), n_threads=1), rank.astype(np.float32)
 ours = min(timeit.repeat(lambda: loss.sklearn_obj(label, score), number=1, repeat=20))
 scipy = min(timeit.repeat(lambda: reference.grad_hess(loss.thresholds, score, rank), number=1))
-print(
-    f"\nGradient and Hessian of a million rows, one thread, SIMD level {on.build_info()['simd']}:"
-)
+print(f"\nGradient and Hessian of a million rows, on one thread with {on.build_info()['simd']}:")
 print(f"{1e3 * ours:.1f} ms, {scipy / ours:.0f}x faster than the same maths in SciPy")

@@ -1,4 +1,4 @@
-"""A fast, tail-exact ordinal objective for LightGBM."""
+"""A fast and numerically stable ordinal objective for LightGBM."""
 
 import importlib
 import types

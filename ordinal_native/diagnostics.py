@@ -40,7 +40,7 @@ def residuals(model: Estimator, X: TableLike, y: ArrayLike) -> Floats:
     Parameters
     ----------
     model : fitted estimator
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
     y : array-like of shape (n,)
 
     Returns
@@ -68,7 +68,7 @@ def concordance(
     Parameters
     ----------
     model : fitted estimator
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
     y : array-like of shape (n,)
         Labels, or `Ranges`. Two ranges that overlap have no known order.
     sample_weight : array-like of shape (n,), optional
@@ -99,8 +99,8 @@ def proportional_odds(
     The model's score is corrected in two ways: by a smooth function of a feature, and by one that
     may also move each threshold on its own. The cost of one score is the log loss for each row
     that the second saves, on rows left out of both corrections. It is near 0 if the levels lie on
-    one axis. A feature that changes the spread, or acts on some levels only, has
-    a cost. So has one in a strong interaction that the trees missed, as that looks like spread.
+    one axis. A feature has a cost if it changes the variance of the noise, or acts on some levels
+    only. So has one in a strong interaction that the trees missed, which looks like more noise.
     Levels are merged to six at most, and thresholds move with one feature at a time.
 
     The sequential model and the blend are first reduced to one score, and a regressor to its
@@ -109,7 +109,7 @@ def proportional_odds(
     Parameters
     ----------
     model : fitted estimator
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
         Best a thousand or more rows that the model has not seen. Up to 50,000 are used.
     y : array-like of shape (n,)
     sample_weight : array-like of shape (n,), optional
@@ -205,7 +205,7 @@ def marginal_effects(
     Parameters
     ----------
     model : fitted estimator
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
     feature : str or int
         A column's name or position.
     sample_weight : array-like of shape (n,), optional

@@ -143,9 +143,9 @@ def ranked_probability_score(
     y_true : array-like of shape (n,)
     y_proba : array-like of shape (n, K)
     levels : sequence of K labels, optional
-        Lowest first.
+        Lowest first. Pass them if the labels are words, or if a level may not occur.
     classes : sequence of labels, optional
-        Those of the columns of `y_proba`.
+        The label of each column of `y_proba`, such as ``model.classes_``.
     sample_weight : array-like of shape (n,), optional
 
     Returns
@@ -178,9 +178,9 @@ def log_loss(
     y_true : array-like of shape (n,), or Ranges
     y_proba : array-like of shape (n, K)
     levels : sequence of K labels, optional
-        Lowest first.
+        Lowest first. Pass them if the labels are words, or if a level may not occur.
     classes : sequence of labels, optional
-        Those of the columns of `y_proba`.
+        The label of each column of `y_proba`, such as ``model.classes_``.
     sample_weight : array-like of shape (n,), optional
 
     Returns
@@ -209,7 +209,7 @@ def rank_mae(
     ----------
     y_true, y_pred : array-like of shape (n,)
     levels : sequence of K labels, optional
-        Lowest first.
+        Lowest first. Pass them if the labels are words, or if a level may not occur.
     sample_weight : array-like of shape (n,), optional
 
     Returns
@@ -237,7 +237,7 @@ def quadratic_kappa(
     ----------
     y_true, y_pred : array-like of shape (n,)
     levels : sequence of K labels, optional
-        Lowest first.
+        Lowest first. Pass them if the labels are words, or if a level may not occur.
     sample_weight : array-like of shape (n,), optional
 
     Returns

@@ -164,7 +164,7 @@ def level_probabilities(
     model : fitted estimator, OrdinalBooster or OrdinalLoss
         Without `X`, a regressor shows its main score, and groups their shared thresholds.
     ax : Axes, optional
-    X : array, sparse matrix or frame of shape (n, features), optional
+    X : array, sparse matrix, frame or records, of shape (n, features), optional
         Draw these rows' mean probabilities along their expected rank, or a regressor's mean. The
         sequential model and the blend have no single score, so they need it.
     sample_weight : array-like of shape (n,), optional
@@ -257,7 +257,7 @@ def calibration(
     Parameters
     ----------
     model : fitted estimator
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
         Rows that the model has not seen.
     y : array-like of shape (n,)
     bins : int, default=10
@@ -333,7 +333,7 @@ def feature_effect(
     ----------
     model : fitted estimator
         A regressor shows ranges of its outcome. See also `quantile_fan`.
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
     feature : str or int
         A column's name or position. A category column is drawn as bars, for its 30 commonest
         values. A number with many values runs from its 1st to its 99th percentile.
@@ -390,7 +390,7 @@ def quantile_fan(
     Parameters
     ----------
     model : LGBMOrdinalRegressor
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
     feature : str or int
         As in `feature_effect`.
     coverage : float or array-like, default=(0.5, 0.8, 0.95)
@@ -485,7 +485,7 @@ def residuals(
     Parameters
     ----------
     model : fitted estimator
-    X : array, sparse matrix or frame of shape (n, features)
+    X : array, sparse matrix, frame or records, of shape (n, features)
         Rows that the model has not seen.
     y : array-like of shape (n,)
     feature : str or int

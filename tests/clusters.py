@@ -60,7 +60,7 @@ X, Y = draw(20_000, 0)
 X_NEW, Y_NEW = draw(20_000, 1)
 
 
-def spread(client, *arrays, on_workers=(0, 1), cuts=None):
+def scatter(client, *arrays, on_workers=(0, 1), cuts=None):
     """Consecutive pieces of each array, equal or between `cuts`, placed on those workers."""
     workers = sorted(client.nthreads())
 

@@ -34,7 +34,7 @@ def grow(
     features=(1, 2, 3, 4),
     missing=(MISSING_NONE, MISSING_ZERO, MISSING_NAN),
 ):
-    """One tree, numbered as LightGBM does. On feature 0, each leaf has an equal share of (0, 1)."""
+    """One tree, numbered as LightGBM does. On feature 0, the leaves divide (0, 1) equally."""
     count = leaves - 1
     children, parents, order = np.zeros((count, 2), np.int32), {}, [0]
     for i in range(count):

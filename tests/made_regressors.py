@@ -43,13 +43,13 @@ def made_model(bins, link, rng):
     def score(count):
         return made_score(Levels(range(count)), link, np.sort(rng.normal(size=count - 1)))
 
-    def spread(count):
+    def scaled_score(count):
         return ScaledScore(Levels(range(count)), None, score(count), score(2))
 
     def gated(sizes):
         """Segments with so many levels each."""
         if len(sizes) == 1:
-            return spread(sizes[0]) if sizes[0] > 1 else None
+            return scaled_score(sizes[0]) if sizes[0] > 1 else None
         sides = {range(1): gated(sizes[:1]), range(1, 2): gated(sizes[1:])}
         inners = {side: inner for side, inner in sides.items() if inner}
         return Split(Levels(range(sum(sizes))), None, score(2), inners)
@@ -57,7 +57,7 @@ def made_model(bins, link, rng):
     main, half = score(count), count // 2
     parts = {
         "main": main,
-        "spread": spread(count),
+        "spread": scaled_score(count),
         "upper half": Split(main.levels, None, main, {range(half, count): score(count - half)}),
         "above a spike": gated([1, count - 1]),
         "below a spike": gated([count - 1, 1]),

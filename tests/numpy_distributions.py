@@ -12,7 +12,7 @@ _HALVINGS = 50
 class Curves:
     """The curves of an outcome that can take any value. Arguments broadcast against `rank`."""
 
-    probability_slack = 0.0  # the rounding allowed when a share is compared with a step of the CDF
+    probability_slack = 0.0  # the rounding allowed in comparisons with a step of the CDF
 
     def __init__(self, low, mean, high, resolution):
         self._resolution = resolution
@@ -33,12 +33,12 @@ class Curves:
         return 1 / position - 1  # the mean of u ** power over [0, 1] is 1 / (power + 1)
 
     def value(self, rank, within):
-        """Return the least value up to which a level has that share of its own probability."""
+        """Return the least value up to which a level has that fraction of its own probability."""
         from_flat_end = np.where(self._is_mirrored[rank], 1 - within, within).clip(0, 1)
         return self._value_at(rank, from_flat_end ** self._power[rank])
 
-    def share(self, rank, values, inclusive):
-        """Return the share of a level's probability up to each value; 0 if it has no width."""
+    def fraction(self, rank, values, inclusive):
+        """Return the fraction of a level's probability up to each value; 0 if it has no width."""
         within = self._fraction_at(rank, values, inclusive) ** (1 / self._power[rank])
         return np.where(self._is_mirrored[rank], 1 - within, within)
 
@@ -151,17 +151,21 @@ class Distributions:
         means = (self._proba * self._bins.mean).sum(axis=1)
         return np.asarray(means.clip(self._curves.low[0], self._curves.high[-1]))
 
-    def quantile(self, shares):
-        """Return the least value at which each row's CDF reaches each share."""
+    def quantile(self, probabilities):
+        """Return the least value at which each row's CDF reaches each probability."""
         rows, last = np.arange(len(self._proba))[:, None], len(self._bins) - 1
-        rank = np.zeros(np.broadcast_shapes(rows.shape, shares.shape), np.intp)
+        rank = np.zeros(np.broadcast_shapes(rows.shape, probabilities.shape), np.intp)
         for bit in reversed(range(last.bit_length())):  # a binary search in every row at once
             further = np.minimum(rank + (1 << bit), last)
-            rank = np.where((self._below[rows, further] < shares) | (shares == 1), further, rank)
+            rank = np.where(
+                (self._below[rows, further] < probabilities) | (probabilities == 1), further, rank
+            )
         start, end = self._cdf_at_ends(rank)
         # In a level of probability 0, take the lower end if it is the first, and else the upper.
         if_empty = (rank > 0).astype(np.float64)
-        reached = np.where(shares < end, shares - self._curves.probability_slack, shares)
+        reached = np.where(
+            probabilities < end, probabilities - self._curves.probability_slack, probabilities
+        )
         within = np.divide(reached - start, end - start, out=if_empty, where=end > start)
         return self._curves.value(rank, within)
 
@@ -177,5 +181,5 @@ class Distributions:
             rank = np.searchsorted(bins.low[1:], values, "left")
             past_level = values > bins.high[rank]
         start, end = self._cdf_at_ends(rank)
-        inside = start + (end - start) * self._curves.share(rank, values, inclusive)
+        inside = start + (end - start) * self._curves.fraction(rank, values, inclusive)
         return np.asarray(np.where(past_level, end, np.minimum(inside, end)))

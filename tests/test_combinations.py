@@ -19,7 +19,7 @@ from ordinal_native._common import options
 from ordinal_native._frontends.parameters import ESTIMATORS
 
 DRAWS = int(os.environ.get("COMBINATIONS", "60"))
-SHARES = [0.05, 0.3, 0.5, 0.7, 0.95]
+PROBABILITIES = [0.05, 0.3, 0.5, 0.7, 0.95]
 # A few rounds on a few rows may learn nothing; calibration rows are few, and tails heavy.
 pytestmark = pytest.mark.filterwarnings("ignore:No tree could|.*worse than the|.*too few rows")
 
@@ -42,7 +42,7 @@ def summary(model, table, keywords):
     """Columns that all rise with the outcome: quantiles and the mean, or upper tails."""
     if is_regressor(model):
         mean = model.predict(table, clip=known_clip(model))
-        return np.c_[model.predict_quantile(table, SHARES), mean].clip(-1e300, 1e300)
+        return np.c_[model.predict_quantile(table, PROBABILITIES), mean].clip(-1e300, 1e300)
     return 1 - model.predict_cumulative(table, **keywords)
 
 
@@ -62,11 +62,11 @@ def check_classifier(model, table, keywords):
 
 
 def check_regressor(model, drawn, table):
-    fitted, quantiles = model.__ordinal_model__, model.predict_quantile(table, SHARES)
+    fitted, quantiles = model.__ordinal_model__, model.predict_quantile(table, PROBABILITIES)
     assert (quantiles[:, 1:] >= quantiles[:, :-1]).all()
     cdf = model.predict_cdf(table, quantiles, per_row=True)
     assert (np.diff(cdf) >= 0).all()
-    assert (cdf >= np.array(SHARES) - 1e-9)[quantiles > -np.inf].all()
+    assert (cdf >= np.array(PROBABILITIES) - 1e-9)[quantiles > -np.inf].all()
     sizes = None if model.relative_to is None else drawn.new_x[:, 3]
     low, high = np.broadcast_to(fitted.limits(sizes), (len(cdf), 2)).T
     assert np.isnan(model.predict_cdf(table, high + 1e3, per_row=True)[high < np.inf]).all()
@@ -141,13 +141,13 @@ def check_copies(model, table, keywords, path):
 def check_export(model, table, drawn):
     if is_regressor(model):
         clip = known_clip(model) or (None, (0.2, 1.5))[drawn.params["random_state"] % 2]
-    exported = model.to_onnx(SHARES, clip=clip) if is_regressor(model) else model.to_onnx()
+    exported = model.to_onnx(PROBABILITIES, clip=clip) if is_regressor(model) else model.to_onnx()
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), settings)
     if is_regressor(model):
         mean, quantiles = session.run(None, {"X": drawn.new_x})
-        assert_allclose(quantiles, model.predict_quantile(table, SHARES), atol=1e-8)
+        assert_allclose(quantiles, model.predict_quantile(table, PROBABILITIES), atol=1e-8)
         assert_allclose(mean, model.predict(table, clip=clip), atol=1e-8)
         return
     expected = model.predict_proba(table, **drawn.new_keywords)

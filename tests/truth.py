@@ -83,8 +83,8 @@ def true_row(link, lower, upper, score):
         }
 
 
-def _row_with_log_scale(link, lower, upper, score, spread):
-    precision = mp.exp(-spread)
+def _row_with_log_scale(link, lower, upper, score, log_scale):
+    precision = mp.exp(-log_scale)
     a, b = (lower - score) * precision, (upper - score) * precision
     loss, grad, hess, p = _row(link, a, b, 0)
     # F's two derivatives at each bound, and the bound, with 0 at an open end.
@@ -96,17 +96,17 @@ def _row_with_log_scale(link, lower, upper, score, spread):
 
 
 @functools.cache
-def true_row_with_log_scale(link, lower, upper, score, spread):
-    """The loss, two derivatives in the score, two in the spread, and p; and the errors allowed.
+def true_row_with_log_scale(link, lower, upper, score, log_scale):
+    """The loss, two derivatives in the score, two in the log-scale, and p; and the errors allowed.
 
-    Those are as in `true_row`. The Hessian in the spread may also err as its gradient does.
+    Those are as in `true_row`. The Hessian in the log-scale may also err as its gradient does.
     """
-    finite = [abs(x) for x in (np.exp(spread), score, lower, upper) if np.isfinite(x)]
+    finite = [abs(x) for x in (np.exp(log_scale), score, lower, upper) if np.isfinite(x)]
     nudge = 8 * np.spacing(max(finite))
     with mp.workdps(400):
         bounds = mp.mpf(lower), mp.mpf(upper)
         here, there = (
-            np.array(_row_with_log_scale(link, *bounds, mp.mpf(score) + step, mp.mpf(spread)))
+            np.array(_row_with_log_scale(link, *bounds, mp.mpf(score) + step, mp.mpf(log_scale)))
             for step in (0, nudge)
         )
         allowed = [1e-12, 1e-12, 1e-11, 1e-12, 1e-11, 1e-12] * abs(here) + abs(there - here)

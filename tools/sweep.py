@@ -2,7 +2,7 @@
 
 usage: python tools/sweep.py [--points 1000000] [--seed 0]
 
-Prints the worst error of each link and quantity, as a share of what docs/maths.md allows.
+Prints the worst error of each link and quantity, as a fraction of what docs/maths.md allows.
 """
 
 import argparse
@@ -24,7 +24,7 @@ import truth
 Array = NDArray[Any]
 Batch = tuple[Array, Array, Array]
 BATCHES = 100
-CHECKED = 3  # of each batch, level and quantity
+CHECKED = 3  # of each batch, instruction set and quantity
 
 
 def batches(link: str, points: int, rng: np.random.Generator) -> Iterator[Batch]:
@@ -45,9 +45,11 @@ def batches(link: str, points: int, rng: np.random.Generator) -> Iterator[Batch]
         yield thresholds, rng.uniform(-10, 12, rows), rng.integers(3, size=rows)
 
 
-def at_level(level: str, loss: on.OrdinalLoss, score: Array, rank: Array) -> dict[str, Array]:
+def with_instruction_set(
+    simd: str, loss: on.OrdinalLoss, score: Array, rank: Array
+) -> dict[str, Array]:
     """Every quantity at one instruction set."""
-    runtime.SIMD = level
+    runtime.SIMD = simd
     return truth.computed(loss, score, rank)
 
 
@@ -56,7 +58,7 @@ def exact_and_allowed(
 ) -> dict[str, tuple[Array, Array]]:
     """What the exact path gives in float64, and the distance from it that is allowed."""
     nudge = 8 * np.spacing(np.maximum(np.abs(score), max(1, *np.abs(loss.thresholds))))
-    here, there = (at_level("scalar", loss, f, rank) for f in (score, score + nudge))
+    here, there = (with_instruction_set("scalar", loss, f, rank) for f in (score, score + nudge))
     result = {}
     for name in here:
         exact = here[name.removesuffix("32")]
@@ -68,7 +70,7 @@ def exact_and_allowed(
     return result
 
 
-def shares(got: Array, exact: Array, allowed: Array) -> Array:
+def errors_over_allowance(got: Array, exact: Array, allowed: Array) -> Array:
     """Errors over their allowance. Overflow is right where the exact value is out of range."""
     with np.errstate(over="ignore", invalid="ignore"):
         same = got == exact.astype(got.dtype)
@@ -78,24 +80,24 @@ def shares(got: Array, exact: Array, allowed: Array) -> Array:
 
 
 def worst_points(link: str, points: int, seed: int) -> dict[str, tuple[float, str]]:
-    """For each quantity, the worst share against either judge, and where it arose."""
+    """For each quantity, the worst ratio against either judge, and where it arose."""
     suspects: dict[tuple[str, str], list[tuple[float, ...]]] = {}
     for thresholds, score, rank in batches(link, points, np.random.default_rng(seed)):
         loss, bounds = on.OrdinalLoss(thresholds, link), np.r_[-np.inf, thresholds, np.inf]
         exact = exact_and_allowed(loss, score, rank)
-        for level in on.build_info()["simd_available"][1:]:
-            for name, got in at_level(level, loss, score, rank).items():
-                share = shares(got, *exact[name])
-                for i in np.argpartition(share, -CHECKED)[-CHECKED:]:
-                    point = share[i], got[i], exact[name][0][i], *bounds[rank[i] :][:2], score[i]
-                    suspects.setdefault((name, level), []).append(tuple(map(float, point)))
+        for simd in on.build_info()["simd_available"][1:]:
+            for name, got in with_instruction_set(simd, loss, score, rank).items():
+                ratio = errors_over_allowance(got, *exact[name])
+                for i in np.argpartition(ratio, -CHECKED)[-CHECKED:]:
+                    point = ratio[i], got[i], exact[name][0][i], *bounds[rank[i] :][:2], score[i]
+                    suspects.setdefault((name, simd), []).append(tuple(map(float, point)))
 
     worst: dict[str, tuple[float, str]] = {}
-    for (name, level), found in suspects.items():
-        for share, got, scalar, *where in sorted(found)[-40:]:
+    for (name, simd), found in suspects.items():
+        for ratio, got, scalar, *where in sorted(found)[-40:]:
             true, allowed = truth.true_and_allowed(name, link, *where)
-            for path, value in ((level, got), ("scalar", scalar)):
-                error = max(abs(value - true) / allowed, share if share > 1 else 0)
+            for path, value in ((simd, got), ("scalar", scalar)):
+                error = max(abs(value - true) / allowed, ratio if ratio > 1 else 0)
                 text = f"{abs(value / true - 1) if true else 0:.0e} | {path} | " + " | ".join(
                     map(repr, where)
                 )
@@ -109,13 +111,13 @@ def main() -> bool:
     parser.add_argument("--points", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    print("| link | quantity | share | relative | level | lower bound | upper bound | score |")
+    print("| link | quantity | fraction | relative | path | lower bound | upper bound | score |")
     print("| --- " * 8 + "|")
     failed = False
     for link in LINKS:
-        for name, (share, text) in worst_points(link, args.points, args.seed).items():
-            print(f"| {link} | {name} | {share:.2g} | {text} |", flush=True)
-            failed |= share > 1
+        for name, (ratio, text) in worst_points(link, args.points, args.seed).items():
+            print(f"| {link} | {name} | {ratio:.2g} | {text} |", flush=True)
+            failed |= ratio > 1
     return failed
 
 

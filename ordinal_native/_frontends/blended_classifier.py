@@ -26,24 +26,27 @@ _PART_CLASSES = {"one_score": LGBMOrdinalClassifier, "sequential": SequentialOrd
 
 @public_estimator
 class BlendedOrdinalClassifier(Classifier):
-    """A mixture of the one-score and the sequential model, which needs no tuning.
+    """An ensemble of `LGBMOrdinalClassifier` and `SequentialOrdinalClassifier`.
 
-    Both are fitted on each of some folds, stopping on the rows left out, and averaged over the
-    folds. On every other fold, the one score starts from a linear fit. The two weights, and one
-    slope for the cumulative logits, give the least ranked probability score on the rows left out.
-    An ``eval_set`` takes the folds' place. With under about 80 rows, each is fitted once and the
-    weights are equal.
+    It needs no tuning. Both models are fitted on each cross-validation fold, stop early on the rows
+    that the fold leaves out, and are averaged over the folds. On every other fold, the one-score
+    model starts from a linear fit. The two weights, and one slope for the cumulative logits, are
+    chosen for the lowest ranked probability score on the rows left out.
+
+    An ``eval_set`` replaces the folds. With fewer than about 80 rows, each model is fitted once and
+    the weights are equal.
 
     Parameters
     ----------
     levels, random_state, n_jobs, class_weight, progress, validation, rule
         As in `LGBMOrdinalClassifier`.
     monotone_constraints : sequence of -1, 0 or 1 for each feature, optional
+        Whether the label may only fall, may do either, or may only rise as the feature grows.
     n_folds : int, optional
         The number of folds, which between them leave out every row. By default there are four on
         a small table, and on a large one there is only one, which leaves out a few percent.
     thresholds_by : str or int, optional
-        As in `LGBMOrdinalClassifier`. It acts on the one score.
+        As in `LGBMOrdinalClassifier`. It applies to the one-score model.
     **lightgbm_params
         Any of LightGBM's parameters, under any alias. They replace the defaults of both parts.
 
@@ -51,15 +54,11 @@ class BlendedOrdinalClassifier(Classifier):
     ----------
     parts_ : dict
         The fitted estimators: a list under "one_score", and one under "sequential".
-    weights_ : dict
-        Their weights, under the same names.
     params_ : dict
         "n_folds", each fold's "validation_fraction", and the settings of each part by its name.
     oof_proba_ : ndarray of shape (n, K)
         Each training row's probabilities from the models that left it out, in the order of
         ``classes_``; NaN if none did. It is pickled, but not saved by `save_model`.
-    feature_importances_ : ndarray of shape (features,)
-        Each feature's fraction of the gain, averaged over the parts by their weights.
     classes_, levels_, n_classes_, n_features_in_, feature_names_in_, feature_name_
         As in `LGBMOrdinalClassifier`.
 
@@ -104,12 +103,12 @@ class BlendedOrdinalClassifier(Classifier):
 
     @property
     def weights_(self) -> dict[str, float]:
-        """The weight of each kind of part."""
+        """The weight of each kind of part, under the keys of ``parts_``."""
         return dict(cast(Mixture, self.__ordinal_model__).weights)
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's fraction of the gain."""
+        """Each feature's fraction of the gain, averaged over the parts by their weights."""
         weights, total = self.weights_, np.zeros(self.n_features_in_)
         for name, members in self._model.parts.items():
             gain = np.zeros_like(total)

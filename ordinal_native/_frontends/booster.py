@@ -128,7 +128,7 @@ class OrdinalBooster:
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         num_iteration : int, optional
             Use only the first trees.
         init_score : array-like of shape (n,) or float, optional
@@ -158,11 +158,11 @@ class OrdinalBooster:
         return self._batches(X, num_iteration, init_score).collect(Batch.proba)
 
     def predict_contrib(self, X: TableLike, *, sparse: bool = False) -> Matrix:
-        """SHAP values of the score, without any ``init_score``.
+        """SHAP values of the score, without any ``init_score``. ``linear_tree`` is not supported.
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         sparse : bool, default=False
             Give a CSR matrix, and make no dense one of the same size.
 

@@ -134,7 +134,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
             A frame may hold categories, dates and durations, and numbers or dates as text.
         y : array-like of shape (n,)
             Or `Ranges`, for `LGBMOrdinalClassifier`.
@@ -195,7 +195,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
             As in ``LGBMClassifier``, with one score in place of K. All but `pred_contrib` are for
             `LGBMOrdinalClassifier`.
@@ -217,7 +217,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         init_score : array-like of shape (n,) or float, optional
             The rows' offsets, after a fit with them.
 
@@ -249,7 +249,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         rule : {"mode", "median", "mean", "kappa"} or array of shape (K, K), optional
             The likeliest level, the one of least absolute error, the nearest to the expected rank,
             or the best for quadratic kappa; or costs, ``rule[true, predicted]`` in rank order. By
@@ -285,7 +285,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         sparse : bool, default=False
             Give a CSR matrix, and make no dense one of the same size.
         output : {"latent", "mean", "cdf"}, optional
@@ -357,7 +357,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X_cal : array, sparse matrix or frame of shape (n, features)
+        X_cal : array, sparse matrix, frame or records, of shape (n, features)
             Rows that `fit` has not seen.
         y_cal : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
@@ -393,7 +393,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         coverage : float in (0, 1], default=0.9
         init_score : array-like of shape (n,) or float, optional
             The rows' offsets, after a fit with them.

@@ -101,7 +101,10 @@ class Estimator(Parameterised):
 
     @property
     def feature_importances_(self) -> Array:
-        """For each feature, its number of splits, or their gain, by `importance_type`."""
+        """For each feature, its number of splits, or their gain, by `importance_type`.
+
+        A linear start counts as the splits that would have had its gain.
+        """
         scores, importance_type = (
             self.__ordinal_model__.scores_in_use,
             vars(self)["importance_type"],
@@ -183,9 +186,9 @@ class Estimator(Parameterised):
 
     def __copy__(self) -> Self:
         """Share the model, which the default would rebuild from its record."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
 
     def save_model(self, path: StrPath) -> Self:
         """Write the fitted estimator to one text file, atomically.

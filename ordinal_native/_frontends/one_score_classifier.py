@@ -26,26 +26,31 @@ from .parameters import ImportanceType, public_estimator
 
 @public_estimator
 class LGBMOrdinalClassifier(Classifier):
-    """Gradient-boosted cumulative-link model: one score, and thresholds learned with it.
+    """A gradient-boosted cumulative link model, with one latent score and learned thresholds.
 
-    The settings that you leave open follow the size of the table, and ``params_`` shows them.
+    The model is ``P(label <= levels_[k]) = F(thresholds_[k] - score)``, where the score is a sum of
+    trees and F is the link's distribution function. The settings that you do not give are chosen
+    from the size of the table, and ``params_`` shows them.
 
     Parameters
     ----------
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
+        The distribution of the noise around the score. "logit" is the proportional odds model.
     levels : sequence of K labels, optional
         Lowest first. By default, the order of the labels' type or values.
     thresholds : {"flexible", "equidistant", "symmetric"}, ScaledEdges or array of shape (K - 1,)
         The form of learned thresholds, or numbers that stay fixed.
     n_estimators : int, optional
-        The most rounds. By default, early stopping ends the training; without it there are 100.
+        The limit on boosting rounds. By default, early stopping ends the training; without it
+        there are 100.
     random_state : int, RandomState or Generator, optional
         As in LightGBM, None gives the same model each time.
     n_jobs : int, optional
-        Threads. By default as many as the size of the job repays.
+        The number of threads. By default, larger tables get more, up to the number of CPUs.
     init : {None, "linear"}, default=None
         "linear" starts the score from a ridge linear ordinal fit, given 40 rows or more.
     learning_rate : float, optional
+        By default it rises with the number of rows, from 0.05 to about 0.45.
     early_stopping : bool or int, default=True
         Stop when the loss on the validation rows no longer falls. A number sets the patience.
     validation_fraction : float, optional
@@ -54,7 +59,9 @@ class LGBMOrdinalClassifier(Classifier):
         After stopping on held-out training rows, train again on all rows for as many rounds. By
         default, a large table is refitted only if that promises a gain.
     class_weight : "balanced" or dict from label to factor, optional
+        Multiplies the rows' weights. The probabilities then no longer match the true frequencies.
     importance_type : {"split", "gain"}, default="split"
+        Whether ``feature_importances_`` counts the splits or adds up their gains.
     progress : bool, default=False
         Show a progress bar.
     validation : {"random", "last"}, default="random"
@@ -73,7 +80,8 @@ class LGBMOrdinalClassifier(Classifier):
     Attributes
     ----------
     classes_, levels_ : ndarray of shape (K,)
-        The labels, sorted and in rank order.
+        The labels. ``classes_`` is sorted, and names the columns of `predict_proba`. ``levels_``
+        runs from the lowest level to the highest.
     thresholds_ : ndarray of shape (K - 1,)
         With `thresholds_by`, the shared ones, which missing and unseen values get.
     group_thresholds_ : dict
@@ -81,14 +89,17 @@ class LGBMOrdinalClassifier(Classifier):
     params_ : dict
         The settings that training used, by the names that the constructor takes.
     booster_ : OrdinalBooster
+        The trees and thresholds. ``booster_.lightgbm`` is LightGBM's own Booster.
     best_iteration_, n_estimators_, n_classes_ : int
+        The round that early stopping chose, the number of trees, and K.
     best_score_, evals_result_ : dict
         By validation set and metric. After a refit, they describe the first training.
-    feature_importances_ : ndarray of shape (features,)
     n_features_in_ : int
+        The number of columns of X.
     feature_name_ : list of str
-        As LightGBM stores them.
+        The columns' names as LightGBM stores them.
     feature_names_in_ : ndarray of shape (features,)
+        The columns' names, after a fit on a frame.
 
     Examples
     --------
@@ -171,7 +182,7 @@ class LGBMOrdinalClassifier(Classifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         init_score : array-like of shape (n,) or float, optional
             The rows' offsets, after a fit with them.
 
@@ -188,7 +199,7 @@ class LGBMOrdinalClassifier(Classifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         init_score : array-like of shape (n,) or float, optional
             The rows' offsets, after a fit with them.
 

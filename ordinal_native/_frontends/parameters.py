@@ -151,8 +151,8 @@ def _threads_from_n_jobs(n_jobs: int | None) -> int | None:
 def config_of(estimator: Parameterised) -> BoostingConfig:
     """Check an estimator's parameters, and return those that bear on training."""
     own, spelled = estimator.get_params(deep=False), lightgbm_params(estimator)
-    _check_own(own)
     _check_keywords(estimator, spelled)
+    _check_own(own)
     spelled |= {"monotone_constraints": own.get("monotone_constraints")}  # the blend declares it
     declared = {name: value for name, value in own.items() if name not in spelled}
     given: Params = {

@@ -57,7 +57,7 @@ if TYPE_CHECKING:
 
 @public_estimator
 class LGBMOrdinalRegressor(RegressorMixin, Estimator):
-    """A whole distribution for a numeric outcome, with no family assumed.
+    """A model of the whole distribution of a numeric outcome, with no parametric family assumed.
 
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
     level of its own. Three models of the levels are mixed, by weights that the held-out rows
@@ -70,7 +70,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
     ----------
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="logit"
     n_levels : int, default=128
-        The most levels, from 2 to 1000.
+        The largest number of levels to cut the outcome into, from 2 to 1000.
     random_state, n_jobs, n_estimators, init, validation_fraction, refit
         As in `LGBMOrdinalClassifier`.
     learning_rate, early_stopping, initial_leaves, importance_type, progress, validation
@@ -164,7 +164,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         y : array-like of shape (n,)
             Finite numbers, or `Ranges`.
         sample_weight, eval_set, eval_sample_weight, categorical_feature, eval_names
@@ -195,7 +195,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         clip : (low, high), optional
             Give the exact mean of y clipped to these. Each is None, a number, or one for each row.
             The mean payment above a deductible d is ``predict(X, clip=(d, None)) - d``.
@@ -219,7 +219,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         quantiles : float or array-like of shape (m,)
             Probabilities from 0 to 1.
         per_row : bool, default=False
@@ -241,7 +241,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         values : float or array-like of shape (m,)
         per_row : bool, default=False
             Each row has its own values, of shape (n,) or (n, m), and the result has that shape.
@@ -287,7 +287,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (rows, features)
+        X : array, sparse matrix, frame or records, of shape (rows, features)
         n : int, default=1
             Draws for each row.
         random_state : int, RandomState or Generator, optional
@@ -311,7 +311,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X_cal : array, sparse matrix or frame of shape (n, features)
+        X_cal : array, sparse matrix, frame or records, of shape (n, features)
             Rows that `fit` has not seen.
         y_cal : array-like of shape (n,)
         sample_weight : array-like of shape (n,), optional
@@ -338,7 +338,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         coverage : float in (0, 1], default=0.9
 
         Returns
@@ -364,7 +364,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
 
         Returns
         -------
@@ -385,7 +385,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         Parameters
         ----------
-        X : array, sparse matrix or frame of shape (n, features)
+        X : array, sparse matrix, frame or records, of shape (n, features)
         sparse : bool, default=False
             Give a CSR matrix.
         output : {"mean", "cdf", "latent"}, default="mean"

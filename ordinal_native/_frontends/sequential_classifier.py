@@ -20,10 +20,11 @@ from .parameters import ImportanceType, public_estimator, requested_threads
 
 @public_estimator
 class SequentialOrdinalClassifier(Classifier):
-    """K-1 boosted scores, each for ``P(rank = k given rank >= k)``.
+    """A gradient-boosted sequential (continuation-ratio) model, with a score for each step.
 
-    For levels that do not lie on one axis. Each stage has the two-level loss, trains on the rows
-    that reach it, and stops early on its own.
+    Use it if the features act differently at different levels. Stage k is a binary model of
+    ``P(rank = k given rank >= k)``. It trains on the rows that reach it, and stops early on its
+    own.
 
     Parameters
     ----------
@@ -40,7 +41,7 @@ class SequentialOrdinalClassifier(Classifier):
     stages_ : list of length K - 1
         For each stage an `OrdinalBooster`, whose levels 0 and 1 are stopping and going on; or the
         probability of stopping, where the training rows all do the same.
-    classes_, levels_, params_, feature_importances_, n_features_in_, feature_names_in_
+    classes_, levels_, params_, n_classes_, n_features_in_, feature_names_in_, feature_name_
         As in `LGBMOrdinalClassifier`.
 
     Examples

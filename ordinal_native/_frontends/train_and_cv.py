@@ -29,11 +29,11 @@ from .._saving.model_file import StrPath
 from .._tables.column_arguments import check_column_params
 from .._tables.features import Features
 from .._tables.training_columns import TrainingColumns
+from .._tables.vectors import warn_of_uneven_weights
 from .._training.boosting import Boosted, Boosting
 from .._training.constraints import check_constraints_hold, check_continues, check_direction
 from .._training.evaluation import BaselineCheck
 from .._training.plan import Callback, Feval, Plan
-from .._training.reading import warn_of_uneven_weights
 from .booster import OrdinalBooster, earlier_model
 
 _DEFAULT_ROUNDS = 100
@@ -200,11 +200,15 @@ def train(
 ) -> OrdinalBooster:
     """``lightgbm.train`` with the ordinal objective, learning thresholds as the trees grow.
 
+    The first four arguments are those of ``lightgbm.train``. Pass the others by keyword, because
+    their order differs.
+
     Parameters
     ----------
     params : dict
-        LightGBM's parameters. "metric" names any of "ordinal_log_loss" (the default), "rps",
-        "rank_mae" and "quadratic_kappa", or "None".
+        LightGBM's parameters. "metric" names any of "ordinal_log_loss" (the default; also
+        "log_loss"), "rps", "rank_mae", "quadratic_kappa" and "multi_error", or is "None". Each is
+        recorded once, under the first name that you give it.
     train_set, num_boost_round, valid_sets, callbacks, valid_names
         As in ``lightgbm.train``.
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"

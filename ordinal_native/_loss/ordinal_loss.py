@@ -23,8 +23,8 @@ from .._tables.vectors import (
     check_aligned,
     check_finite,
     check_length,
+    warn_of_uneven_weights,
 )
-from .._training.reading import warn_of_uneven_weights
 from .likelihood import METRIC_NAME, Labels, Likelihood
 from .links import LinkName, get_link
 from .structures import Structure, ThresholdSpec
@@ -55,7 +55,7 @@ class OrdinalLoss:
     Parameters
     ----------
     thresholds : array-like of shape (K - 1,)
-        Increasing values, with or without ``-inf`` and ``inf`` at the ends.
+        Up to a million increasing values, with or without ``-inf`` and ``inf`` at the ends.
     link : {"probit", "logit", "cloglog", "loglog", "cauchit"}, default="probit"
         The distribution F.
     levels : sequence of K labels, optional

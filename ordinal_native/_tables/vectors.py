@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._common.array_types import FLOAT_TYPES, Array, Floats, frozen
 from .._common.communicator import ONE_MACHINE, Communicator
-from .._common.messages import first_few
+from .._common.messages import first_few, warn
 from .cells import as_python
 from .frames import Column, pandas_index
 
@@ -109,6 +109,22 @@ def as_weight(
     if not communicator.total(array.any()):
         raise ValueError(f"{name} is zero in every row: give some row a positive weight.")
     return array
+
+
+def warn_of_uneven_weights(
+    weight: Array, name: str, communicator: Communicator = ONE_MACHINE
+) -> None:
+    """Warn if a few weights are so large that the effective number of rows is tiny."""
+    largest = communicator.extremes(weight)[1]
+    fraction = weight / np.float64(largest)
+    sums = fraction.sum(), np.square(fraction).sum(), np.count_nonzero(weight), len(weight)
+    total, squares, positive, rows = communicator.total(sums)
+    if (effective := total**2 / squares) < min(positive / 20, 50):
+        where = f" at row {weight.argmax()}" if communicator.size == 1 else ""
+        warn(
+            f"{name} is {largest:g}{where}, and so uneven that "
+            f"{rows:.0f} rows count as about {effective:.0f}. Correct or cap the largest."
+        )
 
 
 def as_offset(offset: ArrayLike | None, name: str, rows: int) -> Floats | None:

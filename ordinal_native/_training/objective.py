@@ -44,7 +44,7 @@ class LogScaleTrees:
         self._train_set = train_set
         self._made: lgb.Booster | None = None  # at its first use, which on a cluster involves all
         self._held_out = [dataset for dataset in valid_sets if dataset is not train_set]
-        # Each Dataset's spreads. A round replaces these arrays, and never writes to them.
+        # Each Dataset's log-scales. A round replaces these arrays, and never writes to them.
         self.values = {one: np.zeros(one.num_data()) for one in (train_set, *self._held_out)}
         self._tree_counts = [0]  # at the start, and after each round
         self.follow_learning_rate(params)
@@ -69,7 +69,7 @@ class LogScaleTrees:
         self._learning_rate = min(_SPEED * float(score_params[name]), 1)
 
     def grow(self, derivatives_at: Callable[[Floats], Derivatives]) -> None:
-        """Add one tree, given the loss's derivatives as a function of the training spreads."""
+        """Add one tree, given the loss's derivatives as a function of the training log-scales."""
         log_scale, weight = self.values[self._train_set], self._train_set.weight
         grad, hess, _ = derivatives_at(log_scale)
         ridge = _RIDGE if weight is None else _RIDGE * np.asarray(weight)

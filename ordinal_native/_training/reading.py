@@ -25,7 +25,7 @@ from .._tables.frames import Frame
 from .._tables.survey import ColumnOptions
 from .._tables.tables import Encoded, TableLike, as_table
 from .._tables.training_columns import TrainingColumns
-from .._tables.vectors import as_offset, as_weight, check_length
+from .._tables.vectors import as_offset, as_weight, check_length, warn_of_uneven_weights
 from .dependent_rows import read_subjects, with_counts_repeated
 from .problem import Problem, Rows
 
@@ -244,22 +244,6 @@ class TargetReader:
     def _in_first_form(self, labels: NumericLabels, sizes: Array | None) -> Target:
         target = self.forms[0].target(labels, sizes)
         return replace(target, numbers=labels) if len(self.forms) > 1 else target
-
-
-def warn_of_uneven_weights(
-    weight: Array, name: str, communicator: Communicator = ONE_MACHINE
-) -> None:
-    """Warn if a few weights are so large that the effective number of rows is tiny."""
-    largest = communicator.extremes(weight)[1]
-    fraction = weight / np.float64(largest)
-    sums = fraction.sum(), np.square(fraction).sum(), np.count_nonzero(weight), len(weight)
-    total, squares, positive, rows = communicator.total(sums)
-    if (effective := total**2 / squares) < min(positive / 20, 50):
-        where = f" at row {weight.argmax()}" if communicator.size == 1 else ""
-        warn(
-            f"{name} is {largest:g}{where}, and so uneven that "
-            f"{rows:.0f} rows count as about {effective:.0f}. Correct or cap the largest."
-        )
 
 
 def warn_if_past_range(

@@ -17,7 +17,7 @@ from ordinal_native._training.holdout import hold_out
 from ordinal_native._training.reading import read_problem
 
 DRAWS = int(os.environ.get("COMBINATIONS", "12"))
-SHARES = np.arange(0.05, 1, 0.1)
+PROBABILITIES = np.arange(0.05, 1, 0.1)
 
 
 def together(size, work, kind=Links):
@@ -160,7 +160,9 @@ def test_any_shards_give_every_worker_one_model_like_one_machine_s(seed):
 
     def answers(model):
         rows = table(new)
-        return model.predict_quantile(rows, SHARES) if is_numeric else model.predict_proba(rows)
+        return (
+            model.predict_quantile(rows, PROBABILITIES) if is_numeric else model.predict_proba(rows)
+        )
 
     def loss(found):
         return on.metrics.crps(truth, found) if is_numeric else on.metrics.log_loss(truth, found)
@@ -182,7 +184,7 @@ def test_the_regressor_s_range_grid_and_total_are_those_of_all_rows(rng):
         return fit_shard(model, links, x[links.rank :: 3], y[links.rank :: 3])
 
     model = results(together(3, work))[0]
-    quantiles = model.predict_quantile(x[:99], np.r_[0, SHARES, 1])
+    quantiles = model.predict_quantile(x[:99], np.r_[0, PROBABILITIES, 1])
     assert_array_equal(quantiles[0, [0, -1]], [y.min(), y.max()])
     assert_array_equal(quantiles, quantiles.round(2))
     assert_allclose(model.predict(x).sum(), y.sum(), rtol=1e-3)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from clusters import EXACT, X_NEW, Y_NEW, X, Y, new_client, spread, spying
+from clusters import EXACT, X_NEW, Y_NEW, X, Y, new_client, scatter, spying
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from surface import run_examples
@@ -48,7 +48,7 @@ def note(objective):
 )
 def test_sorted_shards_match_one_machine(client, placing):
     with spying(client, note):
-        model = DaskLGBMOrdinalClassifier().fit(*spread(client, X, Y, **placing))
+        model = DaskLGBMOrdinalClassifier().fit(*scatter(client, X, Y, **placing))
     noted = client.run(lambda dask_worker: vars(dask_worker).pop("noted", None)).values()
     first, *others = filter(None, noted)
     assert len(others) == len(placing.get("on_workers", "01")) - 1
@@ -64,8 +64,8 @@ def test_sorted_shards_match_one_machine(client, placing):
 
 
 def test_an_eval_set_on_other_workers_stops_the_training(client):
-    x, y = spread(client, X, Y, on_workers=(0, 1, 2))
-    valid = spread(client, X_NEW, Y_NEW, on_workers=(3, 1))
+    x, y = scatter(client, X, Y, on_workers=(0, 1, 2))
+    valid = scatter(client, X_NEW, Y_NEW, on_workers=(3, 1))
     model = DaskLGBMOrdinalClassifier(init="linear", early_stopping=5)
     model.fit(x, y, eval_set=[(x, y), valid], eval_names=["seen", "new"])
     found = on.metrics.log_loss(Y_NEW, model.to_local().predict_proba(X_NEW))
@@ -76,7 +76,7 @@ def test_an_eval_set_on_other_workers_stops_the_training(client):
 def test_groups_that_span_workers_stop_the_memorising(client, rng):
     groups = rng.integers(200, size=6000)
     x = rng.normal(size=(200, 3))[groups] + 1e-3 * X[:6000, :3]
-    x, y, groups = spread(client, x, rng.integers(3, size=200)[groups], groups)
+    x, y, groups = scatter(client, x, rng.integers(3, size=200)[groups], groups)
     model = DaskLGBMOrdinalClassifier(n_estimators=60, early_stopping=5, validation_fraction=0.4)
     assert model.fit(x, y, groups=groups).n_estimators_ < 30 < 55 < model.fit(x, y).n_estimators_
 
@@ -90,15 +90,15 @@ def test_the_regressor_reads_parquet_with_text_and_matches_one_machine(client, t
 
     (x, y), (new, truth) = rows(X), rows(X_NEW)
     dd.from_pandas(x.assign(y=y).sort_values("y"), 6, sort=False).to_parquet(tmp_path)
-    parts, shares = dd.read_parquet(tmp_path, split_row_groups=True), np.arange(0.05, 1, 0.1)
+    parts, probabilities = dd.read_parquet(tmp_path, split_row_groups=True), np.arange(0.05, 1, 0.1)
     model = DaskLGBMOrdinalRegressor().fit(parts[list(x)], parts.y)
     local, lazy = pickle.loads(pickle.dumps(model)).to_local(), dd.from_pandas(new, 3)
     assert type(local) is on.LGBMOrdinalRegressor
-    quantiles = model.predict_quantile(lazy, shares).compute()
-    assert_array_equal(quantiles, local.predict_quantile(new, shares))
+    quantiles = model.predict_quantile(lazy, probabilities).compute()
+    assert_array_equal(quantiles, local.predict_quantile(new, probabilities))
     assert_array_equal(model.predict_cdf(lazy, 0).compute(), local.predict_cdf(new, 0))
     assert_array_equal(model.predict(lazy, clip=(1, 3)).compute(), local.predict(new, clip=(1, 3)))
-    alone = on.LGBMOrdinalRegressor().fit(x, y).predict_quantile(new, shares)
+    alone = on.LGBMOrdinalRegressor().fit(x, y).predict_quantile(new, probabilities)
     assert_allclose(on.metrics.crps(truth, quantiles), on.metrics.crps(truth, alone), rtol=0.005)
     with pytest.raises(ValueError, match="quantiles holds 95"):
         model.predict_quantile(lazy, 95)
@@ -125,14 +125,14 @@ def test_only_the_needed_columns_are_read_and_a_shuffle_keeps_x_with_y(client, t
 
 
 def test_the_regressor_s_score_is_that_of_all_rows(client):
-    x, y, weight = spread(client, X, X[:, 0] + Y, Y + 1.0, on_workers=(0, 1, 2), cuts=[0, 900])
+    x, y, weight = scatter(client, X, X[:, 0] + Y, Y + 1.0, on_workers=(0, 1, 2), cuts=[0, 900])
     model = DaskLGBMOrdinalRegressor(n_estimators=3, num_threads=2).fit(x, y)
     expected = model.to_local().score(X, X[:, 0] + Y, Y + 1.0)
     assert model.score(x, y, weight) == pytest.approx(expected)
 
 
 def test_two_trainings_at_once_share_the_workers(client):
-    shards = spread(client, X, Y, on_workers=FOUR)
+    shards = scatter(client, X, Y, on_workers=FOUR)
 
     def fit(link):
         return DaskLGBMOrdinalClassifier(link, client=client, **EXACT).fit(*shards).thresholds_
@@ -144,7 +144,7 @@ def test_two_trainings_at_once_share_the_workers(client):
 @pytest.mark.filterwarnings("ignore:Couldn't detect a suitable IP")
 def test_workers_that_are_threads_of_one_process():
     with new_client(processes=False, host=None) as client:
-        model = DaskLGBMOrdinalClassifier(client=client, **EXACT).fit(*spread(client, X, Y))
+        model = DaskLGBMOrdinalClassifier(client=client, **EXACT).fit(*scatter(client, X, Y))
     assert_allclose(
         model.thresholds_, on.LGBMOrdinalClassifier(**EXACT).fit(X, Y).thresholds_, 1e-3
     )
@@ -162,7 +162,7 @@ def test_workers_that_are_threads_of_one_process():
 def test_weights_give_the_model_of_one_machine(client, params):
     weight = 1e-6 * np.random.default_rng(0).integers(4, size=len(Y))
     weight[:5000] = 0  # a whole partition, and with it a level
-    shards = spread(client, X, Y, weight, on_workers=(0, 0, 1, 1))
+    shards = scatter(client, X, Y, weight, on_workers=(0, 0, 1, 1))
     model = DaskLGBMOrdinalClassifier(**EXACT, **params).fit(*shards)
     alone = on.LGBMOrdinalClassifier(**EXACT, **params).fit(X, Y, weight)
     assert_allclose(model.thresholds_, alone.thresholds_, atol=1e-4)
@@ -170,7 +170,7 @@ def test_weights_give_the_model_of_one_machine(client, params):
 
 
 def test_a_worker_without_data(client):
-    model = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, X, Y, on_workers=(1, 1)))
+    model = DaskLGBMOrdinalClassifier(**EXACT).fit(*scatter(client, X, Y, on_workers=(1, 1)))
     alone = on.LGBMOrdinalClassifier(**EXACT).fit(X, Y)
     assert_allclose(model.thresholds_, alone.thresholds_, atol=1e-4)
 
@@ -207,7 +207,7 @@ def test_frames_with_categories_text_and_an_empty_partition(client, tmp_path, ca
 
 def test_nothing_to_split(client):
     with pytest.warns(UserWarning, match="thresholds-only"):
-        model = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, 0 * X, Y))
+        model = DaskLGBMOrdinalClassifier(**EXACT).fit(*scatter(client, 0 * X, Y))
     assert_allclose(model.to_local().predict_proba(X[:1])[0], np.bincount(Y) / len(Y))
 
 
@@ -215,8 +215,8 @@ def test_nothing_to_split(client):
 def test_a_bad_value_is_reported_with_its_partition_and_row(client, column, value):
     columns = {"y": Y.astype(float), "sample_weight": np.ones(len(Y))}
     columns[column][10_003] = value
-    good, model = spread(client, X, Y), DaskLGBMOrdinalClassifier(levels=range(4))
-    x, y, weight = spread(client, X, *columns.values(), on_workers=(0, 1, 0, 1))
+    good, model = scatter(client, X, Y), DaskLGBMOrdinalClassifier(levels=range(4))
+    x, y, weight = scatter(client, X, *columns.values(), on_workers=(0, 1, 0, 1))
     with pytest.raises(ValueError, match=f"partition 2: {column} is {value}.* at row 3\\b"):
         model.fit(x, y, weight)
     with pytest.raises(ValueError, match=rf"partition 2.* of eval_set\[0\].*{value}.* at row 3\b"):
@@ -278,7 +278,7 @@ def test_examples_in_docstrings(client, name):
 )
 def test_a_bad_parameter_is_refused_before_training(client, params):
     with pytest.raises(ValueError, match=next(iter(params))):
-        DaskLGBMOrdinalClassifier(**params).fit(*spread(client, X, Y))
+        DaskLGBMOrdinalClassifier(**params).fit(*scatter(client, X, Y))
 
 
 def test_a_rare_flag_survives_the_sampling_of_bins(client, rng):
@@ -286,7 +286,7 @@ def test_a_rare_flag_survives_the_sampling_of_bins(client, rng):
     x = np.column_stack([flag, rng.normal(size=60_000)])
     y = np.where(flag, 2, rng.integers(3, size=60_000))
     params = EXACT | {"learning_rate": 0.3, "min_data_in_leaf": 200, "subsample_for_bin": 6000}
-    model = DaskLGBMOrdinalClassifier(**params).fit(*spread(client, x, y))
+    model = DaskLGBMOrdinalClassifier(**params).fit(*scatter(client, x, y))
     assert model.to_local().predict_proba([[1, 0]])[0, 2] > 0.85
 
 
@@ -324,7 +324,7 @@ def test_partitions_are_read_as_one_table(client):
 def test_one_hot_columns_train_as_on_one_machine(client, rng):
     kind = rng.integers(200, size=8000)
     x, y = np.eye(200)[kind], np.digitize(kind % 3 + rng.normal(size=8000), [0.5, 1.5])
-    ours = DaskLGBMOrdinalClassifier(**EXACT).fit(*spread(client, x, y)).to_local()
+    ours = DaskLGBMOrdinalClassifier(**EXACT).fit(*scatter(client, x, y)).to_local()
     alone = on.LGBMOrdinalClassifier(**EXACT).fit(x, y)
     losses = [on.metrics.log_loss(y, model.predict_proba(x)) for model in (ours, alone)]
     assert_allclose(*losses, rtol=0.01)

@@ -7,7 +7,7 @@ import time
 
 import cloudpickle
 import pytest
-from clusters import EXACT, X, Y, new_client, spread, spy, spying
+from clusters import EXACT, X, Y, new_client, scatter, spy, spying
 
 from ordinal_native.dask import DaskLGBMOrdinalClassifier
 
@@ -38,7 +38,7 @@ def run_out_of_memory():
 
 
 def test_an_exception_reaches_the_caller_and_the_next_fit_works(client):
-    shards, victim = spread(client, X, Y, on_workers=FOUR), sorted(client.nthreads())[2]
+    shards, victim = scatter(client, X, Y, on_workers=FOUR), sorted(client.nthreads())[2]
     with (
         spying(client, in_round_three(run_out_of_memory), WITHIN_A_TREE, workers=[victim]),
         pytest.raises(RuntimeError, match=f"MemoryError.*out of luck.* on {victim}"),
@@ -49,7 +49,7 @@ def test_an_exception_reaches_the_caller_and_the_next_fit_works(client):
 
 
 def test_a_late_worker_is_waited_for_until_time_out(client):
-    shards, victim = spread(client, X, Y), min(client.nthreads())
+    shards, victim = scatter(client, X, Y), min(client.nthreads())
     late = "_training.binned_rows.BinnedRows._bin_tables"
     with spying(client, lambda _: time.sleep(2), late, workers=[victim]):
         assert fit(client, shards).booster_.num_trees() == 20
@@ -62,7 +62,7 @@ def test_an_interrupted_caller_frees_the_workers(client):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    shards, previous = spread(client, X, Y), signal.signal(signal.SIGALRM, interrupt)
+    shards, previous = scatter(client, X, Y), signal.signal(signal.SIGALRM, interrupt)
     signal.alarm(1)
     with pytest.raises(KeyboardInterrupt):
         fit(client, shards, n_estimators=10**6, learning_rate=1e-4)
@@ -72,7 +72,7 @@ def test_an_interrupted_caller_frees_the_workers(client):
 
 def test_a_frozen_worker_and_a_killed_one():
     with new_client(3) as client:
-        shards, pids = spread(client, X, Y, on_workers=(0, 1, 2)), client.run(os.getpid)
+        shards, pids = scatter(client, X, Y, on_workers=(0, 1, 2)), client.run(os.getpid)
         victim = min(pids)
         fit(client, shards)  # the first import on a worker takes longer than this test waits
         freeze = in_round_three(lambda: os.kill(os.getpid(), signal.SIGSTOP))
@@ -90,4 +90,4 @@ def test_a_frozen_worker_and_a_killed_one():
         with pytest.raises(RuntimeError, match=f"{victim} was lost"):
             fit(client, shards, time_out=600)
         assert_none_stays_busy(client)
-        assert fit(client, spread(client, X, Y)).booster_.num_trees() == 20
+        assert fit(client, scatter(client, X, Y)).booster_.num_trees() == 20

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cloudpickle
 import psutil
 import pytest
-from clusters import EXACT, PRIVATE, X, Y, new_client, require_own_network, spread, spying
+from clusters import EXACT, PRIVATE, X, Y, new_client, require_own_network, scatter, spying
 from distributed import Client, LocalCluster, Security
 from numpy.testing import assert_allclose
 
@@ -26,7 +26,7 @@ IN_A_ROUND = "_distributed.links.Links.end_round"
 
 
 def check_fit(client, **params):
-    model = DaskLGBMOrdinalClassifier(client=client, **EXACT, **params).fit(*spread(client, X, Y))
+    model = DaskLGBMOrdinalClassifier(client=client, **EXACT, **params).fit(*scatter(client, X, Y))
     alone = on.LGBMOrdinalClassifier(**EXACT).fit(X, Y)
     assert_allclose(model.thresholds_, alone.thresholds_, atol=1e-4)
     return model

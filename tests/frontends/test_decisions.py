@@ -12,7 +12,7 @@ from ordinal_native._inference.distributions import Distributions
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(5000, 2))  # more than one batch
 Y = np.exp(X[:, 0] + RNG.normal(size=5000) / 2) * (RNG.random(5000) < 0.8)
-SHARES = RNG.random((5000, 2))
+PROBABILITIES = RNG.random((5000, 2))
 SOME = [0, 1, 4000, 4999]
 
 
@@ -24,15 +24,17 @@ def fitted():
 @pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
 def test_each_row_is_asked_its_own_question(fitted, method):
     ask = getattr(fitted, method)
-    found = ask(X, SHARES, per_row=True)
-    assert_array_equal(found[SOME], [ask(X[[row]], SHARES[row])[0] for row in SOME])
+    found = ask(X, PROBABILITIES, per_row=True)
+    assert_array_equal(found[SOME], [ask(X[[row]], PROBABILITIES[row])[0] for row in SOME])
     for holder in list, pd.Series, pl.Series:
-        assert_array_equal(ask(X, holder(SHARES[:, 0]), per_row=True), found[:, 0], strict=True)
+        assert_array_equal(
+            ask(X, holder(PROBABILITIES[:, 0]), per_row=True), found[:, 0], strict=True
+        )
     for holder in np.asfortranarray, np.ndarray.tolist, pd.DataFrame, pl.DataFrame:
-        assert_array_equal(ask(X, holder(SHARES), per_row=True), found, strict=True)
-    assert ask(X, SHARES[:, :1], per_row=True).shape == (5000, 1)
-    assert ask(X, SHARES[:, :0], per_row=True).shape == (5000, 0)
-    assert ask(X[:0], SHARES[:0], per_row=True).shape == (0, 2)
+        assert_array_equal(ask(X, holder(PROBABILITIES), per_row=True), found, strict=True)
+    assert ask(X, PROBABILITIES[:, :1], per_row=True).shape == (5000, 1)
+    assert ask(X, PROBABILITIES[:, :0], per_row=True).shape == (5000, 0)
+    assert ask(X[:0], PROBABILITIES[:0], per_row=True).shape == (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -53,13 +55,13 @@ def test_bad_numbers_for_each_row(fitted, method, numbers, message):
 
 @pytest.mark.parametrize("method", ["predict_quantile", "predict_cdf"])
 def test_without_per_row_every_row_gets_all_numbers(fitted, method):
-    assert getattr(fitted, method)(X[:30], SHARES[:30, 0]).shape == (30, 30)
+    assert getattr(fitted, method)(X[:30], PROBABILITIES[:30, 0]).shape == (30, 30)
     with pytest.raises(ValueError, match="per_row=True"):
-        getattr(fitted, method)(X[:3], SHARES[:3])
+        getattr(fitted, method)(X[:3], PROBABILITIES[:3])
 
 
 def test_numbers_in_another_order_than_x_are_refused(fitted):
-    frame, own = pd.DataFrame(X[:5]), pd.Series(SHARES[:5, 0])[::-1]
+    frame, own = pd.DataFrame(X[:5]), pd.Series(PROBABILITIES[:5, 0])[::-1]
     with pytest.raises(ValueError, match="another order"):
         fitted.predict_cdf(frame, own, per_row=True)
     with pytest.raises(ValueError, match="another order"):
@@ -67,7 +69,7 @@ def test_numbers_in_another_order_than_x_are_refused(fitted):
 
 
 def test_the_parts_on_both_sides_of_a_bound_add_up_to_the_mean(fitted):
-    bound, mean = 3 * SHARES[:, 0], fitted.predict(X)
+    bound, mean = 3 * PROBABILITIES[:, 0], fitted.predict(X)
     below, above = fitted.predict(X, clip=(None, bound)), fitted.predict(X, clip=(bound, None))
     assert_allclose(below + above - bound, mean, rtol=1e-11)
     assert_array_equal(fitted.predict(X, clip=(None, None)), mean)
@@ -77,8 +79,8 @@ def test_the_parts_on_both_sides_of_a_bound_add_up_to_the_mean(fitted):
 
 def test_a_clipped_mean_is_that_of_the_clipped_quantiles(fitted):
     quantiles = fitted.predict_quantile(X[SOME], (np.arange(100_000) + 0.5) / 100_000)
-    found = fitted.predict(X, clip=(0.3, 1 + SHARES[:, 0]))[SOME]
-    assert_allclose(found, quantiles.clip(0.3, 1 + SHARES[SOME, :1]).mean(axis=1), rtol=1e-6)
+    found = fitted.predict(X, clip=(0.3, 1 + PROBABILITIES[:, 0]))[SOME]
+    assert_allclose(found, quantiles.clip(0.3, 1 + PROBABILITIES[SOME, :1]).mean(axis=1), rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -124,10 +126,10 @@ def test_many_questions_make_small_batches(fitted, monkeypatch):
 
 
 def test_a_clipped_mean_is_explained(fitted):
-    for clip in (None, 2), (SHARES[:, 0], 3 + SHARES[:, 1]):
-        shares = fitted.predict_contrib(X, clip=clip)
-        assert_allclose(shares.sum(axis=1), fitted.predict(X, clip=clip), atol=1e-12)
-        assert shares[:, 0].std() > 5 * shares[:, 1].std()
+    for clip in (None, 2), (PROBABILITIES[:, 0], 3 + PROBABILITIES[:, 1]):
+        contributions = fitted.predict_contrib(X, clip=clip)
+        assert_allclose(contributions.sum(axis=1), fitted.predict(X, clip=clip), atol=1e-12)
+        assert contributions[:, 0].std() > 5 * contributions[:, 1].std()
     with pytest.raises(ValueError, match="clip has no meaning for output='latent'"):
         fitted.predict_contrib(X, output="latent", clip=(None, 2))
 

@@ -67,8 +67,8 @@ def test_scores_leaves_and_contributions_agree(cls, method):
     predict = getattr(model, method)
     for options, rounds in [({}, 8), ({"num_iteration": 3}, 3), ({"start_iteration": 6}, 2)]:
         raw = predict(x, raw_score=True, **options).reshape(10, scores)
-        shares = predict(x, pred_contrib=True, **options).reshape(10, scores, 4)
-        assert_allclose(shares.sum(axis=2), raw, atol=1e-12)
+        contributions = predict(x, pred_contrib=True, **options).reshape(10, scores, 4)
+        assert_allclose(contributions.sum(axis=2), raw, atol=1e-12)
         assert predict(x, pred_leaf=True, **options).shape == (10, rounds * scores)
     leaves = predict(x, pred_leaf=True)[0]
     values = [trees(model).get_leaf_output(tree, int(leaf)) for tree, leaf in enumerate(leaves)]
@@ -255,7 +255,7 @@ def test_the_sequential_model_reports_on_its_training_rows():
 @pytest.mark.parametrize("name", ["init_score", "init_model", "eval_metric"])
 def test_several_scores_refuse_fit_arguments_for_one(cls, name):
     value = {"init_score": X[:, 0], "eval_metric": "rank_mae"}.get(name)
-    with pytest.raises(ValueError, match=f"{name}.* no meaning .* use LGBMOrdinalClassifier"):
+    with pytest.raises(ValueError, match=f"cannot take {name}.* use LGBMOrdinalClassifier"):
         cls().fit(X, Y, **{name: ours().fit(X, Y) if value is None else value})
 
 
@@ -263,7 +263,7 @@ def test_several_scores_refuse_fit_arguments_for_one(cls, name):
 def test_several_scores_refuse_prediction_options_for_one(cls):
     model = cls(n_jobs=1).fit(X[:60], Y[:60])
     for name in ("raw_score", "start_iteration", "num_iteration", "pred_leaf", "init_score"):
-        with pytest.raises(ValueError, match=f"{name} .* no meaning"):
+        with pytest.raises(ValueError, match=f"cannot take {name}"):
             model.predict(X, **{name: 1})
     assert_array_equal(model.predict_proba(X, num_iteration=-1), model.predict_proba(X))
 

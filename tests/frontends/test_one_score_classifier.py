@@ -223,7 +223,7 @@ def test_shift_and_scale_recover_the_units_of_a_binned_outcome(rng):
     [
         ([1, 2, 4], [0, 1, 2], "are not these edges"),
         ([1, 2, 4], [0, 1], "are not these edges"),
-        ([1], [0], "scale unknown"),
+        ([1], [0], "scale cannot be found"),
     ],
 )
 def test_shift_and_scale_refuse_what_they_cannot_know(edges, thresholds, message):

@@ -42,13 +42,16 @@ def in_onnx(model, *arguments, **keywords):
 
 @both_sides
 def test_quantiles_and_draws_past_the_bound_are_infinite(sign):
-    model, shares = followed_to(3, sign), np.array([0.05, 0.5, 0.95])
-    known, quantiles = model.predict_cdf(X, sign * 3)[:, None], model.predict_quantile(X, shares)
-    is_past = shares > known if sign > 0 else shares <= known
+    model, probabilities = followed_to(3, sign), np.array([0.05, 0.5, 0.95])
+    known, quantiles = (
+        model.predict_cdf(X, sign * 3)[:, None],
+        model.predict_quantile(X, probabilities),
+    )
+    is_past = probabilities > known if sign > 0 else probabilities <= known
     assert_array_equal(quantiles == sign * np.inf, is_past)
     assert 0.2 < is_past.mean() < 0.8
     assert np.isinf(model.sample(X, 9, 0)).mean() == pytest.approx(np.mean(TIME > 3), abs=0.02)
-    mean, exported = in_onnx(model, shares)
+    mean, exported = in_onnx(model, probabilities)
     assert_allclose(exported, quantiles, atol=1e-9)
     assert np.isnan(mean).all()
 

@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ordinal_native as on
 
-SHARES = (np.arange(100) + 0.5) / 100
+PROBABILITIES = (np.arange(100) + 0.5) / 100
 
 
 def quick(**params):
@@ -41,7 +41,7 @@ X_NEW, Y_NEW = draw(2000, seed=1)
 
 
 def quantiles(model, x=X_NEW[:50]):
-    return model.predict_quantile(x, SHARES)
+    return model.predict_quantile(x, PROBABILITIES)
 
 
 def covered(model, x, y, coverage):
@@ -68,9 +68,9 @@ def test_scikit_learn_checks(estimator, check):
 
 
 def test_predictions_are_near_a_known_truth(model):
-    centre, shares = X_NEW[:, :1], np.array([0.1, 0.5, 0.9])
-    logs = np.log(model.predict_quantile(X_NEW, shares))
-    assert np.abs(logs - norm.ppf(shares, centre, 0.5)).mean() < 0.07
+    centre, probabilities = X_NEW[:, :1], np.array([0.1, 0.5, 0.9])
+    logs = np.log(model.predict_quantile(X_NEW, probabilities))
+    assert np.abs(logs - norm.ppf(probabilities, centre, 0.5)).mean() < 0.07
     cdf = norm.cdf(np.log([0.5, 1, 3]), centre, 0.5)
     assert np.abs(model.predict_cdf(X_NEW, [0.5, 1, 3]) - cdf).mean() < 0.025
     assert np.abs(np.log(model.predict(X_NEW)) - centre[:, 0] - 0.125).mean() < 0.06
@@ -339,10 +339,12 @@ def test_progress_only_on_request(capfd):
 def test_shap_values_sum_to_the_score_and_find_the_cause(init):
     model = quick(init=init).fit(X, Y)
     assert_allclose(model.predict_contrib(X).sum(axis=1), model.predict(X))
-    shares = model.predict_contrib(X, output="latent")
-    assert_allclose(shares.sum(axis=1), model.predict_latent(X), atol=1e-12)
-    assert shares[:, 0].std() > 5 * shares[:, 1:].std()
-    assert_array_equal(model.predict_contrib(X, sparse=True, output="latent").toarray(), shares)
+    contributions = model.predict_contrib(X, output="latent")
+    assert_allclose(contributions.sum(axis=1), model.predict_latent(X), atol=1e-12)
+    assert contributions[:, 0].std() > 5 * contributions[:, 1:].std()
+    assert_array_equal(
+        model.predict_contrib(X, sparse=True, output="latent").toarray(), contributions
+    )
 
 
 def test_files_and_pickles_keep_predictions_parameters_and_calibration(model, tmp_path):

@@ -109,11 +109,11 @@ def test_counts_stay_whole_and_follow_sizes_past_the_training_range(rate):
         rate * new["size"] @ np.exp(new["trend"] / 4), rel=0.15
     )
     assert_array_equal(*(model.predict_cdf(new, draws + x, per_row=True) for x in (0, 0.9)))
-    shares = np.linspace(0.01, 0.99, 50)
-    quantiles = model.predict_quantile(new, shares)
-    assert (model.predict_cdf(new, quantiles, per_row=True) >= shares - 1e-12).all()
-    assert (model.predict_cdf(new, quantiles - 1, per_row=True) < shares).all()
-    exported = model.to_onnx(shares, clip=(0.5, 1.5 * rate)).SerializeToString()
+    probabilities = np.linspace(0.01, 0.99, 50)
+    quantiles = model.predict_quantile(new, probabilities)
+    assert (model.predict_cdf(new, quantiles, per_row=True) >= probabilities - 1e-12).all()
+    assert (model.predict_cdf(new, quantiles - 1, per_row=True) < probabilities).all()
+    exported = model.to_onnx(probabilities, clip=(0.5, 1.5 * rate)).SerializeToString()
     found = onnxruntime.InferenceSession(exported).run(None, {"X": new.to_numpy()})
     assert_allclose(found[0], model.predict(new, clip=(0.5, 1.5 * rate)), rtol=1e-9)
     assert_array_equal(found[1], quantiles)
@@ -139,11 +139,11 @@ def test_amounts_that_grow_with_the_size_are_ratios_though_many_are_zero(rng):
 
 @pytest.mark.parametrize("relative_to", ["size", None])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_the_cdf_of_a_quantile_reaches_its_share_where_a_level_is_steep(relative_to, dtype):
-    y, shares = np.r_[Y[:-1], 1e12].astype(dtype), np.linspace(0.9, 0.999, 99)
+def test_the_cdf_of_a_quantile_reaches_its_probability_where_a_level_is_steep(relative_to, dtype):
+    y, probabilities = np.r_[Y[:-1], 1e12].astype(dtype), np.linspace(0.9, 0.999, 99)
     model = regressor(relative_to=relative_to, n_levels=8).fit(X, y)
-    found = model.predict_cdf(NEW, model.predict_quantile(NEW, shares), per_row=True)
-    assert (found >= shares - 1e-12).all()
+    found = model.predict_cdf(NEW, model.predict_quantile(NEW, probabilities), per_row=True)
+    assert (found >= probabilities - 1e-12).all()
 
 
 def test_a_constant_ratio_is_predicted():
@@ -156,13 +156,13 @@ def test_ranges_are_in_the_units_of_y():
     assert_allclose(model.predict(small).sum(), NEW_Y[small.index].sum(), rtol=0.03)
 
 
-def test_the_size_gets_its_share_of_a_mean(fitted):
-    shares = fitted.predict_contrib(NEW, output="mean")
-    assert_allclose(shares.sum(axis=1), fitted.predict(NEW), rtol=1e-10)
-    assert np.corrcoef(shares[:, 1], NEW["size"])[0, 1] > 0.95
-    assert np.mean(np.sign(shares[:, 0]) == np.sign(NEW["trend"])) > 0.9
-    assert (np.abs(shares[:, 0]) < 1.5 * fitted.predict(NEW)).all()
-    assert_allclose(shares[:, -1], Y.mean(), rtol=0.1)
+def test_the_size_gets_its_probability_of_a_mean(fitted):
+    probabilities = fitted.predict_contrib(NEW, output="mean")
+    assert_allclose(probabilities.sum(axis=1), fitted.predict(NEW), rtol=1e-10)
+    assert np.corrcoef(probabilities[:, 1], NEW["size"])[0, 1] > 0.95
+    assert np.mean(np.sign(probabilities[:, 0]) == np.sign(NEW["trend"])) > 0.9
+    assert (np.abs(probabilities[:, 0]) < 1.5 * fitted.predict(NEW)).all()
+    assert_allclose(probabilities[:, -1], Y.mean(), rtol=0.1)
 
 
 def test_inspection_compares_y_in_its_own_units(fitted):
@@ -213,7 +213,7 @@ def test_a_bad_size_is_an_error_that_names_the_row(fitted, bad):
         ({"relative_to": 3}, "not a column of X"),
         ({"relative_to": ["size"]}, "not a column of X"),
         ({"relative_to": "town"}, "holds categories"),
-        ({"monotone_constraints": [0, 1, 0]}, "cannot bind column 'size'"),
+        ({"monotone_constraints": [0, 1, 0]}, "cannot apply to column 'size'"),
     ],
 )
 def test_bad_settings(params, message):

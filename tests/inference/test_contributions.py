@@ -84,11 +84,11 @@ def test_contributions_add_up_with_a_stage_that_has_no_trees():
 
 
 @each_table
-def test_the_blend_s_importances_are_shares_that_rank_the_features(kind):
-    shares = fitted(on.BlendedOrdinalClassifier, kind).feature_importances_
-    assert_allclose(shares.sum(), 1)
-    assert shares.argmax() == 0
-    assert shares[:3].min() > shares[3] == 0
+def test_the_blend_s_importances_are_importances_that_rank_the_features(kind):
+    importances = fitted(on.BlendedOrdinalClassifier, kind).feature_importances_
+    assert_allclose(importances.sum(), 1)
+    assert importances.argmax() == 0
+    assert importances[:3].min() > importances[3] == 0
 
 
 def test_the_blend_s_importances_follow_its_weights(tmp_path):

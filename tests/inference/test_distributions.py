@@ -12,7 +12,7 @@ from ordinal_native._inference.predictor import Predictor
 from ordinal_native._native.distribution_kernels import Summariser
 from ordinal_native._outcomes.bins import Bins
 
-SHARES = (np.arange(2000) + 0.5) / 2000
+PROBABILITIES = (np.arange(2000) + 0.5) / 2000
 # A spike, a level with its mean low, a spike, an even level, and one with its mean high.
 BINS = Bins([0, 1, 4, 5, 8], [0, 1.5, 4, 6, 11], [0, 3, 4, 7, 12])
 
@@ -29,8 +29,11 @@ def marginal(y, most=128):
 
 def test_known_quantiles_and_probabilities():
     one = distributions_with(BINS, [0.25, 0.25, 0.125, 0.25, 0.125])
-    shares, values = np.array([0, 0.24, 0.375, 0.6, 0.75, 1]), np.array([-1, 0, 1.25, 3.5, 4, 6])
-    assert_allclose(one.quantile(shares), [[0, 0, 1.25, 4, 6, 12]])
+    probabilities, values = (
+        np.array([0, 0.24, 0.375, 0.6, 0.75, 1]),
+        np.array([-1, 0, 1.25, 3.5, 4, 6]),
+    )
+    assert_allclose(one.quantile(probabilities), [[0, 0, 1.25, 4, 6, 12]])
     assert_allclose(one.cdf(values), [[0, 0.25, 0.375, 0.5, 0.625, 0.75]])
     below = [one.tails(np.array([value]))[0, 0] for value in values]
     assert_allclose(below, [0, 0, 0.375, 0.5, 0.5, 0.75])
@@ -38,17 +41,19 @@ def test_known_quantiles_and_probabilities():
 
 
 def test_the_mean_is_the_average_of_the_quantiles(each):
-    assert_allclose(each.quantile(SHARES).mean(axis=1), each.mean(), atol=5e-3)
+    assert_allclose(each.quantile(PROBABILITIES).mean(axis=1), each.mean(), atol=5e-3)
 
 
-def test_a_quantile_is_the_least_value_whose_cdf_reaches_the_share(each):
-    found = each.quantile(SHARES)
-    assert (each.cdf(found + 1e-9) >= SHARES).all()
-    assert (each.cdf(found - 1e-9) < SHARES).all()
+def test_a_quantile_is_the_least_value_whose_cdf_reaches_the_probability(each):
+    found = each.quantile(PROBABILITIES)
+    assert (each.cdf(found + 1e-9) >= PROBABILITIES).all()
+    assert (each.cdf(found - 1e-9) < PROBABILITIES).all()
 
 
 def test_levels_without_probability_are_passed_over():
-    found = np.vstack([distributions_with(BINS, proba).quantile(SHARES) for proba in np.eye(5)])
+    found = np.vstack(
+        [distributions_with(BINS, proba).quantile(PROBABILITIES) for proba in np.eye(5)]
+    )
     assert (np.diff(found) >= 0).all()
     assert ((found >= BINS.low[:, None]) & (found <= BINS.high[:, None])).all()
 
@@ -69,9 +74,9 @@ def test_the_coverage_to_hold_a_value_is_just_enough(each, rng):
 def test_the_widest_floats_do_not_overflow():
     most = np.finfo(float).max
     one = distributions_with(Bins([-most, most], [0, most], [0.9 * most, most]), [0.5, 0.5])
-    found = one.quantile(SHARES)
+    found = one.quantile(PROBABILITIES)
     assert np.isfinite(found).all()
-    assert_allclose(one.cdf(found[:, :1000])[0], SHARES[:1000])
+    assert_allclose(one.cdf(found[:, :1000])[0], PROBABILITIES[:1000])
 
 
 @pytest.mark.parametrize("outlier", [-1e30, 1e30])
@@ -84,9 +89,9 @@ def test_values_in_an_outlier_s_level_are_told_apart(outlier, rng):
 
 def test_the_levels_keep_the_training_values_distribution(rng):
     y = rng.lognormal(size=5000)
-    one, shares = marginal(y), np.linspace(0.01, 0.99, 99)
+    one, probabilities = marginal(y), np.linspace(0.01, 0.99, 99)
     assert_allclose(one.mean(), y.mean())
-    assert_allclose(one.quantile(shares)[0], np.quantile(y, shares), rtol=0.03)
+    assert_allclose(one.quantile(probabilities)[0], np.quantile(y, probabilities), rtol=0.03)
     assert one.quantile(np.array([0.0, 1.0])).tolist() == [[y.min(), y.max()]]
 
 
@@ -124,8 +129,10 @@ def made(rng, link, outcome, most_levels, rows=130, reach=1):
 def test_the_kernels_agree_with_numpy(simd, link, outcome, most_levels, rng):
     native, reference, bins = made(rng, link, outcome, most_levels)
     assert_allclose(native.mean(), reference.mean(), rtol=1e-12, atol=1e-12)
-    for shares in np.r_[0, 1, rng.random(35)], rng.random((130, 3)):
-        assert_allclose(native.quantile(shares), reference.quantile(shares), rtol=1e-8, atol=1e-10)
+    for probabilities in np.r_[0, 1, rng.random(35)], rng.random((130, 3)):
+        assert_allclose(
+            native.quantile(probabilities), reference.quantile(probabilities), rtol=1e-8, atol=1e-10
+        )
     values = np.r_[-np.inf, np.inf, bins.low[::9], bins.high[::7], bins.mean[::5]]
     for points in values, rng.choice(values, (130, 3)):
         assert_allclose(native.cdf(points), reference.cdf(points), atol=1e-12)
@@ -141,7 +148,7 @@ def test_far_scores_give_rising_cdfs_and_right_means(simd, link, reach, rng):
     assert (np.diff(cdf) >= 0).all()
     assert (cdf[:, 0] >= 0).all()
     assert (cdf[:, -1] == 1).all()
-    assert (np.diff(native.quantile(SHARES)) >= 0).all()
+    assert (np.diff(native.quantile(PROBABILITIES)) >= 0).all()
 
 
 @pytest.mark.parametrize("outlier", [-1e30, 1e30])
@@ -188,7 +195,7 @@ def test_a_row_has_the_same_bits_alone_and_on_any_threads(simd, rng):
 
     def answers(rows, threads):
         some = distributions_of(model, np.ascontiguousarray(scores[:, rows]), threads)
-        return np.c_[some.mean(), some.quantile(SHARES[::99]), some.cdf(SHARES[::99])]
+        return np.c_[some.mean(), some.quantile(PROBABILITIES[::99]), some.cdf(PROBABILITIES[::99])]
 
     assert (answers(slice(None), 3) == answers(slice(None), 1)).all()
     assert (answers([77], 1) == answers(slice(None), 1)[77]).all()

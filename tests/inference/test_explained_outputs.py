@@ -1,4 +1,4 @@
-"""Shares in the mean and in a cumulative probability."""
+"""Contributions in the mean and in a cumulative probability."""
 
 import functools
 
@@ -44,37 +44,37 @@ def arguments_and_function(name, output):
 
 @each_model
 @pytest.mark.parametrize("output", ["mean", "cdf"])
-def test_shares_add_up_and_lie_near_the_shapley_values(name, output):
+def test_contributions_add_up_and_lie_near_the_shapley_values(name, output):
     arguments, function = arguments_and_function(name, output)
-    shares = fitted(name).predict_contrib(X[:30], output=output, **arguments)
-    assert_allclose(shares.sum(axis=1), function(X[:30]), atol=1e-10)
-    assert_array_equal(shares[:, 3], 0)
-    assert_allclose(shares[:, -1], shares[0, -1])
+    contributions = fitted(name).predict_contrib(X[:30], output=output, **arguments)
+    assert_allclose(contributions.sum(axis=1), function(X[:30]), atol=1e-10)
+    assert_array_equal(contributions[:, 3], 0)
+    assert_allclose(contributions[:, -1], contributions[0, -1])
     truth = shapley.of_output(function, X[:30], X[-150:])[:, :-1]
-    assert np.corrcoef(shares[:, :-1].ravel(), truth.ravel())[0, 1] > 0.9
-    assert np.abs(shares[:, :-1] - truth).sum() < 0.5 * np.abs(truth).sum()
+    assert np.corrcoef(contributions[:, :-1].ravel(), truth.ravel())[0, 1] > 0.9
+    assert np.abs(contributions[:, :-1] - truth).sum() < 0.5 * np.abs(truth).sum()
     far = np.abs(X[:30, 0]) > 0.7
     assert_array_equal(
-        np.sign(shares[far, 0]), np.sign(X[:30][far, 0]) * (1 if output == "mean" else -1)
+        np.sign(contributions[far, 0]), np.sign(X[:30][far, 0]) * (1 if output == "mean" else -1)
     )
 
 
-def test_late_stages_do_not_bias_the_shares_of_many_levels(tmp_path):
+def test_late_stages_do_not_bias_the_contributions_of_many_levels(tmp_path):
     rank = np.searchsorted(np.quantile(LATENT, np.arange(1, 12) / 12), LATENT)
     params = {"num_leaves": 7, "learning_rate": 0.2, "min_data_in_leaf": 20, "lambda_l2": 3}
     model = on.SequentialOrdinalClassifier(**params, n_jobs=1).fit(X, rank)
-    shares = model.predict_contrib(X[:200], output="mean")
+    contributions = model.predict_contrib(X[:200], output="mean")
     truth = shapley.of_output(lambda x: model.predict_proba(x) @ range(12), X[:200], X[-200:])
     clear = np.abs(truth[:, 0]) > 0.7
-    assert_array_equal(np.sign(shares[clear, 0]), np.sign(truth[clear, 0]))
-    assert abs(np.mean(shares[:, 0] - truth[:, 0])) < 0.4
+    assert_array_equal(np.sign(contributions[clear, 0]), np.sign(truth[clear, 0]))
+    assert abs(np.mean(contributions[:, 0] - truth[:, 0])) < 0.4
     model.save_model(tmp_path / "model.txt")
     loaded = model.load(tmp_path / "model.txt")
-    assert_array_equal(loaded.predict_contrib(X[:200], output="mean"), shares)
+    assert_array_equal(loaded.predict_contrib(X[:200], output="mean"), contributions)
 
 
 @each_model
-def test_any_batch_gives_the_same_shares(name):
+def test_any_batch_gives_the_same_contributions(name):
     explain = functools.partial(fitted(name).predict_contrib, output="mean")
     whole = explain(np.tile(X, (3, 1)))
     assert_allclose(explain(X[5:6]), whole[5:6], atol=1e-9)
@@ -84,8 +84,8 @@ def test_any_batch_gives_the_same_shares(name):
 
 def test_the_last_level_and_values_beyond_the_data_leave_nothing_to_explain():
     for name, at, base in ("blend", "best", 1), ("regressor", np.inf, 1), ("regressor", -5, 0):
-        shares = fitted(name).predict_contrib(X[:2], output="cdf", at=at)
-        assert_array_equal(shares, [[0, 0, 0, 0, base]] * 2)
+        contributions = fitted(name).predict_contrib(X[:2], output="cdf", at=at)
+        assert_array_equal(contributions, [[0, 0, 0, 0, base]] * 2)
 
 
 def test_a_group_s_thresholds_count_for_its_column(rng):
@@ -93,10 +93,10 @@ def test_a_group_s_thresholds_count_for_its_column(rng):
     rank = np.digitize((LATENT + 0.4) / (1 + rater), [-0.6, 0, 0.6])
     frame = pd.DataFrame({"x": X[:, 0], "rater": pd.Categorical(rater)})
     model = on.LGBMOrdinalClassifier(thresholds_by="rater", n_jobs=1).fit(frame, rank)
-    shares = model.predict_contrib(frame, output="cdf", at=0)
-    assert_allclose(shares.sum(axis=1), model.predict_proba(frame)[:, 0], atol=1e-12)
-    assert_allclose(shares[:, -1], shares[0, -1])
-    assert shares[rater == 0, 1].mean() > 0.03 > -0.03 > shares[rater == 1, 1].mean()
+    contributions = model.predict_contrib(frame, output="cdf", at=0)
+    assert_allclose(contributions.sum(axis=1), model.predict_proba(frame)[:, 0], atol=1e-12)
+    assert_allclose(contributions[:, -1], contributions[0, -1])
+    assert contributions[rater == 0, 1].mean() > 0.03 > -0.03 > contributions[rater == 1, 1].mean()
 
 
 def test_offsets_count_toward_the_base():
@@ -104,8 +104,8 @@ def test_offsets_count_toward_the_base():
     model = on.LGBMOrdinalClassifier(n_estimators=9, n_jobs=1).fit(X, RANK, init_score=offset)
     change = model.predict_contrib(X, init_score=offset) - model.predict_contrib(X)
     assert_allclose(change, np.c_[0 * X, offset], atol=1e-15)
-    shares = model.predict_contrib(X, output="mean", init_score=offset)
-    assert_allclose(shares.sum(axis=1), model.predict_proba(X, init_score=offset) @ range(4))
+    contributions = model.predict_contrib(X, output="mean", init_score=offset)
+    assert_allclose(contributions.sum(axis=1), model.predict_proba(X, init_score=offset) @ range(4))
     with pytest.raises(ValueError, match="init_score"):
         model.predict_contrib(X, output="mean")
 

@@ -25,8 +25,9 @@ def by_definition(tree, covers, x):
         for i in reversed(range(len(tree.feature))):
             (left_cover, left), (right_cover, right) = below[tree.left[i]], below[tree.right[i]]
             cover = left_cover + right_cover
-            share = goes_left[i] if known[tree.feature[i]] else left_cover / cover if cover else 0.5
-            below[i] = cover, share * left + (1 - share) * right
+            fraction = left_cover / cover if cover else 0.5
+            chance = goes_left[i] if known[tree.feature[i]] else fraction
+            below[i] = cover, chance * left + (1 - chance) * right
         return below[0 if len(covers) > 1 else ~0][1]
 
     return shapley_values(worth, FEATURES)

@@ -161,8 +161,8 @@ def test_thresholds_by_group_remove_the_group_s_cost():
 def test_the_cost_is_the_information_that_one_score_loses(rng):
     """Two groups with mirrored levels: one score can do no better than pool them."""
     group = rng.integers(0, 2, 10_000)
-    shares = np.array([[0.4, 0.2, 0.4], [0.2, 0.6, 0.2]])
-    y = (rng.random((10_000, 1)) > shares.cumsum(axis=1)[group]).sum(axis=1)
+    frequencies = np.array([[0.4, 0.2, 0.4], [0.2, 0.6, 0.2]])
+    y = (rng.random((10_000, 1)) > frequencies.cumsum(axis=1)[group]).sum(axis=1)
     model = on.LGBMOrdinalClassifier(n_estimators=3, early_stopping=False).fit(np.c_[group], y)
     table = pd.crosstab(group, y).to_numpy()
     lost = stats.entropy(table.sum(axis=0)) - stats.entropy(table, axis=1) @ table.sum(axis=1) / 1e4

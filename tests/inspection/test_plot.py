@@ -61,8 +61,8 @@ def test_calibration(fitted, ax):
     assert on.plot.calibration(*fitted, bins=4, ax=ax) is ax
     assert len(ax.lines) == 4
     for k, line in enumerate(ax.lines[1:]):
-        share = np.isin(fitted[2], LEVELS[: k + 1]).mean()
-        assert_allclose(line.get_ydata().mean(), share, atol=0.003)  # ties unbalance the groups
+        fraction = np.isin(fitted[2], LEVELS[: k + 1]).mean()
+        assert_allclose(line.get_ydata().mean(), fraction, atol=0.003)  # ties unbalance the groups
         assert_allclose(line.get_xdata(), line.get_ydata(), atol=0.1)
 
 

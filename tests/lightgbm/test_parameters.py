@@ -30,7 +30,7 @@ def assert_same(model, other, x):
     ],
 )
 def test_a_bad_value_is_named_as_the_user_spelt_it(door, name, value, small):
-    with pytest.raises(ValueError, match=f"{name}={value!r}.*give"):
+    with pytest.raises(ValueError, match=f"{name}={value!r}.*(give|see LightGBM's documentation)"):
         door(*small, **{name: value})
 
 

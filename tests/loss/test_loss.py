@@ -65,10 +65,10 @@ def test_shift_and_mirror_symmetry(link, rng):
 
 def test_intercept_only_optimum_gives_the_frequencies(link):
     counts = np.array([10, 35, 5, 50])
-    rank, shares = np.repeat(range(4), counts), counts / counts.sum()
-    loss = on.OrdinalLoss(LINKS[link].quantile(shares.cumsum()[:-1]) + 0.7, link=link)
+    rank, frequencies = np.repeat(range(4), counts), counts / counts.sum()
+    loss = on.OrdinalLoss(LINKS[link].quantile(frequencies.cumsum()[:-1]) + 0.7, link=link)
     best = optimize.brentq(lambda f: loss.grad_hess(np.full(100, f), rank)[0].sum(), 0, 1.5)
-    assert_allclose(loss.predict_proba([best])[0], shares, rtol=1e-10)
+    assert_allclose(loss.predict_proba([best])[0], frequencies, rtol=1e-10)
 
 
 @pytest.mark.parametrize("rows", [300, 100_000])

@@ -21,9 +21,9 @@ BOUNDS = np.r_[-np.inf, THRESHOLDS, np.inf]
 SPANS = np.array(list(itertools.combinations_with_replacement(range(5), 2)))
 
 
-def widened(rank, levels, rng, share=0.5):
+def widened(rank, levels, rng, fraction=0.5):
     """Some rows only say on which side of a random cut they lie, or name a pair of levels."""
-    cut, kind = rng.integers(1, levels, len(rank)), rng.random(len(rank)) / share
+    cut, kind = rng.integers(1, levels, len(rank)), rng.random(len(rank)) / fraction
     sides = np.where(rank < cut, [0 * cut, cut - 1], [cut, 0 * cut + levels - 1])
     pairs = np.minimum([rank // 2 * 2, rank // 2 * 2 + 1], levels - 1)
     return np.where(kind < 0.5, sides, np.where(kind < 1, pairs, rank))

@@ -130,10 +130,10 @@ def test_empty_levels_keep_a_small_probability(link, used, structure, rng):
     score = rng.normal(size=2000)
     y = np.array(used)[np.digitize(score + rng.normal(size=2000), [0, 1][: len(used) - 1])]
     found = on.fit_thresholds(score, y, link=link, levels=range(6), structure=structure)
-    shares = on.OrdinalLoss(found, link).predict_proba(score).mean(axis=0)
-    assert (shares > 0).all()
+    probabilities = on.OrdinalLoss(found, link).predict_proba(score).mean(axis=0)
+    assert (probabilities > 0).all()
     if structure == "flexible":
-        assert (np.delete(shares, used) < 0.01).all()
+        assert (np.delete(probabilities, used) < 0.01).all()
 
 
 def test_errors():

@@ -221,14 +221,14 @@ def run_regressor(exported, x):
 
 @pytest.mark.parametrize("amount", AMOUNTS.values(), ids=AMOUNTS)
 def test_a_regressor_s_mean_and_quantiles(link, amount, rng):
-    x, shares = rng.normal(size=(500, 2)), [0.9, 0, 0.001, 0.5, 1]
+    x, probabilities = rng.normal(size=(500, 2)), [0.9, 0, 0.001, 0.5, 1]
     y = amount(x[:, 0] + rng.normal(size=500) / 2)
     model = on.LGBMOrdinalRegressor(link, 40, n_jobs=1, n_estimators=9, early_stopping=False)
-    exported = model.fit(x, y).to_onnx(shares)
+    exported = model.fit(x, y).to_onnx(probabilities)
     mean, quantiles = run_regressor(exported, x)
     assert_allclose(mean, model.predict(x), rtol=1e-10, atol=1e-11)
-    assert_allclose(quantiles, model.predict_quantile(x, shares), rtol=1e-8, atol=1e-9)
-    assert metadata(exported)["quantiles"] == shares
+    assert_allclose(quantiles, model.predict_quantile(x, probabilities), rtol=1e-8, atol=1e-9)
+    assert metadata(exported)["quantiles"] == probabilities
 
 
 def test_a_relative_regressor_gives_nan_for_a_bad_size(rng):
@@ -238,6 +238,6 @@ def test_a_relative_regressor_gives_nan_for_a_bad_size(rng):
     x[:4, 1] = 0, -1, np.nan, np.inf
     (mean,) = run_regressor(model.to_onnx(), x)
     assert_allclose(mean, np.r_[[np.nan] * 4, expected], rtol=1e-10)
-    for quantiles, message in (95, "shares from 0 to 1"), ([], "empty"):
+    for quantiles, message in (95, "probabilities from 0 to 1"), ([], "empty"):
         with pytest.raises(ValueError, match=message):
             model.to_onnx(quantiles)

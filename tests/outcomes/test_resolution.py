@@ -16,7 +16,7 @@ from ordinal_native._outcomes.numeric_labels import Resolution
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2000, 2))
 COUNTS = RNG.negative_binomial(3, 3 / (3 + 40 * np.exp(X[:, 0] / 2)))
-SHARES = np.linspace(0, 1, 201)
+PROBABILITIES = np.linspace(0, 1, 201)
 
 
 def fitted(y, **params):
@@ -47,7 +47,11 @@ def test_the_grid_is_found_from_the_gaps(values, step, decimals):
 
 def test_counts_stay_whole_and_every_common_one_has_mass():
     model, points = pickle.loads(pickle.dumps(fitted(COUNTS))), np.arange(-1, COUNTS.max() + 1)
-    for values in model.predict_quantile(X, SHARES), model.sample(X), model.predict_interval(X):
+    for values in (
+        model.predict_quantile(X, PROBABILITIES),
+        model.sample(X),
+        model.predict_interval(X),
+    ):
         assert_array_equal(values, values.round())
     cdf = model.predict_cdf(X[:20], points)
     assert_array_equal(model.predict_cdf(X[:20], np.nextafter(points + 1, -9)), cdf)
@@ -73,22 +77,22 @@ def test_the_points_of_a_level_have_its_mean(points, position):
 def test_rescaling_counts_rescales_the_answers(factor, shift):
     y = factor * COUNTS + shift
     plain, scaled = fitted(COUNTS), fitted(y)
-    found = (scaled.predict_quantile(X[:50], SHARES) - shift) / factor
-    assert_allclose(found, plain.predict_quantile(X[:50], SHARES), atol=1e-9)
+    found = (scaled.predict_quantile(X[:50], PROBABILITIES) - shift) / factor
+    assert_allclose(found, plain.predict_quantile(X[:50], PROBABILITIES), atol=1e-9)
     assert_allclose(scaled.predict_cdf(X[:9], y), plain.predict_cdf(X[:9], COUNTS), atol=1e-9)
     (low, high), (least, most) = scaled.predict_interval(X, 0.5).T, plain.predict_interval(X, 0.5).T
     assert_array_equal((low <= y) & (y <= high), (least <= COUNTS) & (most >= COUNTS))
 
 
 def test_decimals_come_back_to_the_last_bit():
-    found = fitted(COUNTS / 100).predict_quantile(X, SHARES)
-    assert_array_equal(found, fitted(COUNTS).predict_quantile(X, SHARES) / 100)
+    found = fitted(COUNTS / 100).predict_quantile(X, PROBABILITIES)
+    assert_array_equal(found, fitted(COUNTS).predict_quantile(X, PROBABILITIES) / 100)
 
 
 def test_censored_counts_stay_whole():
     y = on.Ranges(np.minimum(COUNTS, 90), np.where(COUNTS > 90, np.inf, COUNTS))
     model = fitted(y)
-    found = model.predict_quantile(X, SHARES)
+    found = model.predict_quantile(X, PROBABILITIES)
     assert_array_equal(found, found.round())
     assert (model.predict_cdf(X, 90) < 1).all()
 

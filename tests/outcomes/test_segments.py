@@ -10,8 +10,8 @@ def cuts_of(y):
     return bins.low[bins.cuts]
 
 
-def either(rng, share, first, second):
-    return np.where(rng.random(5000) < share, first, second)
+def either(rng, fraction, first, second):
+    return np.where(rng.random(5000) < fraction, first, second)
 
 
 SMOOTH = {

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 import ordinal_native as on
 from ordinal_native._probabilities.measures import somers_d
 
-SHARES = (np.arange(2000) + 0.5) / 2000
+PROBABILITIES = (np.arange(2000) + 0.5) / 2000
 
 
 def censored(time, leaving):
@@ -25,7 +25,7 @@ def survival(count):
 def test_crps_has_the_closed_form_of_a_normal():
     z = np.array([-2, 0, 0.7])
     exact = 3 * (z * (2 * norm.cdf(z) - 1) + 2 * norm.pdf(z) - np.pi**-0.5)
-    found = [on.metrics.crps([5 + 3 * one], [norm.ppf(SHARES, 5, 3)]) for one in z]
+    found = [on.metrics.crps([5 + 3 * one], [norm.ppf(PROBABILITIES, 5, 3)]) for one in z]
     assert_allclose(found, exact, rtol=1e-4)
 
 

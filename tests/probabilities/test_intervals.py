@@ -54,12 +54,12 @@ def test_a_range_has_no_gap_and_holds_the_model_s_belief(rng):
 def test_coverage_by_simulation(model, noise, rng):
     if noise > 1:
         assert covered(model, *draw(rng, 4000, noise), 0.9) < 0.75
-    shares = []
+    coverages = []
     for _ in range(300):
         x, rank = draw(rng, 29, noise)
-        shares.append(covered(model.conformalize(x, LEVELS[rank]), *draw(rng, 200, noise), 0.9))
+        coverages.append(covered(model.conformalize(x, LEVELS[rank]), *draw(rng, 200, noise), 0.9))
     # 27 of 30 places. One place fewer would give 0.867; the mean's standard error is 0.003.
-    assert_allclose(np.mean(shares), 0.9, atol=0.01)
+    assert_allclose(np.mean(coverages), 0.9, atol=0.01)
 
 
 def test_too_few_calibration_rows_give_the_full_range(model, rng):

@@ -122,9 +122,9 @@ def test_each_class_names_the_one_that_opens_a_file():
     folder = FIXTURES / "format_1"
     assert on.OrdinalBooster.load(folder / "LGBMOrdinalClassifier.txt").link == "logit"
     assert lgb.Booster(model_file=folder / "LGBMOrdinalClassifier.txt").num_trees() == 3
-    with pytest.raises(ValueError, match=r"BlendedOrdinalClassifier\.load"):
+    with pytest.raises(ValueError, match=r"BlendedOrdinalClassifier.*ordinal_native\.load"):
         on.OrdinalBooster.load(folder / "BlendedOrdinalClassifier.txt")
-    with pytest.raises(ValueError, match=r"OrdinalBooster\.load"):
+    with pytest.raises(ValueError, match=r"OrdinalBooster.*\.load"):
         on.LGBMOrdinalClassifier.load(folder / "OrdinalBooster.txt")
 
 

@@ -74,8 +74,8 @@ def test_an_unseen_category_goes_with_most_rows(door, sign, others, rng):
 
 
 def test_the_new_routes_change_no_training_row_and_serve_every_engine(simd, rng, monkeypatch):
-    shares = rng.dirichlet(np.full(70, 0.3))
-    kind = np.r_[np.arange(70).repeat(3), rng.choice(70, 2790, p=shares)]
+    frequencies = rng.dirichlet(np.full(70, 0.3))
+    kind = np.r_[np.arange(70).repeat(3), rng.choice(70, 2790, p=frequencies)]
     x = np.c_[kind, rng.normal(5, size=3000), rng.integers(3, size=3000)]
     y = np.digitize(rng.normal(size=70)[kind] + x[:, 1] + x[:, 2] % 2, [4, 5, 6])
     params = {"n_estimators": 40, "num_leaves": 20, "categorical_feature": [0, 2]}

@@ -147,7 +147,7 @@ def test_calibrating_on_training_rows(door, xy):
         with pytest.raises(ValueError, match="trained on"):
             model.conformalize(x[rows], y[rows])
     assert_array_equal(model.predict_interval(x), before)
-    few_distinct = np.round(x)  # so that new rows have twins by nature
+    few_distinct = np.round(x)  # so that new rows have duplicates by nature
     door(few_distinct[:800], y[:800]).conformalize(few_distinct[800:], y[800:])
 
 

@@ -124,11 +124,11 @@ def test_aliases_and_the_callers_params(xy):
 def test_named_and_custom_metrics(xy):
     x, y = xy
 
-    def top_share(score, data):
+    def top_fraction(score, data):
         return "top", data.ordinal_loss.predict_proba(score)[:, -1].mean(), True
 
     train, valid = split(x, y + 1)
-    feval = [top_share, on.metrics.lgb_metric("quadratic_kappa")]
+    feval = [top_fraction, on.metrics.lgb_metric("quadratic_kappa")]
     booster = on.train(PARAMS | {"metric": "rps,rank_mae"}, train, 20, [valid], feval=feval)
     proba, scores = booster.predict_proba(x[800:]), booster.best_score["valid_0"]
     assert list(scores) == ["rps", "rank_mae", "top", "quadratic_kappa"]

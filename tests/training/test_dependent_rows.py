@@ -99,11 +99,11 @@ def test_no_copy_is_on_both_sides(form, rows):
 
 
 @pytest.mark.parametrize("noise", [0, 1])
-def test_twins_by_nature_are_independent(noise, rng):
+def test_duplicates_by_nature_are_independent(noise, rng):
     assert dependent_units(problem(*grid(rng, 1000, noise)).train) is None
 
 
-def test_a_table_with_natural_twins_can_be_repeated_too(rng):
+def test_a_table_with_natural_duplicates_can_be_repeated_too(rng):
     x, y = grid(rng, 400, 1)
     found = dependent_units(problem(np.tile(x, (3, 1)), np.tile(y, 3)).train)
     assert_array_equal(np.bincount(found), np.full(400, 3))

@@ -28,7 +28,7 @@ def grouped(**params):
 
 
 def gain(rows, stretches, **params):
-    """The share of the plain model's log loss on new rows that the groups save."""
+    """The fraction of the plain model's log loss on new rows that the groups save."""
     (x, y), (new, z) = draw(rows, stretches, 0), draw(5000, stretches, 1)
     models = (grouped(thresholds_by=by, **params).fit(x, y) for by in (None, "rater"))
     plain, own = (on.metrics.log_loss(z, model.predict_proba(new)) for model in models)
@@ -132,7 +132,7 @@ def test_what_cannot_have_groups(model):
         "'x' is not a text or category column": lambda: grouped(thresholds_by="x").fit(X, Y),
         "'nope' is not a column": lambda: grouped(thresholds_by="nope").fit(X, Y),
         "the limit is 100000": lambda: grouped().fit(many, Y),
-        "flexible": lambda: grouped(thresholds="equidistant").fit(X, Y),
+        "learned freely": lambda: grouped(thresholds="equidistant").fit(X, Y),
         "cannot be continued": lambda: grouped(thresholds_by=None).fit(X, Y, init_model=model),
     }.items():
         with pytest.raises(ValueError, match=message):

@@ -22,18 +22,18 @@ def rows(rng):
     return Rows(np.zeros((len(rank), 1)), Target.exact(5, rank))
 
 
-@pytest.mark.parametrize("share", [0.15, 0.9])
-def test_each_level_gives_its_share_and_keeps_a_row(rows, share):
-    masks = [hold_out(problem(rows), share, seed, "random") for seed in range(5)]
+@pytest.mark.parametrize("fraction", [0.15, 0.9])
+def test_each_level_gives_its_fraction_and_keeps_a_row(rows, fraction):
+    masks = [hold_out(problem(rows), fraction, seed, "random") for seed in range(5)]
     for held in masks:
         taken = np.bincount(rows.target.lowest[held], minlength=5)
-        assert_allclose(taken, share * (COUNTS - 1), atol=1)
+        assert_allclose(taken, fraction * (COUNTS - 1), atol=1)
         assert (taken < COUNTS).all()
     assert len({held.tobytes() for held in masks}) == 5
 
 
-def test_folds_share_out_all_rows_but_one_of_each_rare_level(rows):
-    masks = fold_masks(problem(rows), 4, seed=0, share=0.25)
+def test_folds_divide_all_rows_but_one_of_each_rare_level(rows):
+    masks = fold_masks(problem(rows), 4, seed=0, fraction=0.25)
     times_held = np.sum(masks, axis=0)
     assert times_held.max() == 1
     assert_array_equal(np.sort(rows.target.lowest[times_held == 0]), [1, 3])

@@ -1,4 +1,4 @@
-"""The regressor's model: its spread, its weights, its totals, and its use of ranges."""
+"""The regressor's model: its log-scale, its weights, its totals, and its use of ranges."""
 
 import dataclasses
 import threading
@@ -19,7 +19,7 @@ from ordinal_native._onnx.export import export_classifier
 from ordinal_native._training.fit_weights import most_likely_weights
 from ordinal_native._training.side_by_side import side_by_side, stop_if_abandoned
 
-SHARES = np.arange(0.05, 1, 0.1)
+PROBABILITIES = np.arange(0.05, 1, 0.1)
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(3000, 3))
 NOISE = RNG.normal(size=3000)
@@ -61,7 +61,7 @@ def test_a_part_without_weight_is_dropped_before_the_refit(monkeypatch):
 
 
 @pytest.mark.parametrize(("slope", "least_gain"), [(2, 20), (0, 5)])
-def test_the_spread_is_learned_where_the_score_finds_few_splits_or_none(slope, least_gain):
+def test_the_log_scale_is_learned_where_the_score_finds_few_splits_or_none(slope, least_gain):
     rng = np.random.default_rng(1)
     x = rng.uniform(size=(4000, 4))
     is_noisy = x[:, 0] > 0.5
@@ -154,13 +154,13 @@ def test_every_link_balances(link):
     assert regressor(link=link).fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=5e-3)
 
 
-def test_the_spread_uses_no_monotone_feature():
+def test_the_log_scale_uses_no_monotone_feature():
     params = {"early_stopping": False, "n_estimators": 20}
     model = regressor(monotone_constraints=[0, 1, 0], **params).fit(X, WIDENING)
-    spread = model.__ordinal_model__.mixture.parts["spread"][0].model.spread
-    assert {*model_text.split_features(spread.trees.text)} == {0, 2}
+    log_scale = model.__ordinal_model__.mixture.parts["spread"][0].model.log_scale
+    assert {*model_text.split_features(log_scale.trees.text)} == {0, 2}
     line = np.c_[np.zeros(50), np.linspace(-2, 2, 50), np.zeros(50)]
-    assert (np.diff(model.predict_quantile(line, SHARES), axis=0) >= -1e-12).all()
+    assert (np.diff(model.predict_quantile(line, PROBABILITIES), axis=0) >= -1e-12).all()
     model = regressor(monotone_constraints=[1, 1, -1], **params).fit(X, WIDENING)
     assert "spread" not in weights_of(model)
 
@@ -173,11 +173,11 @@ def test_an_outcome_without_noise_stays_finite(link, rate, rounds):
     model = regressor(link=link, learning_rate=rate, min_data_in_leaf=1, **params).fit(x, y)
     assert np.isfinite(model.predict_contrib(x, output="mean")).all()
     mixture = model.__ordinal_model__.mixture
-    with_spread = Batch(Predictor(mixture), x, 1).proba_of(mixture.parts["spread"][0].model)
-    assert np.mean(model.__ordinal_model__.bins.mean[with_spread.argmax(axis=1)] == y) > 0.95
+    with_log_scale = Batch(Predictor(mixture), x, 1).proba_of(mixture.parts["spread"][0].model)
+    assert np.mean(model.__ordinal_model__.bins.mean[with_log_scale.argmax(axis=1)] == y) > 0.95
 
 
-def test_the_graph_of_a_spread_gives_its_probabilities(link):
+def test_the_graph_of_a_log_scale_gives_its_probabilities(link):
     model = regressor(link=link, early_stopping=False, n_estimators=9).fit(X, WIDENING)
     mixture = model.__ordinal_model__.mixture
     exported = export_classifier(mixture)
@@ -232,7 +232,7 @@ def test_trainings_run_side_by_side_with_the_same_result(name, monkeypatch):
         lgb.engine, "train", lambda **given: threads.add(threading.get_ident()) or train(**given)
     )
     together = regressor(n_jobs=2).fit(X, y)
-    assert_array_equal(together.predict_cdf(X, SHARES), alone.predict_cdf(X, SHARES))
+    assert_array_equal(together.predict_cdf(X, PROBABILITIES), alone.predict_cdf(X, PROBABILITIES))
     assert threads - {threading.get_ident()}
 
 

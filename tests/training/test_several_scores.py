@@ -63,9 +63,9 @@ def test_the_weight_is_the_best_on_the_held_out_rows(xy, rng):
     blend = on.BlendedOrdinalClassifier(n_jobs=1)
     blend.fit(xy[0][:600], xy[1][:600], eval_set=[(x, y)], eval_sample_weight=[weight])
     one, other = (models[0].predict_proba(x) for models in blend.parts_.values())
-    shares = np.linspace(0, 1, 101)
-    scores = [rps(y, s * one + (1 - s) * other, sample_weight=weight) for s in shares]
-    assert_allclose(blend.weights_["one_score"], shares[np.argmin(scores)], atol=0.006)
+    weights = np.linspace(0, 1, 101)
+    scores = [rps(y, s * one + (1 - s) * other, sample_weight=weight) for s in weights]
+    assert_allclose(blend.weights_["one_score"], weights[np.argmin(scores)], atol=0.006)
 
 
 def test_stages_are_refitted_on_all_the_rows_that_reach_them(xy):

@@ -20,14 +20,14 @@ from ordinal_native._loss.links import LINKS
 HERE = Path(__file__).parent
 SOURCES = HERE.parents[1] / "src"
 sys.path.insert(0, str(HERE.parent))
-from sweep import Batch, batches, exact_and_allowed, shares  # noqa: E402
+from sweep import Batch, batches, errors_over_allowance, exact_and_allowed  # noqa: E402
 
 FLAGS = ["-std=c++17", "-ffp-contract=fast", "-fno-math-errno", "-fno-trapping-math", "-static"]
 SIMDE = ["-mavx2", "-mfma", "-Wno-psabi", "-include", str(HERE / "simde_avx512.h")]
 
 
 def check_batch(program: Path, link: str, batch: Batch) -> tuple[float, float]:
-    """The worst error over its allowance, and the share of values that the kernel declined."""
+    """The worst error over its allowance, and the fraction of values that the kernel declined."""
     thresholds, score, rank = batch
     per_unit = LINKS[link].cells_per_unit if len(score) > 100_000 else 0
     score, rank = score[:9001], rank[:9001]
@@ -41,14 +41,19 @@ def check_batch(program: Path, link: str, batch: Batch) -> tuple[float, float]:
 
     loss = on.OrdinalLoss(thresholds, link)
     exact = exact_and_allowed(loss, score, rank)
-    worst = max(shares(x, *exact[name])[~np.isnan(x)].max(initial=0) for name, x in got.items())
+    worst = max(
+        errors_over_allowance(x, *exact[name])[~np.isnan(x)].max(initial=0)
+        for name, x in got.items()
+    )
     if per_unit:
         done = Labels(rank, 1.0 * ~np.isnan(got["grad32"]))
         result = Likelihood(LINKS[link], 1).derivatives(
             loss.thresholds, score, done, with_sums=True
         )
         true = result.sums.ravel()
-        worst = max(worst, shares(sums, true, 1e-5 * np.abs(true) + 1e-6 * rows).max())
+        worst = max(
+            worst, errors_over_allowance(sums, true, 1e-5 * np.abs(true) + 1e-6 * rows).max()
+        )
     return worst, float(np.isnan(list(got.values())).mean())
 
 
