@@ -9,7 +9,7 @@ ISOLATED := unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) \
 	sh -c 'ip link set lo up && exec "$$@"' sh
 BUILD_CHECKS := installs release-wheel pythons oldest clang no-openmp sanitize old-cpus windows arm
 
-.PHONY: demo test combinations shapes test-distributed lint bench bench-accuracy bench-distributed pictures sweep foreign workflows clean $(BUILD_CHECKS)
+.PHONY: demo test combinations shapes test-distributed lint docs bench bench-accuracy bench-distributed pictures sweep foreign workflows clean $(BUILD_CHECKS)
 
 demo: .venv/built
 	$(BIN)/python examples/demo.py
@@ -34,6 +34,11 @@ lint: .venv/extra-dev
 	$(BIN)/mypy
 	$(BIN)/python tools/coefficients.py --check
 
+docs: .venv/extra-dev
+	rm -rf docs/api build/manual
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/manual
+	@echo "Open build/manual/index.html"
+
 # lleaves needs an older llvmlite than shap does, so it has a folder of its own.
 bench: .venv/extra-bench
 	$(BIN)/python benchmarks/whole_fit.py
@@ -56,6 +61,7 @@ bench-distributed: .venv/extra-dev
 
 pictures: .venv/extra-test
 	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p}' ../example.md ../numeric.md | python -
+	rm docs/images/poverty.txt
 
 sweep: .venv/extra-test
 	$(BIN)/python tools/sweep.py
@@ -72,7 +78,7 @@ workflows:
 	actionlint .github/workflows/*.yml
 
 clean:
-	rm -rf .venv build dist *.egg-info ordinal_native/_native/*.so
+	rm -rf .venv build dist docs/api *.egg-info ordinal_native/_native/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

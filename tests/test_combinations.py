@@ -180,14 +180,14 @@ def test_most_draws_fit():
 
 
 def documented_rows(header):
-    """The names in backticks, and the other cells, of each row of a table in docs/api.md."""
-    text = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
+    """The names in backticks, and the other cells, of each row of a table in docs/choosing.md."""
+    text = (Path(__file__).parents[1] / "docs" / "choosing.md").read_text("utf-8")
     for line in text.partition(header)[2].partition("\n\n")[0].splitlines()[2:]:
         first, *others = (cell.strip() for cell in line.strip("|").split("|"))
         yield re.findall(r"`(\w+)`", first), others
 
 
-def test_the_reference_has_the_code_s_tables():
+def test_the_manual_has_the_code_s_tables():
     columns = [*ESTIMATORS]
     taken_by = {
         name: tuple(cls for cls, cell in zip(columns, cells, strict=True) if cell == "yes")

@@ -17,7 +17,7 @@ import lightgbm as lgb
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from surface import DEFINITIONS, MODULES, members, run_examples
+from surface import DEFINITIONS, HAS_DASK, MODULES, run_examples
 
 import ordinal_native as on
 
@@ -85,36 +85,15 @@ def test_the_version_is_the_installed_one():
     assert on.__version__ == importlib.metadata.version("ordinal-native")
 
 
-def test_the_reference_names_everything_public():
-    blocks = re.findall(r"^ {4}.*", PAGES["api.md"], re.MULTILINE)
-    code = " ".join([*blocks, *re.findall(r"`([^`]+)`", PAGES["api.md"])])
-    names = {name for module in MODULES for name in module.__all__}
-    for cls in filter(inspect.isclass, map(vars(on).get, on.__all__)):
-        names |= members(cls).keys()
-    assert sorted(names - set(re.findall(r"\w+", code))) == []
-
-
-def documented_signatures():
-    """Each signature that the reference sets off as code, with the function that it describes."""
-    blocks = "\n".join(re.findall(r"^ {4}.*", PAGES["api.md"], re.MULTILINE))
-    for name, listed in re.findall(r"(?<![.\w])(\w+)\(((?:[^()<]|\([^()]*\))*)\)", blocks):
-        yield name, listed, [vars(module)[name] for module in MODULES if name in module.__all__]
-
-
-@pytest.mark.parametrize(("name", "listed", "functions"), documented_signatures())
-def test_the_signatures_in_the_reference_are_the_code_s(name, listed, functions):
-    arguments = " ".join(listed.replace("...,", "").split()).replace("*, **", "**")
-    shown = inspect.signature(eval(f"lambda {arguments}: None")).parameters
-
-    def agrees(function):
-        actual = inspect.signature(function).parameters
-        in_order = [key for key, one in shown.items() if one.kind == one.POSITIONAL_OR_KEYWORD]
-        return [*actual][: len(in_order)] == in_order and all(
-            key in actual and (one.kind, one.default) == (actual[key].kind, actual[key].default)
-            for key, one in shown.items()
-        )
-
-    assert any(map(agrees, functions)), name
+def test_the_reference_lists_what_the_modules_export():
+    listed = set(re.findall(r"^ +~(\S+)$", PAGES["reference.md"], re.MULTILINE))
+    exported = {
+        f"{module.__name__}.{name}"
+        for module in MODULES
+        for name in module.__all__
+        if not inspect.ismodule(getattr(module, name))
+    }
+    assert {name for name in listed if HAS_DASK or ".dask." not in name} == exported
 
 
 def sections(text):

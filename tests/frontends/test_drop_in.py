@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import json
+from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
@@ -184,9 +185,9 @@ AUTOLOGGED = """
         model = on.LGBMOrdinalClassifier(n_estimators=4, n_jobs=1).fit(x, y)
         on.train({"verbose": -1}, lgb.Dataset(x, y), 2)
         seen = mlflow.get_run(active.info.run_id).data.params
-        logged = mlflow.sklearn.log_model(
-            model, name="model", serialization_format="cloudpickle", pip_requirements=[]
-        )
+    rps = on.metrics.scorer("rps")
+    exec(pathlib.Path("example.py").read_text("utf-8"))
+    logged = log_run(model, x, y)
     with mlflow.start_run() as stock:
         lgb.train({"verbose": -1}, lgb.Dataset(x, y), 2)
     opened = mlflow.sklearn.load_model(logged.model_uri)
@@ -198,6 +199,9 @@ AUTOLOGGED = """
 def test_mlflow_logs_the_estimator_and_never_sees_its_bare_trees(tmp_path):
     if importlib.util.find_spec("mlflow") is None:
         pytest.skip("needs mlflow")
+    page = (Path(__file__).parents[2] / "docs" / "retraining.md").read_text("utf-8")
+    example = page.rpartition("```python")[2].partition("```")[0]
+    (tmp_path / "example.py").write_text(example, "utf-8")
     done = run(
         AUTOLOGGED,
         tmp_path,

@@ -1,5 +1,5 @@
 # Build a Windows wheel, and test it in a Windows Python under Wine. Part of tools/check_build.sh.
-# docs/install.md says how this differs from a build with MSVC.
+# CONTRIBUTING.md says how this differs from a build with MSVC.
 debian_packages wine wine64 clang g++-mingw-w64-x86-64
 here=$repo/tools/platforms kept=$repo/build/windows mingw=x86_64-w64-mingw32
 prefix=$kept/python
