@@ -60,7 +60,8 @@ bench-distributed: .venv/extra-dev
 	$(ISOLATED) $(BIN)/python benchmarks/cluster.py
 
 pictures: .venv/extra-test
-	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p}' ../example.md ../numeric.md | python -
+	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p}' \
+		../example.md ../how-it-works.md ../numeric.md | python -
 	rm docs/images/poverty.txt
 
 sweep: .venv/extra-test

@@ -3,21 +3,24 @@
 The source folder is the whole repository, so that a link works alike there and on the site.
 """
 
+from pathlib import Path
+
 from sphinx.application import Sphinx
 
 project = html_title = "ordinal-native"
 root_doc = "docs/index"
 include_patterns = ["*.md", "docs", "docs/**"]
 exclude_patterns = ["docs/site"]
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary"]
 myst_heading_anchors = 3
+smartquotes = False  # or quoted values could not be copied
 
-templates_path = ["site"]
+templates_path = [str(Path(__file__).parent / "site")]
 default_role = "py:obj"
 autodoc_typehints = "none"  # the docstrings give the types, with their shapes
-napoleon_use_ivar = True
-napoleon_use_param = False
-napoleon_use_rtype = False
+numpydoc_show_class_members = False
+numpydoc_class_members_toctree = False
+toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_extra_path = ["site/index.html"]

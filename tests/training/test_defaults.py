@@ -183,7 +183,7 @@ def test_a_clone_chooses_again():
 
 def test_the_table_in_the_docs_is_the_code_s():
     page = (Path(__file__).parents[2] / "docs" / "defaults.md").read_text("utf-8")
-    sizes, *lines = re.findall(r"^\| (Setting|`\w+`) \| (.*) \| .* \|$", page, re.MULTILINE)
+    sizes, *lines = re.findall(r"^\| (Setting|`\w+`) \| (.*) \|$", page, re.MULTILINE)
     problem = read_problem(GivenRows(np.tile(X, 3), Y))
     by_size = [
         default_params("one score", problem, Frequencies(np.ones(5), int(rows)), {})
