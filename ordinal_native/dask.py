@@ -1,5 +1,7 @@
 """Training on a Dask cluster. Needs Dask, which the ``dask`` extra installs."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Iterable
 from typing import Literal

@@ -1,5 +1,7 @@
 """Checks of a fitted estimator, best made on rows that it has not seen."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

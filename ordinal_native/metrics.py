@@ -5,6 +5,8 @@ the labels that occur. `classes` labels the columns of `y_proba`: an estimator's
 a booster's ``levels``. It is needed where sorting the levels changes their order.
 """
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -360,6 +362,12 @@ class _Scorer(_VersionedPickle):
             batches = batches_for(*_unwrapped(estimator, X))
             target = numeric_target(batches, y, "y_true")
             return -_log_loss(target, batches.collect(Batch.proba), sample_weight)
+        if not hasattr(estimator, "classes_"):
+            raise TypeError(
+                f"scorer({self.name!r}) needs a fitted classifier, and this "
+                f"{type(final).__name__} is none. For a booster, give its probabilities to a "
+                "function such as metrics.ranked_probability_score."
+            )
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values
         levels, proba = _in_rank_order(y, estimator.predict_proba(X), order, estimator.classes_)
@@ -414,7 +422,13 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
     >>> on.metrics.scorer("rps")(on.LGBMOrdinalClassifier().fit(X, y), X, y) < 0
     True
     """
-    return _Scorer(name if name == "crps" else _metrics.metric_name(name), levels)
+    try:
+        return _Scorer(name if name == "crps" else _metrics.metric_name(name), levels)
+    except ValueError:
+        raise ValueError(
+            f"There is no scorer {name!r}: use 'rps', 'log_loss', 'rank_mae' or 'quadratic_kappa' "
+            "for a classifier, or 'crps' for the regressor."
+        ) from None
 
 
 @dataclasses.dataclass(eq=False)

@@ -3,6 +3,8 @@
 Needs matplotlib, which the ``plot`` extra installs.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple

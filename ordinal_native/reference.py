@@ -6,6 +6,8 @@ nothing is clipped. Unlike the kernels, it loses digits to cancellation where a 
 close and, in the derivatives, where the loss is huge. It does not check its inputs.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -51,8 +51,14 @@ def test_scorer_for_another_library_s_estimator():
     prior = DummyClassifier().fit(x, y)
     expected = -np.mean([0.25 + 0.0625] * 3 + [0.25 + 0.5625]) / 2
     assert_allclose(metrics.scorer("rps", levels=LEVELS)(prior, x, y), expected)
-    with pytest.raises(ValueError, match="'accuracy' is not an ordinal metric"):
+    with pytest.raises(ValueError, match=r"no scorer 'accuracy'.*crps"):
         metrics.scorer("accuracy")
+
+
+def test_a_scorer_says_how_to_judge_a_booster(small):
+    booster = on.train({"verbose": -1}, lgb.Dataset(*small), 2)
+    with pytest.raises(TypeError, match=r"OrdinalBooster.*ranked_probability_score"):
+        metrics.scorer("rps")(booster, *small)
 
 
 def test_lgb_metric_with_a_fixed_loss(xy):

@@ -54,8 +54,11 @@ def scratch_folder(tmp_path, monkeypatch):
 # The cluster tests run dask.md.
 @pytest.mark.parametrize("page", [name for name in PAGES if EXAMPLES[name] and name != "dask.md"])
 def test_examples_in_the_docs(page):
-    exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
+    names = {}
+    exec(compile("\n".join(EXAMPLES[page]), page, "exec"), names)
     if page == "example.md":
+        assert names["cost"].total == pytest.approx(0.031, abs=0.004)
+        assert names["cost"].by_feature["country"] == pytest.approx(names["cost"].total)
         shown = set(re.findall(r"images/(\S+\.png)", PAGES[page]))
         assert {path.name for path in Path().glob("*.png")} == shown
 

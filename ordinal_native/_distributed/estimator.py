@@ -1,5 +1,7 @@
 """What the two estimators for a cluster share."""
 
+from __future__ import annotations
+
 import copy
 import functools
 from collections.abc import Callable, Sequence

@@ -1,5 +1,7 @@
 """The classifier that mixes the other two."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import cast
 

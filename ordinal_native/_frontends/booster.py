@@ -1,5 +1,7 @@
 """The public class around a model with one score."""
 
+from __future__ import annotations
+
 import os
 from typing import Self
 
@@ -188,7 +190,7 @@ class OrdinalBooster:
         return self
 
     @classmethod
-    def load(cls, path: StrPath) -> "OrdinalBooster":
+    def load(cls, path: StrPath) -> OrdinalBooster:
         """Read the file of a booster, or of an estimator with one score.
 
         Parameters

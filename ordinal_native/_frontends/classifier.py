@@ -1,5 +1,7 @@
 """What the classifiers share: the arguments of ``fit``, decisions and intervals."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -416,7 +418,7 @@ class Classifier(ClassifierMixin, Estimator):
             X, init_score, lambda proba: self.levels_[rank_ranges(proba, limits)]
         )
 
-    def to_onnx(self) -> "onnx.ModelProto":
+    def to_onnx(self) -> onnx.ModelProto:
         """The model for serving without Python. Needs the ``onnx`` extra.
 
         Returns

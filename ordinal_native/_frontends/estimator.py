@@ -1,5 +1,7 @@
 """What every estimator shares: one ``fit``, the way from X to its model, files and pickles."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self, cast
 

@@ -1,5 +1,7 @@
 """The classifier with one score."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from typing import Literal
 

@@ -1,5 +1,7 @@
 """The estimator for numeric outcomes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Self, cast
@@ -408,7 +410,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
     def to_onnx(
         self, quantiles: ArrayLike | None = None, *, clip: Clip | None = None
-    ) -> "onnx.ModelProto":
+    ) -> onnx.ModelProto:
         """The model for serving without Python. Needs the ``onnx`` extra.
 
         Parameters

@@ -1,5 +1,7 @@
 """The classifier with a score for each step up the levels."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import cast
 

@@ -1,5 +1,7 @@
 """`train` and `cv`: from the arguments of LightGBM's own functions to a `Boosting`."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

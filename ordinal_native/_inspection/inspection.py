@@ -38,8 +38,9 @@ def model_of(estimator: object) -> Model:
     """Return the model of one of our fitted estimators, and refuse anything else."""
     if not isinstance(estimator, Estimator):
         raise TypeError(
-            f"model is a {type(estimator).__name__}: give one of our fitted estimators. For a "
-            "pipeline, give its last step and the transformed X."
+            f"model has the type {type(estimator).__name__}: give one of our fitted estimators, "
+            "such as LGBMOrdinalClassifier. For a pipeline, give its last step and the "
+            "transformed X."
         )
     return estimator.__ordinal_model__
 

@@ -1,5 +1,7 @@
 """The cumulative-link loss on users' arrays: for given thresholds, and to fit thresholds."""
 
+from __future__ import annotations
+
 import weakref
 from collections.abc import Iterable
 from dataclasses import replace
@@ -252,6 +254,11 @@ class OrdinalLoss:
         -------
         grad, hess : float32 ndarray of shape (n,)
         """
+        if isinstance(score, np.ndarray) and score.ndim == 2 and score.shape[1] > 1:
+            raise ValueError(
+                f"score has shape {score.shape}, but this objective has one score for each row: "
+                "remove num_class from the parameters."
+            )
         scores, labels = self._read(score, y, weight, in_booster=True)
         return self._likelihood.objective(self._thresholds, scores, labels)[:2]
 

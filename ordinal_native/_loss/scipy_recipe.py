@@ -1,5 +1,7 @@
 """Replacements for the SciPy probit loss that users paste: its names and labels 1..K."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

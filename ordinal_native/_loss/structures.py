@@ -1,5 +1,7 @@
 """Constraints on learned thresholds. Each is a linear space that allows a common shift."""
 
+from __future__ import annotations
+
 import copy
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias

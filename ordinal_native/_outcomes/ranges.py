@@ -1,5 +1,7 @@
 """Labels that are only known to lie in a range."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 

@@ -86,3 +86,9 @@ def test_ranks_stand_for_text_levels_in_a_dataset(data):
     dataset, score = lgb.Dataset(*data[:2], params=QUIET).construct(), data[0][:, 0]
     named = on.OrdinalLoss([-1, 0, 1], levels=list("dcba"))
     assert_array_equal(named(score, dataset), on.OrdinalLoss([-1, 0, 1])(score, dataset))
+
+
+def test_a_num_class_that_is_left_over_from_multiclass_is_named(data):
+    params = {**QUIET, "objective": on.OrdinalLoss([-1, 0, 1]), "num_class": 4}
+    with pytest.raises(ValueError, match="remove num_class"):
+        lgb.train(params, lgb.Dataset(*data[:2]))
