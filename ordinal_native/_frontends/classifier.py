@@ -406,6 +406,9 @@ class Classifier(ClassifierMixin, Estimator):
             The lowest and the highest level.
         """
         limits = nonconformity_limits(coverage, self._calibration)
+        if self._calibration is not None:
+            # Many rows can tie with a limit, and another processor rounds them differently.
+            limits = limits + 1e-12
         if len(limits) > 1 and coverage < 1 and np.isinf(limits).any():
             rare = first_few(self.levels_[np.isinf(limits)].tolist())
             needed = np.ceil(round(coverage / (1 - coverage), 9))

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinal_native as on
+from ordinal_native._probabilities import intervals
 from ordinal_native._probabilities.intervals import (
     nonconformities,
     nonconformity_limits,
@@ -68,6 +69,13 @@ def test_too_few_calibration_rows_give_the_full_range(model, rng):
         model.conformalize(x[:rows], LEVELS[rank[:rows]])
         assert model.predict_interval(x).tolist() == [["g", "a"]] * 9
     assert model.conformalize(x, LEVELS[rank]).predict_interval(x).tolist() != [["g", "a"]] * 9
+
+
+def test_rows_that_tie_with_the_limit_stay_covered_if_the_last_bits_differ(model, rng, monkeypatch):
+    x, rank = np.zeros((500, 2)), rng.integers(2, 5, 500)
+    model.conformalize(x, LEVELS[rank])
+    monkeypatch.setattr(intervals, "nonconformities", lambda p: nonconformities(p) * (1 + 1e-15))
+    assert covered(model, x, rank, 0.9) == 1
 
 
 def test_a_new_fit_forgets_the_calibration(model, rng):
