@@ -133,7 +133,7 @@ def test_a_float64_model_may_be_asked_in_float32(y, holder):
 
 def test_a_spike_at_a_power_of_two_is_told_from_the_float32_below_it():
     y = np.where(COUNTS > 40, 1, RNG.random(2000)).astype(np.float32)
-    y[0] = np.nextafter(np.float32(1), 0)
+    y[0] = np.nextafter(np.float32(1), np.float32(0))
     assert fitted(y).predict_cdf(X, y[0]).mean() == pytest.approx(np.mean(y < 1), abs=1e-3)
 
 

@@ -78,7 +78,7 @@ SAME = {
         text(WHOLE, "{:.0f}", "?"),
         text(WHOLE, "{:.0f}", " "),
         text(WHOLE, " {:.0f}"),
-        pl.Series(WHOLE).cast(pl.Int128, strict=False),
+        pl.Series(WHOLE).cast(getattr(pl, "Int128", pl.Int64), strict=False),
     ),
     "days": (
         DAYS,
@@ -321,6 +321,7 @@ def test_spellings_in_scores_and_metrics():
         one_score(X, text(pd.Series(Y)).mask(ROW == 7, "#N/A"))
 
 
+@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="needs the types of a later polars")
 def test_types_that_their_own_libraries_stumble_over():
     enum = pl.DataFrame(
         {"y": pl.Series(WORDS[Y]).cast(pl.Enum(WORDS.tolist())), "v": TOWNS.tolist()}
