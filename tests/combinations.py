@@ -80,7 +80,8 @@ def draw(seed):
     if estimator == REGRESSOR:
         amount, gap = np.exp(latent / 2), np.where(latent > 0.5, 100, 1)
         spikes = np.where(np.abs(latent) < 0.3, 0, latent.clip(-1.5, 2))
-        y = pick([latent, amount * (latent > 0), amount.round(), spikes, gap * amount])
+        counts = amount.round().clip(max=19)  # or one could equal a sum of others, as a total does
+        y = pick([latent, amount * (latent > 0), counts, spikes, gap * amount])
         highest = np.where(x[:, 3] > 4, y + 1, np.inf)
     outcome = y[:count]
     if wants("Ranges", 0.25):
