@@ -49,6 +49,6 @@ def rows() -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    header = "K", "objective", "ms per round", "over ordinal", "peak MB added"
+    header = "K", "objective", "ms per round", "time over ordinal's", "peak MB added"
     print_table(f"{ROWS:,} rows, 20 features, 31 leaves, 2 threads", header, rows())
     print("\ntargets at K = 5: binary 0.95 or more, multiclass 3.5 or more")

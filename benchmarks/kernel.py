@@ -123,7 +123,7 @@ def main() -> None:
     names = "plain recipe", "objective", "with sums", "memory floor"
     stages = {"early": case.time(*names), "late": Case(MILLION, deviation=10).time(*names)}
     rows = ([stage, *t, t[0] / t[1], t[0] / t[2], t[1] / t[3]] for stage, t in stages.items())
-    header = ["round", *names, "speed-up", "with sums, speed-up", "over floor"]
+    header = ["round", *names, "speed-up", "with sums, speed-up", "objective over floor"]
     print_table(
         "ns per row; 1e6 rows, K = 5; late rounds have most rows in easy tails", header, rows
     )

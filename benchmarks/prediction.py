@@ -196,7 +196,7 @@ def main() -> None:
         "blend": on.BlendedOrdinalClassifier(n_jobs=1).fit(known, y),
         "regressor": on.LGBMOrdinalRegressor(n_jobs=1).fit(known, amount),
     }
-    header = "model", "MB", "load", "first prediction", "over the load"
+    header = "model", "MB", "load", "first prediction", "first prediction over load"
     print_table("ms after starting from a file", header, after_loading(models, x[:1]))
 
 

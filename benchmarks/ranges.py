@@ -52,5 +52,5 @@ def rows() -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    header = "rows", "K", "exact labels, ms per round", "ranges over that", "groups over that"
+    header = "rows", "K", "exact labels, ms per round", "ranges over exact", "groups over exact"
     print_table("One thread (target: ranges 1.5 at most)", header, rows())
