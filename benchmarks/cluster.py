@@ -19,7 +19,7 @@ from lightgbm.dask import DaskLGBMRegressor
 
 import ordinal_native as on
 from common import draw_features, print_table
-from ordinal_native._distributed.links import Links, distances
+from ordinal_native._distributed.connections import SocketCommunicator, distances
 from ordinal_native.dask import DaskLGBMOrdinalClassifier, DaskLGBMOrdinalRegressor
 
 ROWS, ROWS_FOR_LOSS, TURNS = 1_000_000, 200_000, 4
@@ -88,7 +88,7 @@ def compare_losses() -> None:
 def add_meters(dask_worker: Any) -> None:
     """Log a worker's rounds, and each message's bytes: as histograms, or as gathered values."""
     dask_worker.seconds, dask_worker.sent = [], []
-    update, exchange = lgb.Booster.update, Links._exchange
+    update, exchange = lgb.Booster.update, SocketCommunicator._exchange
 
     def timed_update(*arguments: Any, **options: Any) -> Any:
         start = time.perf_counter()
@@ -96,13 +96,13 @@ def add_meters(dask_worker: Any) -> None:
         get_worker().seconds.append(time.perf_counter() - start)
         return result
 
-    def counted_exchange(links: Links, blocks: list[Any], distance: int) -> Any:
-        if 0 < links.rounds < PARAMS["n_estimators"]:
+    def counted_exchange(communicator: SocketCommunicator, blocks: list[Any], distance: int) -> Any:
+        if 0 < communicator.rounds < PARAMS["n_estimators"]:
             size = sum(map(len, blocks))
             dask_worker.sent.append([size, 0] if distance > 0 else [0, size])
-        return exchange(links, blocks, distance)
+        return exchange(communicator, blocks, distance)
 
-    lgb.Booster.update, Links._exchange = timed_update, counted_exchange
+    lgb.Booster.update, SocketCommunicator._exchange = timed_update, counted_exchange
 
 
 def one_round(client: Client, model: Callable[..., Any], data: list[da.Array]) -> np.ndarray:

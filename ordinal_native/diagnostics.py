@@ -122,7 +122,7 @@ def proportional_odds(
     total : float
         The joint cost of the features whose own cost exceeds two standard errors; 0 if none does.
     by_feature : dict
-        Each feature's own cost, by name or position, largest first. None is below 0. Related
+        Each feature's own cost, by name or position, largest first. No cost is negative. Related
         features show the same cost, so these do not add up to the total.
     standard_errors : dict
         Of those costs.

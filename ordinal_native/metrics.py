@@ -14,10 +14,12 @@ from typing import Any, Self
 import lightgbm as lgb
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
 from sklearn.utils.metadata_routing import MetadataRequest  # type: ignore[attr-defined]
+from sklearn.utils.validation import check_is_fitted
 
-from ._common.array_types import Array, Floats, Ranks, Record
-from ._common.pickling import unversioned, versioned
+from ._common.array_types import Array, Floats, Ranks
+from ._common.pickling import VersionedPickle
 from ._frontends.estimator import batches_for
 from ._inference.batches import Batch
 from ._inference.distributions import numeric_target, sizes_of
@@ -33,7 +35,7 @@ from ._probabilities.decisions import decide, kappa
 from ._probabilities.measures import Outcomes, midpoints
 from ._tables.cells import read_cell
 from ._tables.tables import TableLike
-from ._tables.vectors import as_weight, check_aligned, check_finite, check_length
+from ._tables.vectors import check_aligned, check_finite, check_length
 from ._training.plan import MetricResult
 
 __all__ = [
@@ -50,13 +52,12 @@ _Labels = Iterable[object] | None
 
 
 def _checked_together(
-    rank: Ranks, predicted: Array, name: str, weight: ArrayLike | None
+    y_true: ArrayLike, rank: Ranks, predicted: Array, name: str, weight: ArrayLike | None
 ) -> tuple[Ranks, Array, Array | None]:
-    """Return the true ranks, the predictions and the weights, once their lengths agree."""
-    if len(rank) == 0:
-        raise ValueError("y_true is empty: a metric needs at least one row.")
+    """Return the true ranks, the predictions and the weights, once their rows agree."""
+    weights = _metrics.read_weight(weight, y_true, len(rank))
     check_length(predicted, name, len(rank), "y_true")
-    return rank, predicted, as_weight(weight, "sample_weight", len(rank))
+    return rank, predicted, weights
 
 
 def _with_new_numbers(order: Levels, y_true: ArrayLike) -> Levels:
@@ -103,9 +104,9 @@ def _in_rank_order(
     return order, proba
 
 
-def _log_loss(target: Target, proba: Floats, weight: ArrayLike | None) -> float:
+def _log_loss(y_true: ArrayLike, target: Target, proba: Floats, weight: ArrayLike | None) -> float:
     """Return the log loss of labels or ranges, given probabilities in rank order."""
-    _, proba, weights = _checked_together(target.lowest, proba, "y_proba", weight)
+    _, proba, weights = _checked_together(y_true, target.lowest, proba, "y_proba", weight)
     return _metrics.mean_negative_log(target.probability(proba), weights)
 
 
@@ -114,7 +115,6 @@ def _as_ranks(
 ) -> tuple[Ranks, Array, Array | None]:
     """Return the true and the predicted ranks, and the weights."""
     check_aligned(y_true, y_pred, "y_pred", "y_true")
-    check_aligned(y_true, weight, "sample_weight", "y_true")
     order = stated_levels(y_true, levels)
     if order is None:
         found = {*distinct_labels(y_true, "y_true"), *distinct_labels(y_pred, "y_pred")}
@@ -125,9 +125,8 @@ def _as_ranks(
                 f"The labels {order} have uneven gaps, so a level may be absent, and steps would "
                 "be miscounted: list every level, lowest first, in levels=."
             )
-    return _checked_together(
-        order.ranks(y_true, "y_true"), order.ranks(y_pred, "y_pred"), "y_pred", weight
-    )
+    rank, predicted = order.ranks(y_true, "y_true"), order.ranks(y_pred, "y_pred")
+    return _checked_together(y_true, rank, predicted, "y_pred", weight)
 
 
 def ranked_probability_score(
@@ -160,9 +159,8 @@ def ranked_probability_score(
     0.125
     """
     order, proba = _in_rank_order(y_true, y_proba, levels, classes)
-    return _metrics.rps(
-        *_checked_together(order.ranks(y_true, "y_true"), proba, "y_proba", sample_weight)
-    )
+    rank = order.ranks(y_true, "y_true")
+    return _metrics.rps(*_checked_together(y_true, rank, proba, "y_proba", sample_weight))
 
 
 def log_loss(
@@ -195,7 +193,7 @@ def log_loss(
     0.693...
     """
     order, proba = _in_rank_order(y_true, y_proba, levels, classes)
-    return _log_loss(Target.read(order, y_true, "y_true"), proba, sample_weight)
+    return _log_loss(y_true, Target.read(order, y_true, "y_true"), proba, sample_weight)
 
 
 def rank_mae(
@@ -330,16 +328,8 @@ def _unwrapped(estimator: Any, X: TableLike) -> tuple[Any, TableLike]:
     return _unwrapped(estimator[-1], estimator[:-1].transform(X) if transforms else X)
 
 
-class _VersionedPickle:
-    def __getstate__(self) -> Record:
-        return versioned(vars(self))
-
-    def __setstate__(self, state: Record) -> None:
-        vars(self).update(unversioned(state)[0])
-
-
 @dataclasses.dataclass(unsafe_hash=True)
-class _Scorer(_VersionedPickle):
+class _Scorer(VersionedPickle):
     name: str
     levels: _Labels
     request: bool | str | None = True  # for sample_weight, in metadata routing
@@ -361,20 +351,22 @@ class _Scorer(_VersionedPickle):
                 )
             batches = batches_for(*_unwrapped(estimator, X))
             target = numeric_target(batches, y, "y_true")
-            return -_log_loss(target, batches.collect(Batch.proba), sample_weight)
+            return -_log_loss(y, target, batches.collect(Batch.proba), sample_weight)
         if not hasattr(estimator, "classes_"):
+            if isinstance(final, ClassifierMixin):
+                check_is_fitted(final)
             raise TypeError(
-                f"scorer({self.name!r}) needs a fitted classifier, and this "
-                f"{type(final).__name__} is none. For a booster, give its probabilities to a "
+                f"scorer({self.name!r}) needs a classifier, and this {type(final).__name__} is "
+                "not one. For a booster, give its probabilities to a "
                 "function such as metrics.ranked_probability_score."
             )
         if order is None and hasattr(final, "levels_"):
             order = _with_new_numbers(Levels(final.levels_), y).values
         levels, proba = _in_rank_order(y, estimator.predict_proba(X), order, estimator.classes_)
         if self.name == METRIC_NAME:
-            return -_log_loss(Target.read(levels, y, "y_true"), proba, sample_weight)
+            return -_log_loss(y, Target.read(levels, y, "y_true"), proba, sample_weight)
         rank, _, weight = _checked_together(
-            levels.ranks(y, "y_true"), proba, "y_proba", sample_weight
+            y, levels.ranks(y, "y_true"), proba, "y_proba", sample_weight
         )
         if self.name != "quadratic_kappa":
             return (1 if higher_is_better else -1) * function(rank, proba, weight)
@@ -432,7 +424,7 @@ def scorer(name: str, levels: _Labels = None) -> Callable[..., float]:
 
 
 @dataclasses.dataclass(eq=False)
-class _Feval(_VersionedPickle):
+class _Feval(VersionedPickle):
     name: str
     loss: OrdinalLoss | None
 
@@ -455,8 +447,7 @@ def lgb_metric(
 
     Parameters
     ----------
-    name : str
-        As in `scorer`.
+    name : {"rps", "log_loss", "rank_mae", "quadratic_kappa", "multi_error"}
     loss : OrdinalLoss, optional
         In ``lightgbm.train`` give the one that is the objective. In our `train` leave it out.
 

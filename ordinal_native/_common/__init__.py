@@ -1,1 +1,1 @@
-"""Basics for every other folder: array types, warnings, and stable names for pickles."""
+"""What every other folder may use: types, messages, pickling, and sums over workers."""

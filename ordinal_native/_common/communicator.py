@@ -20,14 +20,14 @@ Bytes: TypeAlias = bytes | bytearray | memoryview
 class Communicator:
     """The only worker of a training. A subclass adds others, by the methods that pass bytes."""
 
-    size, rank = 1, 0  # the number of workers, and this one's place among them
+    size, worker_index = 1, 0  # the number of workers, and this one's place among them
 
     def all_gather(self, block: Bytes) -> list[Bytes]:
         """Give a block to every worker, and return all workers' blocks in their order."""
         return [block]
 
     def reduce_scatter(self, blocks: list[Bytes], add: Callable[[Bytes, int], None]) -> None:
-        """Add every other worker's block number `rank` to this worker's.
+        """Add every other worker's block number `worker_index` to this worker's.
 
         ``add(other, i)`` must add another worker's bytes to ``blocks[i]``, in place.
         """
@@ -61,10 +61,8 @@ class Communicator:
         if self.size == 1:
             return array
         # NumPy's own format is read with the ast module, which is not safe in several threads.
-        layouts, blocks = (
-            self.listed([array.dtype.str, array.shape]),
-            self.all_gather(array.tobytes()),
-        )
+        layouts = self.listed([array.dtype.str, array.shape])
+        blocks = self.all_gather(array.tobytes())
         return np.concatenate(
             [
                 np.frombuffer(block, dtype).reshape(shape)

@@ -14,7 +14,7 @@ _collected: ContextVar[list[Warning] | None] = ContextVar("collected", default=N
 
 
 class DataWarning(UserWarning):
-    """The result is what was asked for, but the data limit its worth.
+    """The result is what was asked for, but the data may make it unreliable.
 
     Attributes
     ----------

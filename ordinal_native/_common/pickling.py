@@ -17,6 +17,16 @@ def exported(definition: T) -> T:
     return definition
 
 
+class VersionedPickle:
+    """A mixin that pickles an object's attributes with the format version."""
+
+    def __getstate__(self) -> Record:
+        return versioned(vars(self))
+
+    def __setstate__(self, state: Record) -> None:
+        vars(self).update(unversioned(state)[0])
+
+
 def versioned(state: Record) -> Record:
     """Add the format version to an object's state, for ``__getstate__``."""
     return state | {_VERSION_KEY: FORMAT_VERSION}

@@ -13,7 +13,7 @@ import distributed
 from .._common.array_types import Record
 from .._common.progress import Bar
 from . import worker
-from .links import LostWorkerError, too_late
+from .connections import LostWorkerError, too_late
 from .meeting import Meeting, Place
 from .network_options import NetworkOptions
 from .worker import PROGRESS_TOPIC, Job, Shard

@@ -12,10 +12,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from multiprocessing import AuthenticationError, connection
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import answer_challenge, deliver_challenge
 from typing import Any, NamedTuple
 
-from .links import Links, LostWorkerError, neighbours, too_late
+from .connections import LostWorkerError, SocketCommunicator, neighbours, too_late
 
 _STRANGER_SECONDS = 5  # that a caller has for each step of its proof
 _ACCEPT_SECONDS = 0.01
@@ -41,19 +42,19 @@ class Encryption(NamedTuple):
 class Meeting:
     """What every worker of a training is told."""
 
-    places: Sequence[Place]  # in the order of the ranks
+    places: Sequence[Place]  # in the order of the workers
     seconds: float  # that a worker waits for another
     secret: bytes = field(repr=False)
 
     @contextlib.contextmanager
     def joined(
         self,
-        rank: int,
+        worker_index: int,
         listener: socket.socket,
         encryption: Encryption | None,
         on_poll: Callable[[int], object],
-    ) -> Iterator[Links]:
-        """Call the neighbours of lower rank, and admit the others. Leaving ends all connections."""
+    ) -> Iterator[SocketCommunicator]:
+        """Call the neighbours of lower index, and admit the others. Leaving disconnects them."""
         sockets: dict[int, socket.socket] = {}
         arrivals: queue.SimpleQueue[tuple[int, socket.socket | None]] = queue.SimpleQueue()
 
@@ -63,12 +64,13 @@ class Meeting:
                 target=step, args=(*arguments, encryption, arrivals), daemon=True
             ).start()
 
-        wanted, deadline = neighbours(rank, len(self.places)), time.monotonic() + self.seconds
+        wanted = neighbours(worker_index, len(self.places))
+        deadline = time.monotonic() + self.seconds
         try:
             with listener:
                 listener.settimeout(_ACCEPT_SECONDS)
-                for other in (other for other in wanted if other < rank):
-                    in_background(self._call, rank, other)
+                for other in (other for other in wanted if other < worker_index):
+                    in_background(self._call, worker_index, other)
                 while missing := sorted(wanted - sockets.keys()):
                     on_poll(0)
                     if time.monotonic() > deadline:
@@ -76,13 +78,13 @@ class Meeting:
                     with contextlib.suppress(OSError):  # nobody has called
                         in_background(self._admit, listener.accept()[0])
                     while not arrivals.empty():
-                        other, link = arrivals.get()
-                        sockets[other] = link or self._raise_unreachable(other)
+                        other, connection = arrivals.get()
+                        sockets[other] = connection or self._raise_unreachable(other)
             names = [place.name for place in self.places]
-            yield Links(rank, names, sockets, self.seconds, on_poll)
+            yield SocketCommunicator(worker_index, names, sockets, self.seconds, on_poll)
         finally:
-            for link in sockets.values():
-                link.close()
+            for connection in sockets.values():
+                connection.close()
 
     def _raise_unreachable(self, other: int) -> socket.socket:
         name, host, port = self.places[other]
@@ -91,51 +93,55 @@ class Meeting:
             "the way, open some ports, and give them in local_listen_port or machines."
         )
 
-    def _call(self, rank: int, other: int, encryption: Encryption | None, arrivals: Any) -> None:
+    def _call(
+        self, worker_index: int, other: int, encryption: Encryption | None, arrivals: Any
+    ) -> None:
         """Connect to a worker, which may be slow to answer. Report the socket, or None."""
         with contextlib.ExitStack() as on_failure, contextlib.suppress(*_FAILED_PROOF):
             on_failure.callback(arrivals.put, (other, None))
             _, host, port = self.places[other]
-            link = on_failure.enter_context(
+            connection = on_failure.enter_context(
                 socket.create_connection((host, port), self.seconds + 1)
             )
             if encryption is not None:
-                link = on_failure.enter_context(
-                    encryption.client.wrap_socket(link, server_hostname=host)
+                connection = on_failure.enter_context(
+                    encryption.client.wrap_socket(connection, server_hostname=host)
                 )
-            messages: Any = _Messages(link)
-            connection.answer_challenge(messages, self.secret)
-            connection.deliver_challenge(messages, self.secret)
-            messages.send_bytes(str(rank).encode())
+            messages: Any = _Messages(connection)
+            answer_challenge(messages, self.secret)
+            deliver_challenge(messages, self.secret)
+            messages.send_bytes(str(worker_index).encode())
             on_failure.pop_all()
-            arrivals.put((other, link))
+            arrivals.put((other, connection))
 
-    def _admit(self, link: socket.socket, encryption: Encryption | None, arrivals: Any) -> None:
-        """Report a caller that knows the secret, with its rank. Drop any other."""
+    def _admit(
+        self, connection: socket.socket, encryption: Encryption | None, arrivals: Any
+    ) -> None:
+        """Report a caller that knows the secret, with its index. Drop any other."""
         with contextlib.ExitStack() as on_failure, contextlib.suppress(*_FAILED_PROOF):
-            on_failure.enter_context(link).settimeout(_STRANGER_SECONDS)
+            on_failure.enter_context(connection).settimeout(_STRANGER_SECONDS)
             if encryption is not None:
-                link = on_failure.enter_context(
-                    encryption.server.wrap_socket(link, server_side=True)
+                connection = on_failure.enter_context(
+                    encryption.server.wrap_socket(connection, server_side=True)
                 )
-            messages: Any = _Messages(link)
-            connection.deliver_challenge(messages, self.secret)
-            connection.answer_challenge(messages, self.secret)
+            messages: Any = _Messages(connection)
+            deliver_challenge(messages, self.secret)
+            answer_challenge(messages, self.secret)
             other = int(messages.recv_bytes(16))
             on_failure.pop_all()
-            arrivals.put((other, link))
+            arrivals.put((other, connection))
 
 
 class _Messages:
     """Short messages on a blocking socket, with the two methods that the challenge calls."""
 
-    def __init__(self, link: socket.socket) -> None:
-        self._link = link
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
     def send_bytes(self, message: bytes) -> None:
         """Send the length of a message in one byte, and then the message."""
-        self._link.sendall(bytes([len(message)]) + message)
+        self._connection.sendall(bytes([len(message)]) + message)
 
     def recv_bytes(self, _: int) -> bytes:
         """Read one message, and nothing past it."""
@@ -144,7 +150,7 @@ class _Messages:
     def _read(self, size: int) -> bytes:
         found = b""
         while len(found) < size:
-            if not (more := self._link.recv(size - len(found))):
+            if not (more := self._connection.recv(size - len(found))):
                 raise EOFError
             found += more
         return found

@@ -16,7 +16,7 @@ from scipy import sparse
 from .._common.array_types import Record
 from .._common.messages import collecting_warnings
 from .._frontends.parameters import requested_threads
-from .links import POLL_SECONDS
+from .connections import POLL_SECONDS
 from .meeting import Encryption, Meeting
 
 PROGRESS_TOPIC = "ordinal-native-rounds"
@@ -69,7 +69,7 @@ def port_of(listener: socket.socket) -> int:
 
 
 def fit_shard(
-    job: Job, rank: int, listener: socket.socket, shards: list[Shard | None]
+    job: Job, worker_index: int, listener: socket.socket, shards: list[Shard | None]
 ) -> tuple[Any, list[Warning], int] | None:
     """Fit with the other workers. The first returns the estimator, its warnings and its rounds.
 
@@ -80,9 +80,9 @@ def fit_shard(
     contexts = worker.security.get_listen_args("worker"), worker.connection_args
     is_encrypted = worker.address.startswith(("tls:", "wss:"))
     encryption = Encryption(*(one["ssl_context"] for one in contexts)) if is_encrypted else None
-    on_poll = _watcher(worker, job.shows_progress and rank == 0)
-    with job.meeting.joined(rank, listener, encryption, on_poll) as links:
-        vars(estimator)["_communicator"] = links
+    on_poll = _watcher(worker, job.shows_progress and worker_index == 0)
+    with job.meeting.joined(worker_index, listener, encryption, on_poll) as communicator:
+        vars(estimator)["_communicator"] = communicator
         if not (estimator.n_jobs or requested_threads(estimator)):
             estimator.n_jobs = worker.state.nthreads
         try:
@@ -92,7 +92,7 @@ def fit_shard(
             raise _by_partition(error, shards) from None
     del vars(estimator)["_communicator"]
     estimator.n_jobs = job.estimator.n_jobs
-    return (estimator, warnings, links.rounds) if rank == 0 else None
+    return (estimator, warnings, communicator.rounds) if worker_index == 0 else None
 
 
 def _watcher(worker: Any, reports: bool) -> Callable[[int], None]:

@@ -15,7 +15,7 @@ from .._probabilities.decisions import Rule
 from .._saving.estimator_params import params_from_json
 from .._training.config import BoostingConfig, FitKeywords, RandomState
 from .._training.fit_blend import fit_blend, params_of_member
-from .._training.fit_classifier import Fitted
+from .._training.fit_score import Fitted
 from .._training.holdout import Validation
 from .._training.problem import Problem
 from .classifier import Classifier
@@ -115,7 +115,8 @@ class BlendedOrdinalClassifier(Classifier):
         for name, members in self._model.parts.items():
             gain = np.zeros_like(total)
             for score in (score for member in members for score in member.model.scores):
-                if score.linear is None or score.linear.gain is not None:  # so its gain is whole
+                # Earlier releases stored no gain for a linear start. Skip such scores.
+                if score.linear is None or score.linear.gain is not None:
                     gain += score.importances(by_gain=True)
             total += weights[name] * gain / (gain.sum() or 1)
         return np.asarray(total / (total.sum() or 1))
@@ -127,7 +128,9 @@ class BlendedOrdinalClassifier(Classifier):
         }
         return super()._fitted_attributes(model) | {"parts_": parts}
 
-    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+    def _train_model(
+        self, config: BoostingConfig, problem: Problem, keywords: FitKeywords
+    ) -> Fitted:
         return fit_blend(config, problem, self.n_folds and int(self.n_folds), self.n_jobs)
 
 

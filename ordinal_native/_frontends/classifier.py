@@ -24,14 +24,14 @@ from .._tables.column_arguments import ColumnList
 from .._tables.tables import Matrix, TableLike
 from .._tables.vectors import check_aligned, check_length
 from .._training.config import BoostingConfig, EvalMetric, FitKeywords
-from .._training.fit_classifier import Fitted, with_kappa_rule
+from .._training.fit_classifier import with_kappa_rule
+from .._training.fit_score import Fitted
 from .._training.plan import Callback
 from .._training.problem import Problem
 from .._training.reading import EvalSet, validation_sets
 from .booster import earlier_model
 from .estimator import Estimator, batches_for
-from .explained_output import OutputName, read_output
-from .predict_keywords import NO_KEYWORDS, predict_as_asked
+from .predict_keywords import NO_KEYWORDS, OutputName, predict_as_asked, read_output
 
 if TYPE_CHECKING:
     import onnx
@@ -71,13 +71,15 @@ class Classifier(ClassifierMixin, Estimator):
     n_classes_: int
     rule: Rule
 
-    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+    def _train_model(
+        self, config: BoostingConfig, problem: Problem, keywords: FitKeywords
+    ) -> Fitted:
         """Train this class's kind of model, which may lack a kappa rule."""
         raise NotImplementedError
 
-    def _trained(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
         check_rule(self.rule, problem.levels)
-        fitted = self._train(config, problem, keywords)
+        fitted = self._train_model(config, problem, keywords)
         if fitted.model.kappa is not None:
             return fitted
         large_enough = [rows for rows in problem.held_out if rows.count >= _FEWEST_FOR_KAPPA]
@@ -391,7 +393,8 @@ class Classifier(ClassifierMixin, Estimator):
         """A range of levels for each row.
 
         After `conformalize`, a new row like the calibration rows falls in its range with at least
-        this probability, even if the model is wrong. Before, it is only the model's own belief.
+        this probability, even if the model is wrong. Without `conformalize`, the coverage holds
+        only if the model is right.
 
         Parameters
         ----------
@@ -415,7 +418,7 @@ class Classifier(ClassifierMixin, Estimator):
             warn(
                 f"y_cal had too few rows of {rare} for coverage={coverage}, so every range "
                 f"includes that. Calibrate on at least {needed:.0f} rows of each level. With "
-                "sample_weight, the rows count as the sum of the weights over the largest one."
+                "sample_weight, the effective number of rows is sum(weights) / max(weights)."
             )
         return self._from_proba(
             X, init_score, lambda proba: self.levels_[rank_ranges(proba, limits)]

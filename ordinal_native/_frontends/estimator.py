@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._common.communicator import ONE_MACHINE
 from .._common.options import those_given
 from .._common.pickling import exported
 from .._inference.batches import Batches
+from .._inference.contributions import mean_shap_values
 from .._inference.predictor import Predictor
 from .._lightgbm import model_text
 from .._lightgbm.parameters import column_options
@@ -32,12 +34,13 @@ from .._tables.tables import Table, TableLike, as_table
 from .._training.config import BoostingConfig, FitKeywords
 from .._training.dependent_rows import row_hashes
 from .._training.fingerprint import Fingerprint
-from .._training.fit_classifier import Fitted, with_mean_shap
-from .._training.problem import Problem
+from .._training.fit_score import Fitted
+from .._training.problem import Problem, Rows
 from .._training.reading import read_problem
 from .booster import OrdinalBooster
 from .parameters import (
     ESTIMATORS,
+    ImportanceType,
     Parameterised,
     check_importance_type,
     check_taken,
@@ -46,6 +49,8 @@ from .parameters import (
     requested_threads,
 )
 
+_AVERAGED_ROWS = 500  # their mean SHAP value errs by about a twentieth of a typical one
+
 
 class Estimator(Parameterised):
     """An estimator around a `Model`, which this package reaches as ``__ordinal_model__``."""
@@ -53,6 +58,7 @@ class Estimator(Parameterised):
     # A splitter's groups are the subjects that our own hold-out should respect.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
+    importance_type: ImportanceType  # the blend has none, and its own `feature_importances_`
     n_features_in_: int
     feature_names_in_: Array
     feature_name_: list[str]
@@ -105,14 +111,12 @@ class Estimator(Parameterised):
     def feature_importances_(self) -> Array:
         """For each feature, its number of splits, or their gain, by `importance_type`.
 
-        A linear start counts as the splits that would have had its gain.
+        With ``init="linear"``, a linear term's gain is converted to splits at the trees' mean gain
+        per split.
         """
-        scores, importance_type = (
-            self.__ordinal_model__.scores_in_use,
-            vars(self)["importance_type"],
-        )
-        check_importance_type(importance_type)
-        return np.asarray(sum(score.importances(importance_type == "gain") for score in scores))
+        scores, by_gain = self.__ordinal_model__.scores_in_use, self.importance_type == "gain"
+        check_importance_type(self.importance_type)
+        return np.asarray(sum(score.importances(by_gain) for score in scores))
 
     def _fit(
         self,
@@ -136,21 +140,25 @@ class Estimator(Parameterised):
         )
         in_data = those_given(Ranges=problem.has_ranges, init_score=train.offset is not None)
         check_taken(self, [*in_data, *keywords.given])
-        model, check, attributes = self._trained(config, problem, keywords)
+        model, check, attributes = self._train(config, problem, keywords)
         if check is not None:
             check.warn_if_poor()
         if not any(bins.is_constant for bins in problem.forms[-1:]):
             warn_if_unsplit(model)
-        self.__ordinal_model__ = with_mean_shap(model, problem.train, config.threads)
+        self.__ordinal_model__ = _with_mean_shap(model, problem.train, config.threads)
         vars(self).update(attributes, _fingerprint=Fingerprint.of(problem.train))
         return self
 
-    def _trained(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
         """Plan and train this class's kind of model."""
         raise NotImplementedError
 
     def _calibrate(
-        self, batches: Batches, scores: Floats, weight: Array | None, masks: Sequence[Array]
+        self,
+        batches: Batches,
+        nonconformities: Floats,
+        weight: Array | None,
+        masks: Sequence[Array],
     ) -> Self:
         """Keep the nonconformities of some sets of rows, unless those are training rows."""
         if self._fingerprint is not None:
@@ -158,7 +166,7 @@ class Estimator(Parameterised):
             self._fingerprint.refuse_if_seen(
                 hashes if weight is None else hashes[weight > 0], "X_cal"
             )
-        self._calibration = Calibration.of(scores, weight, masks)
+        self._calibration = Calibration.of(nonconformities, weight, masks)
         return self
 
     def __getstate__(self) -> Record:
@@ -167,8 +175,8 @@ class Estimator(Parameterised):
             return state
         derived = self._fitted_attributes(self._model)
         own = {name: value for name, value in state.items() if name not in derived}
-        scores, coverages = self._calibration or (None, None)
-        stored = {"_calibration": scores, "_calibration_coverages": coverages, "_fingerprint": None}
+        values, coverages = self._calibration or (None, None)
+        stored = {"_calibration": values, "_calibration_coverages": coverages, "_fingerprint": None}
         return own | stored | {"_model": to_record(self._model)}
 
     def __setstate__(self, state: Record) -> None:
@@ -180,11 +188,8 @@ class Estimator(Parameterised):
         else:  # it was not fitted
             return
         vars(self).update(self._fitted_attributes(self._model))
-        scores, coverages = (
-            vars(self).get("_calibration"),
-            vars(self).pop("_calibration_coverages", None),
-        )
-        self._calibration = scores and Calibration(scores, coverages)
+        stored = vars(self).get("_calibration"), vars(self).pop("_calibration_coverages", None)
+        self._calibration = Calibration.from_stored(*stored)
 
     def __copy__(self) -> Self:
         """Share the model, which the default would rebuild from its record."""
@@ -204,7 +209,7 @@ class Estimator(Parameterised):
         self
         """
         model = self.__ordinal_model__
-        scores, coverages = (
+        values, coverages = (
             arrays and [one.tolist() for one in arrays]
             for arrays in self._calibration or (None, None)
         )
@@ -212,7 +217,7 @@ class Estimator(Parameterised):
             "class": our_class_name(self),
             "params": params_to_json(self.get_params(deep=False)),
             "chosen_params": params_to_json(vars(self).get("params_", {})),
-            "calibration": scores,
+            "calibration": values,
             "calibration_coverages": coverages,
         }
         model_file.write(path, model, record)
@@ -244,11 +249,22 @@ class Estimator(Parameterised):
         estimator.__ordinal_model__ = model
         if saved.get("chosen_params"):
             estimator.params_ = params_from_json(saved["chosen_params"])
-        if saved["calibration"] is not None:
-            stored = saved["calibration"], saved.get("calibration_coverages")
-            scores, coverages = ([*map(np.array, lists or ())] for lists in stored)
-            vars(estimator)["_calibration"] = Calibration(scores, coverages or None)
+        stored = saved["calibration"], saved.get("calibration_coverages")
+        vars(estimator)["_calibration"] = Calibration.from_stored(*stored)
         return estimator
+
+
+def _with_mean_shap(model: Model, rows: Rows, threads: int | None) -> Model:
+    """Return the model with its `mean_shap`, from a sample of its training rows.
+
+    A score's SHAP values are measured from the rows that trained it, which for a stage or an inner
+    score are not all. Subtracting their mean over all rows gives every score the same baseline.
+    """
+    has_linear_leaves = (model_text.has_linear_leaves(score.trees.text) for score in model.scores)
+    if len(model.scores) < 2 or any(has_linear_leaves):
+        return model
+    batch = rows.sample(_AVERAGED_ROWS).batch(model, threads)
+    return replace(model, mean_shap=mean_shap_values(batch))
 
 
 @exported

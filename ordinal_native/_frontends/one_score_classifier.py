@@ -17,7 +17,8 @@ from .._probabilities.decisions import Rule
 from .._tables.features import Key
 from .._tables.tables import TableLike
 from .._training.config import BoostingConfig, FitKeywords, RandomState
-from .._training.fit_classifier import Fitted, fit_one_score
+from .._training.fit_classifier import fit_one_score
+from .._training.fit_score import Fitted
 from .._training.holdout import Validation
 from .._training.problem import Problem
 from .booster import OrdinalBooster
@@ -169,7 +170,9 @@ class LGBMOrdinalClassifier(Classifier):
         self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
-    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+    def _train_model(
+        self, config: BoostingConfig, problem: Problem, keywords: FitKeywords
+    ) -> Fitted:
         return fit_one_score(config, problem, keywords)
 
     def _fitted_attributes(self, model: Model) -> Record:

@@ -85,12 +85,15 @@ class Parameterised(BaseEstimator):
         return versioned(vars(self))
 
     def __setstate__(self, state: Record) -> None:
-        for parent in type(self).__mro__:  # parameters that are newer than the pickle
-            if parent.__module__.startswith(_PACKAGE):
-                for name, parameter in inspect.signature(parent.__init__).parameters.items():  # type: ignore[misc]
-                    if parameter.default is not parameter.empty:
-                        vars(self).setdefault(name, parameter.default)
-        vars(self).update(unversioned(state)[0])
+        # The defaults stand in for parameters that are newer than the pickle.
+        vars(self).update(_our_defaults(self) | unversioned(state)[0])
+
+
+def _our_defaults(estimator: Parameterised) -> Params:
+    """Return the defaults of our own constructor, to which that of a user's subclass leads."""
+    ours = next(cls for cls in type(estimator).__mro__ if cls.__module__.split(".")[0] == _PACKAGE)
+    parameters = inspect.signature(ours).parameters.values()
+    return {one.name: one.default for one in parameters if one.default is not one.empty}
 
 
 def public_estimator(cls: type[Derived]) -> type[Derived]:
@@ -126,9 +129,14 @@ def check_taken(estimator: Parameterised, options: Iterable[str]) -> None:
 
 
 def lightgbm_params(estimator: Parameterised) -> Params:
-    """Return those of an estimator's parameters that no constructor of its class names."""
-    classes = [cls for cls in type(estimator).__mro__ if "__init__" in vars(cls)]
-    own = {name for cls in classes[:-1] for name in inspect.signature(cls).parameters}  # not object
+    """Return the parameters that came through the ``**lightgbm_params`` of our constructor.
+
+    Those that a subclass declares are its own, unless it passes them on under a name of LightGBM's.
+    """
+    classes = [cls for cls in type(estimator).__mro__[:-1] if "__init__" in vars(cls)]
+    declared = {name for cls in classes for name in inspect.signature(cls).parameters}
+    passed_on = main_names().keys() & vars(estimator).get("_keywords", ())
+    own = (declared - passed_on) | _our_defaults(estimator).keys()
     return {name: value for name, value in estimator.get_params(False).items() if name not in own}
 
 
@@ -150,20 +158,27 @@ def _threads_from_n_jobs(n_jobs: int | None) -> int | None:
 
 def config_of(estimator: Parameterised) -> BoostingConfig:
     """Check an estimator's parameters, and return those that bear on training."""
-    own, spelled = estimator.get_params(deep=False), lightgbm_params(estimator)
+    defaults = {"early_stopping": True} | _our_defaults(estimator)  # a keyword of the blend's
+    own: Params = {name: getattr(estimator, name, default) for name, default in defaults.items()}
+    spelled = {name: value for name, value in lightgbm_params(estimator).items() if name not in own}
     _check_keywords(estimator, spelled)
+    for name, main_name in _MAIN_NAME_OF_OWN.items():
+        for keyword, value in spelled.items():
+            is_alias = main_names()[keyword] == main_name and value is not None
+            if is_alias and own.get(name) != defaults.get(name):
+                check_aliases_agree(keyword, value, name, own[name])
     _check_own(own)
-    spelled |= {"monotone_constraints": own.get("monotone_constraints")}  # the blend declares it
-    declared = {name: value for name, value in own.items() if name not in spelled}
+    if "monotone_constraints" in own:  # the blend declares it
+        spelled["monotone_constraints"] = own["monotone_constraints"]
     given: Params = {
-        "learning_rate": declared.get("learning_rate"),
-        "num_iterations": declared.get("n_estimators"),
-        "early_stopping_round": declared.get("early_stopping", True) or 0,
+        "learning_rate": own.get("learning_rate"),
+        "num_iterations": own.get("n_estimators"),
+        "early_stopping_round": own["early_stopping"] or 0,
         "seed": seed_from(own["random_state"]),
         "num_threads": _threads_from_n_jobs(own["n_jobs"]),
     }
     given |= with_main_names(spelled)
-    given["early_stopping_round"] = _patience(given["early_stopping_round"])
+    given["early_stopping_round"] = _read_patience(given["early_stopping_round"])
     given = {name: value for name, value in given.items() if value is not None}
     # This only checks them, with errors in the user's spelling, before the defaults rely on them.
     Settings.of({"verbosity": -1} | given, [*_MAIN_NAME_OF_OWN, *spelled])
@@ -171,7 +186,7 @@ def config_of(estimator: Parameterised) -> BoostingConfig:
     return BoostingConfig(given, **{name: own[name] for name in names if name in own})
 
 
-def _patience(early_stopping: object) -> int | None:
+def _read_patience(early_stopping: object) -> int | None:
     """Return the rounds to wait for a better loss: 0 for no stopping, and None for the default."""
     if early_stopping is True or early_stopping is np.True_:
         return None
@@ -219,13 +234,9 @@ def _check_own(own: Params) -> None:
 
 
 def _check_keywords(estimator: Parameterised, keywords: Params) -> None:
-    """Refuse a keyword that LightGBM lacks, or that contradicts a parameter of ours."""
+    """Refuse a keyword that LightGBM lacks, and say where it belongs."""
     check_taken(estimator, keywords.keys() & estimators_by_option().keys() - main_names().keys())
+    for name in inspect.signature(estimator.fit).parameters:  # type: ignore[attr-defined]
+        if name in keywords and name not in main_names():
+            raise ValueError(f"{name} is not a parameter of the constructor: pass it to fit.")
     check_names(keywords, type(estimator).__name__, estimator.get_params())
-    declared = inspect.signature(type(estimator)).parameters
-    for keyword, value in keywords.items():
-        for name in _MAIN_NAME_OF_OWN.keys() & declared.keys():
-            own = getattr(estimator, name)
-            is_alias = _MAIN_NAME_OF_OWN[name] == main_names()[keyword] and value is not None
-            if is_alias and own != declared[name].default:
-                check_aliases_agree(keyword, value, name, own)

@@ -42,16 +42,16 @@ from .._tables.column_arguments import ColumnList
 from .._tables.tables import Matrix, TableLike
 from .._tables.vectors import as_numbers, as_weight, check_aligned, check_length
 from .._training.config import BoostingConfig, FitKeywords, RandomState, seed_from
-from .._training.fit_classifier import Fitted
 from .._training.fit_numeric import fit_regressor
+from .._training.fit_score import Fitted
 from .._training.holdout import Validation
 from .._training.plan import Callback
 from .._training.problem import Problem
 from .._training.reading import EvalSet, validation_sets
 from .booster import OrdinalBooster
 from .estimator import Estimator, batches_for
-from .explained_output import OutputName, read_output
 from .parameters import ImportanceType, public_estimator
+from .predict_keywords import OutputName, read_output
 
 if TYPE_CHECKING:
     import onnx
@@ -64,9 +64,9 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
     The outcome is cut into levels at its own quantiles, and a value that many rows share is a
     level of its own. Three models of the levels are mixed, by weights that the held-out rows
     choose: one main score; a score with a log-scale, which widens or narrows each row's
-    distribution; and a model in steps, which gives each spike or mode of the outcome causes of its
-    own. Predictions stay within the range of the training values, unless they are `relative_to` a
-    column.
+    distribution; and a hurdle model, in which each point mass or mode of the outcome has trees of
+    its own. Predictions stay within the range of the training values, unless they are `relative_to`
+    a column.
 
     Parameters
     ----------
@@ -174,7 +174,8 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
         groups, eval_X, eval_y, feature_name
             As in `LGBMOrdinalClassifier.fit`.
         callbacks : list, optional
-            LightGBM's. Only schedules and early stopping also reach the other scores.
+            LightGBM's. They run for the main score; only ``reset_parameter`` and ``early_stopping``
+            also run for the other scores.
 
         Returns
         -------
@@ -189,7 +190,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
             FitKeywords(eval_names, callbacks=callbacks),
         )
 
-    def _trained(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
         return fit_regressor(config, problem, keywords)
 
     def predict(self, X: TableLike, *, clip: Clip | None = None) -> Floats:
@@ -285,7 +286,9 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
         ) / 2
 
     def sample(self, X: TableLike, n: int = 1, random_state: RandomState = None) -> Floats:
-        """Independent draws from each row's distribution. One in an open range is infinite.
+        """Independent draws from each row's distribution.
+
+        After a fit on open `Ranges`, a draw past their last finite bound is infinite.
 
         Parameters
         ----------
@@ -336,7 +339,8 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
 
         After `conformalize`, a new row like the calibration rows falls in its interval with at
         least this probability, even if the model is wrong. Where nothing within the training range
-        can promise that, the ends are infinite. Before, it is only the model's own belief.
+        can promise that, the ends are infinite. Without `conformalize`, the coverage holds only if
+        the model is right.
 
         Parameters
         ----------
@@ -357,7 +361,7 @@ class LGBMOrdinalRegressor(RegressorMixin, Estimator):
             warn(
                 f"y_cal has too few rows within the training range for coverage={coverage}, so the "
                 "intervals are infinite. Calibrate on more rows, or ask for less coverage. With "
-                "sample_weight, the rows count as the sum of the weights over the largest one."
+                "sample_weight, the effective number of rows is sum(weights) / max(weights)."
             )
         return found
 

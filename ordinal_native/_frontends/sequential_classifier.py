@@ -12,7 +12,8 @@ from .._models.model import Model, Score
 from .._outcomes.target import ClassWeight
 from .._probabilities.decisions import Rule
 from .._training.config import BoostingConfig, FitKeywords, RandomState
-from .._training.fit_classifier import Fitted, fit_sequential
+from .._training.fit_classifier import fit_sequential
+from .._training.fit_score import Fitted
 from .._training.holdout import Validation
 from .._training.problem import Problem
 from .booster import OrdinalBooster
@@ -93,7 +94,9 @@ class SequentialOrdinalClassifier(Classifier):
         self.initial_leaves = initial_leaves
         self.set_params(**lightgbm_params)
 
-    def _train(self, config: BoostingConfig, problem: Problem, keywords: FitKeywords) -> Fitted:
+    def _train_model(
+        self, config: BoostingConfig, problem: Problem, keywords: FitKeywords
+    ) -> Fitted:
         return fit_sequential(config, problem, keywords)
 
     def _fitted_attributes(self, model: Model) -> Record:

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import lightgbm as lgb
 from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
 
-from .._common.array_types import Array, Record
-from .._common.pickling import exported, unversioned, versioned
+from .._common.array_types import Array
+from .._common.pickling import VersionedPickle, exported
 from .._lightgbm import datasets, private_api
 from .._lightgbm.datasets import as_matrices, describe
 from .._lightgbm.parameters import (
@@ -35,7 +35,7 @@ from .._tables.vectors import warn_of_uneven_weights
 from .._training.boosting import Boosted, Boosting
 from .._training.constraints import check_constraints_hold, check_continues, check_direction
 from .._training.evaluation import BaselineCheck
-from .._training.plan import Callback, Feval, Plan
+from .._training.plan import Callback, Feval, Plan, read_callbacks
 from .booster import OrdinalBooster, earlier_model
 
 _DEFAULT_ROUNDS = 100
@@ -44,18 +44,17 @@ Preprocess = Callable[[lgb.Dataset, lgb.Dataset, Params], tuple[lgb.Dataset, lgb
 
 
 @exported
-class _Folds(lgb.CVBooster):
+class _Folds(VersionedPickle, lgb.CVBooster):
     """The folds' `OrdinalBooster` objects. Any of their methods runs on each."""
 
     def save_model(self, *args: object, **options: object) -> NoReturn:
         """Refuse, where LightGBM's method would empty the file and then fail."""
         raise TypeError("Each fold has a file of its own: call save_model on each of .boosters.")
 
-    def __getstate__(self) -> Record:
-        return versioned(vars(self))
-
-    def __setstate__(self, state: Record) -> None:
-        vars(self).update(unversioned(state)[0])
+    def __getattr__(self, name: str) -> Callable[..., list[Any]]:
+        if name.startswith("__"):  # which ``copy.deepcopy`` asks for
+            raise AttributeError(name)
+        return super().__getattr__(name)
 
 
 class _Call:
@@ -104,7 +103,7 @@ class _Call:
             known_link,
             structure,
             earlier=earlier,
-            callbacks=list(callbacks or []),
+            callbacks=read_callbacks(callbacks),
             feval=[feval] if callable(feval) else list(feval or []),
         )
         cells = len(self.target) * self._features.count

@@ -61,7 +61,7 @@ class _Contributions:
     def __init__(
         self, predictor: Predictor, trees: range | None = None, mean_shap: "Sparse | None" = None
     ) -> None:
-        """Take any range of trees to explain, and any means to take off the SHAP values."""
+        """Only the given `trees` are explained, and `mean_shap` is subtracted from the result."""
         self._model = model = predictor.model
         self._explainer = predictor.explainer
         self._spans = predictor.whole_spans

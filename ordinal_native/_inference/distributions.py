@@ -86,7 +86,7 @@ class Distributions:
 
     def cdf_within_limits(self, values: Floats, epsilon: float) -> Floats:
         """Return the `cdf`, as if open levels lay infinitely far off."""
-        return self._cdf_in_levels(self._bins.reach(values, self._sizes, epsilon, 1), True)
+        return self._cdf_in_levels(self._bins.widened(values, self._sizes, epsilon, 1), True)
 
     def _cdf_in_levels(self, values: Floats, inclusive: bool) -> Floats:
         values = np.ascontiguousarray(values)
@@ -114,7 +114,7 @@ class Distributions:
 
         All values within an open level count as tied.
         """
-        (least, most), (lower, upper) = self._reaches(values, epsilon), self._bins.limits
+        (least, most), (lower, upper) = self._widened(values, epsilon), self._bins.limits
         most = np.where(least > upper, np.inf, np.maximum(most, lower))
         return np.hstack([self._cdf_in_levels(least, False), 1 - self._cdf_in_levels(most, True)])
 
@@ -124,14 +124,14 @@ class Distributions:
         A value outside the bounds of all levels gets 2, which no coverage reaches.
         """
         needed = 2 * self.tails(values, epsilon).max(axis=1) - 1 + _ROUNDING
-        least, most = self._reaches(values, epsilon)
+        least, most = self._widened(values, epsilon)
         inside = (most >= self._bins.low[0]) & (least <= self._bins.high[-1])
         return np.asarray(np.where(inside[:, 0], needed.clip(0, 1), 2))
 
-    def _reaches(self, values: Floats, epsilon: float) -> tuple[Floats, Floats]:
+    def _widened(self, values: Floats, epsilon: float) -> tuple[Floats, Floats]:
         """Return the least and the most that each row's value may mean, each of shape (n, 1)."""
-        reach, column = self._bins.reach, values[:, None]
-        return reach(column, self._sizes, epsilon, -1), reach(column, self._sizes, epsilon, 1)
+        widened, column = self._bins.widened, values[:, None]
+        return widened(column, self._sizes, epsilon, -1), widened(column, self._sizes, epsilon, 1)
 
 
 def numeric_model(rows: Batch | Batches) -> NumericModel:

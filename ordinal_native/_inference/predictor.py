@@ -7,17 +7,51 @@ from scipy import sparse
 
 from .._common.array_types import Array, Floats
 from .._lightgbm import model_text
+from .._lightgbm.model_text import TreeArrays
 from .._lightgbm.trees import infinite_score_error
 from .._models.model import Model
 from .._models.numeric import NumericModel
 from .._native import runtime, tree_kernels
 from .._native.distribution_kernels import Summariser
 from .._native.kernels import Formula
-from .._tables.tables import WIDEST_SPARSE, Encoded, column_of, to_floats, to_matrix
+from .._native.shap_kernels import Explainer
+from .._tables.tables import WIDEST_SPARSE, Encoded, column_of, select_columns, to_floats, to_matrix
 from .._tables.vectors import check_finite
 from .byte_columns import compiled
 from .formula import as_part, score_part, summariser_of
-from .tree_explainer import TreeExplainer
+
+
+class TreeExplainer:
+    """Gives exact SHAP values of spans of trees. src/shap/shap.cpp derives the method.
+
+    It sees only the features that the trees use, so X may be very wide.
+    """
+
+    def __init__(self, trees: TreeArrays, covers: Array) -> None:
+        """`covers` has the number of training rows in each leaf."""
+        self.features, position = np.unique(trees.feature, return_inverse=True)
+        predictor = compiled(trees._replace(feature=position), len(self.features))
+        self._explainer = Explainer(predictor, covers)
+
+    def bases(self, spans: Array) -> Floats:
+        """Return the mean output of each span of trees over the training rows."""
+        return np.array([self._explainer.bases[first:stop].sum() for first, stop in spans.tolist()])
+
+    def values(self, data: Encoded, spans: Array, weights: Floats, threads: int | None) -> Floats:
+        """Add up the spans' SHAP values, each times a row's weight for it, which is (spans, n).
+
+        The result has a row for each of `data`, and a column for each of `features`.
+        """
+        out = np.zeros((data.shape[0], len(self.features)))
+        self._explainer.explain(
+            to_floats(select_columns(data, self.features)),
+            spans,
+            np.ascontiguousarray(weights),
+            out,
+            runtime.simd_index(),
+            runtime.thread_count(threads),
+        )
+        return out
 
 
 class Predictor:
@@ -45,7 +79,7 @@ class Predictor:
 
     @cached_property
     def _trees(self) -> tree_kernels.Predictor | None:
-        """The kernel for the trees, whose sums have LightGBM's bits. Linear leaves have none."""
+        """The kernel that sums the trees bit for bit as LightGBM does; None with linear leaves."""
         if not self._texts or any(map(model_text.has_linear_leaves, self._texts)):
             return None
         return compiled(model_text.read_trees(*self._texts), self.model.features.count)

@@ -17,8 +17,8 @@ from .._models.numeric import NumericModel
 from .._outcomes.given_rows import weight_of_rows
 from .._outcomes.numeric_labels import epsilon_of, read_bounds, read_numbers
 from .._outcomes.target import Target
+from .._tables.column_counts import ColumnCounts, ColumnOptions
 from .._tables.features import Features, Key
-from .._tables.survey import ColumnOptions, Survey
 from .._tables.tables import (
     Encoded,
     TableLike,
@@ -111,7 +111,11 @@ class Inspection:
         if all(known.categories):
             return known
         table, options = known.matched(self.batches.table), ColumnOptions()
-        return TrainingColumns.of(Survey.of(table, None, options), options).read_as(known).features
+        return (
+            TrainingColumns.of(ColumnCounts.of(table, None, options), options)
+            .read_as(known)
+            .features
+        )
 
     @cached_property
     def _data(self) -> Encoded:

@@ -20,7 +20,7 @@ _ALL_GATHER = CFUNCTYPE(None, c_void_p, c_int32, *_BLOCKS, c_void_p, c_int32)
 
 
 def cluster_params(params: Params, workers: int) -> Params:
-    """Return the parameters without which each worker would train alone, or by a way of its own.
+    """Return the parameters that make the workers train together, with one histogram layout.
 
     The learner is always the data-parallel one. The voting learner, which only approximates it,
     grows wrong trees on uneven or sorted shards.
@@ -43,7 +43,7 @@ def collectives_through(communicator: Communicator) -> Iterator[None]:
         return
     collectives = _Collectives(communicator)
     functions = _REDUCE_SCATTER(collectives.reduce_scatter), _ALL_GATHER(collectives.all_gather)
-    private_api.join_network(communicator.size, communicator.rank, *functions)
+    private_api.join_network(communicator.size, communicator.worker_index, *functions)
     try:
         yield
     finally:
@@ -87,8 +87,8 @@ class _Collectives:
         _: int,
         reducer: Any,
     ) -> None:
-        """Put in the output the sum over the workers of the block that has this worker's rank."""
-        memory, rank = _memory(source, size), self._communicator.rank
+        """Put in the output the sum over the workers of the block at this worker's index."""
+        memory, worker_index = _memory(source, size), self._communicator.worker_index
         blocks = [memory[starts[i] : starts[i] + lengths[i]] for i in range(count)]
 
         def add(other: Bytes, i: int) -> None:
@@ -100,7 +100,7 @@ class _Collectives:
             reducer[0](bytes(other), source + starts[i], item_size, lengths[i])
 
         self._attempt(self._communicator.reduce_scatter, blocks, add)
-        ctypes.memmove(output, source + starts[rank], lengths[rank])
+        ctypes.memmove(output, source + starts[worker_index], lengths[worker_index])
 
     def all_gather(
         self, source: int, size: int, starts: Any, lengths: Any, count: int, output: int, _: int

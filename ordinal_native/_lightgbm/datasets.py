@@ -19,10 +19,10 @@ from .._outcomes.labels import distinct_labels, stated_levels, training_levels
 from .._outcomes.levels import Levels
 from .._outcomes.target import Target
 from .._tables.column_arguments import positions
+from .._tables.column_counts import ColumnOptions
 from .._tables.features import Features, category_key
 from .._tables.frames import Frame
 from .._tables.missing_values import MissingValues
-from .._tables.survey import ColumnOptions
 from .._tables.tables import as_table, is_real, to_matrix
 from .._tables.training_columns import TrainingColumns
 from .._tables.vectors import as_offset, as_vector, as_weight
@@ -166,7 +166,7 @@ def read_labels(
 
 
 def read_fold(dataset: lgb.Dataset, levels: Levels) -> Target:
-    """Return the target of a subset of a Dataset that has been `read`."""
+    """Return the target of a subset of a Dataset that `read_labels` has prepared."""
     label = np.asarray(dataset.construct().get_label())
     return _target(dataset, "a fold", levels, stored_levels(levels).ranks(label))
 

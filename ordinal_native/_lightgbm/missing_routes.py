@@ -22,21 +22,21 @@ def with_missing_routes(text: str, missing: MissingValues, first_tree: int) -> s
     trees = read_trees(rest)
     if len(trees.feature) == 0:
         return text
-    ends, stand_in = (trees.leaf_counts - 1).cumsum(), missing.stand_ins[trees.feature]
+    ends, fill_value = (trees.leaf_counts - 1).cumsum(), missing.fill_values[trees.feature]
     is_left_larger = _is_left_larger(rest, trees)
-    is_open = (trees.missing == MISSING_NONE) & ~trees.by_category
-    goes_left = np.where(np.isnan(stand_in), is_left_larger, stand_in <= trees.threshold)
+    has_no_missing_rule = (trees.missing == MISSING_NONE) & ~trees.by_category
+    goes_left = np.where(np.isnan(fill_value), is_left_larger, fill_value <= trees.threshold)
     decision_type = np.where(
-        is_open,
+        has_no_missing_rule,
         MISSING_NAN << 2 | goes_left << 1,
         trees.missing << 2 | trees.missing_left << 1 | trees.by_category,
     )
     rest = _with_field(rest, "decision_type", decision_type, ends)
-    is_turned = trees.by_category & is_left_larger & np.isin(trees.feature, [*missing.codes])
-    if is_turned.any():
-        rest = _with_field(rest, "left_child", np.where(is_turned, trees.right, trees.left), ends)
-        rest = _with_field(rest, "right_child", np.where(is_turned, trees.left, trees.right), ends)
-        rest = _with_complements(rest, trees, is_turned, missing.codes)
+    is_swapped = trees.by_category & is_left_larger & np.isin(trees.feature, [*missing.codes])
+    if is_swapped.any():
+        rest = _with_field(rest, "left_child", np.where(is_swapped, trees.right, trees.left), ends)
+        rest = _with_field(rest, "right_child", np.where(is_swapped, trees.left, trees.right), ends)
+        rest = _with_complements(rest, trees, is_swapped, missing.codes)
     return earlier + mark + rest
 
 
@@ -51,7 +51,7 @@ def _is_left_larger(text: str, trees: TreeArrays) -> Array:
 
 
 def _with_complements(
-    text: str, trees: TreeArrays, is_turned: Array, codes: Mapping[int, Array]
+    text: str, trees: TreeArrays, is_swapped: Array, codes: Mapping[int, Array]
 ) -> str:
     """Make each turned split list the known categories that it did not list before."""
     boundaries, words = read_fields([text], ["cat_boundaries=", "cat_threshold="])
@@ -59,7 +59,7 @@ def _with_complements(
     bitsets = np.split(words.astype("<u4"), sizes[sizes > 0].cumsum()[:-1])
     known = {feature: sum(1 << code for code in one.tolist()) for feature, one in codes.items()}
     splits = np.flatnonzero(trees.by_category)
-    for i in np.flatnonzero(is_turned[splits]).tolist():
+    for i in np.flatnonzero(is_swapped[splits]).tolist():
         bits = known[trees.feature[splits[i]]] & ~int.from_bytes(bitsets[i].tobytes(), "little")
         word_count = max(bits.bit_length() - 1, 0) // 32 + 1
         bitsets[i] = np.frombuffer(bits.to_bytes(4 * word_count, "little"), "<u4")

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._loss.likelihood import METRIC_NAME
 from .._probabilities.measures import distinct_metrics
-from .._tables.survey import ColumnOptions
+from .._tables.column_counts import ColumnOptions
 from . import private_api
 
 Params: TypeAlias = dict[str, Any]
@@ -136,7 +136,10 @@ def _check_ordinal(objective: object, params: Params) -> None:
         raise ValueError(f"params holds {name!r}, which LightGBM would ignore: pass it as {name}=.")
     for name in ("num_class", "scale_pos_weight"):
         if float(params.get(name, 1)) != 1:
-            raise ValueError(f"{name}={params[name]!r} does not apply to one score: remove it.")
+            raise ValueError(
+                f"{name}={params[name]!r} does not apply to the ordinal objective, which has one "
+                "score for each row: remove it."
+            )
     if is_set(params.get("is_unbalance")):
         raise ValueError("is_unbalance=True does not apply to ordinal labels: weight the rows.")
     if str(params.get("boosting", "gbdt")).lower() in ("dart", "rf", "random_forest"):

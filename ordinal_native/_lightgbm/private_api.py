@@ -115,9 +115,11 @@ def without_forced_bins(params: Mapping[str, object]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if name != _FORCED_BINS}
 
 
-def join_network(size: int, rank: int, reduce_scatter: object, all_gather: object) -> None:
+def join_network(size: int, worker_index: int, reduce_scatter: object, all_gather: object) -> None:
     """Make this thread's trainings one worker's part, with two C functions for the collectives."""
-    basic._safe_call(_LIB.LGBM_NetworkInitWithFunctions(size, rank, reduce_scatter, all_gather))
+    basic._safe_call(
+        _LIB.LGBM_NetworkInitWithFunctions(size, worker_index, reduce_scatter, all_gather)
+    )
 
 
 def leave_network() -> None:

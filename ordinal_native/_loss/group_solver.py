@@ -26,7 +26,7 @@ class GroupSolver:
     """
 
     def __init__(self, shared: ThresholdSolver, sizes: Floats) -> None:
-        """Take in `sizes` the total weight of the rows without a group, then that of each group."""
+        """`sizes` has the total weight of the rows without a group, then that of each group."""
         self._shared, self._sizes, self.strength = shared, sizes, _FIRST_STRENGTH
 
     def start(self, shared: Floats) -> Floats:

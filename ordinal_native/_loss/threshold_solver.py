@@ -1,8 +1,8 @@
 """Newton's method for the thresholds, from the class sums that the gradient pass collects.
 
-A class is a pair of bounds (see classes.py), and its sums add up its rows' derivatives in those
-bounds. The Hessian in the thresholds is a diagonal plus couplings: a coupling c between two
-thresholds adds ``c [[1, -1], [-1, 1]]`` to their rows and columns.
+A class is a pair of bounds (see `Classes` in likelihood.py), and its sums add up its rows'
+derivatives in those bounds. The Hessian in the thresholds is a diagonal plus couplings: a coupling
+c between two thresholds adds ``c [[1, -1], [-1, 1]]`` to their rows and columns.
 """
 
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class ThresholdSolver:
         frequencies: Frequencies,
         communicator: Communicator = ONE_MACHINE,
     ) -> None:
-        """Take the frequencies of all workers' rows. Scores and labels are this worker's own."""
+        """On a cluster, `frequencies` counts all rows, but scores and labels are one worker's."""
         self.communicator = communicator
         self.likelihood, self.structure, self.frequencies = likelihood, structure, frequencies
         half_a_row = frequencies.half_a_row
@@ -44,7 +44,7 @@ class ThresholdSolver:
         # empty levels at either end near the others. A level that occurs only within ranges may
         # turn out empty too, so it gets both terms, scaled down as its estimated weight grows.
         barrier = is_empty * (half_a_row / (half_a_row + frequencies.totals))
-        lowest, highest = frequencies.reach or np.flatnonzero(exact_totals)[[0, -1]]
+        lowest, highest = frequencies.inner_ends or np.flatnonzero(exact_totals)[[0, -1]]
         empty_below, empty_above = lowest, len(barrier) - 1 - highest
         width_penalty = 0.25 * barrier
         width_penalty[:lowest] = 4 * empty_below
@@ -127,15 +127,15 @@ class ThresholdSolver:
             deviation = np.sqrt(1 + self.communicator.average((score - centre) ** 2, weight))
         if not deviation + abs(centre) < 1e9:
             raise ValueError(
-                f"score reaches {np.abs(score).max():.3g}, but the noise has scale 1: "
-                "centre and rescale the scores to below 1e9."
+                f"score or init_score reaches {np.abs(score).max():.3g}, but the noise has scale "
+                "1: centre and rescale it to below 1e9."
             )
         start = self.structure.nearest(centre + deviation * self.quantiles())
         thresholds, value = self.refine(start, score, labels)
         if value == np.inf:
             raise ValueError(
-                f"score spreads too widely for the {self.likelihood.link.name} link, whose loss "
-                "overflows: rescale the scores, or use another link."
+                f"score or init_score varies too widely for the {self.likelihood.link.name} link, "
+                "whose loss overflows: rescale it, or use another link."
             )
         return thresholds
 

@@ -166,7 +166,7 @@ class Score(Model):
     def importances(self, by_gain: bool) -> Array:
         """Return each feature's gain, or its number of splits.
 
-        A linear term counts as the splits that would have had its gain.
+        A linear term's gain is converted to splits at the trees' mean gain per split.
         """
         gain, splits = map(self.trees.booster.feature_importance, ("gain", "split"))
         linear = 0 if self.linear is None or self.linear.gain is None else self.linear.gain

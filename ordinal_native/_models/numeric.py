@@ -14,7 +14,8 @@ from .._outcomes.queries import Queries
 from .._tables.features import Features
 from .model import Model, Score
 
-_NEGLIGIBLE_OPEN_MASS = 0.01  # a mean counts so little open probability at its finite bound
+# With less probability than this in an open level, a mean treats it as lying at the finite bound.
+_NEGLIGIBLE_OPEN_MASS = 0.01
 
 
 @dataclass(frozen=True, eq=False)

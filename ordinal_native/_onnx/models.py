@@ -118,10 +118,10 @@ def _sharpened(proba: Value, sharpening: Sharpening) -> Value:
     below = proba.op("MatMul", np.tri(count, count + 1).T).op("Clip", LOGIT_EDGE, 1 - LOGIT_EDGE)
     logits = (below / below.complement()).op("Log")
     below = cdf(LINKS["logit"], logits * sharpening.slope + sharpening.shifts)
-    reach = 1
-    while reach < count:  # a running maximum, by doubling
-        below = below.op("Max", below.columns(np.maximum(np.arange(count) - reach, 0)))
-        reach *= 2
+    stride = 1
+    while stride < count:  # a running maximum, by doubling
+        below = below.op("Max", below.columns(np.maximum(np.arange(count) - stride, 0)))
+        stride *= 2
     return below.level_proba() * (1 - UNSHARPENED) + proba * UNSHARPENED
 
 

@@ -43,8 +43,8 @@ class Binning(NamedTuple):
     ) -> list[Bins]:
         """Return the levels of y. With sizes, the last are of its ratios, after any of y itself.
 
-        A short policy has fewer claims, and not smaller ones. So where many rows share a value,
-        such as 0, y itself may be the better thing to model.
+        In insurance, a short policy has fewer claims, and not smaller ones. So where many rows
+        share a value, such as 0, y itself may be the better thing to model.
         """
         if not (isinstance(self.most, numbers.Integral) and 2 <= self.most <= MAX_LEVELS):
             raise ValueError(
@@ -54,10 +54,8 @@ class Binning(NamedTuple):
             raise ValueError("y has no rows: training needs at least one.")
         if weight is not None:
             kept = weight > 0
-            labels, weight = (
-                labels.take(kept),
-                weight[kept] / np.float64(communicator.extremes(weight)[1]),
-            )
+            labels = labels.take(kept)
+            weight = weight[kept] / np.float64(communicator.extremes(weight)[1])
             sizes = None if sizes is None else sizes[kept]
         if sizes is None or relative_to is None:
             return [self._bins(Support.of(labels, weight, communicator), None)]

@@ -55,7 +55,7 @@ class Bins:
         """Whether training saw only one value, which then fills both of a model's two levels."""
         return bool(self.low[0] == self.high[-1])
 
-    def reach(
+    def widened(
         self, values: Floats, sizes: Array | None, epsilon: float, side: Literal[-1, 1]
     ) -> Floats:
         """Return the least (side -1) or the greatest (1) of the levels' values that each may mean.
@@ -63,7 +63,7 @@ class Bins:
         The values are in the units of y, and came in a type with that `epsilon`.
         """
         if self.relative_to is not None and sizes is not None:
-            values = self.relative_to.reach(values, sizes, epsilon, side)
+            values = self.relative_to.widened(values, sizes, epsilon, side)
         return values + side * self.resolution.slack(values, epsilon)
 
     def past_limits(
@@ -71,8 +71,8 @@ class Bins:
     ) -> tuple[Array, Array]:
         """Return masks of the values that lie below the lower limit, and above the upper one."""
         return (
-            self.reach(values, sizes, epsilon, 1) < self.limits[0],
-            self.reach(values, sizes, epsilon, -1) > self.limits[1],
+            self.widened(values, sizes, epsilon, 1) < self.limits[0],
+            self.widened(values, sizes, epsilon, -1) > self.limits[1],
         )
 
     def in_own_units(self, labels: NumericLabels, sizes: Array | None) -> NumericLabels:

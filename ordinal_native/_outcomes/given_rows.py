@@ -59,9 +59,9 @@ class GivenRows(NamedTuple):
         return np.isin(np.arange(len(labels)), rows) if len(rows) else None
 
 
-def weight_of_rows(given: ArrayLike | None, X: TableLike, rows: int, name: str) -> Array | None:
-    """Check the ``sample_weight`` for the `rows` of X, whose argument has that `name`."""
-    check_aligned(X, given, "sample_weight", name)
+def weight_of_rows(given: ArrayLike | None, data: object, rows: int, name: str) -> Array | None:
+    """Check the ``sample_weight`` for the `rows` of some data, whose argument has that `name`."""
+    check_aligned(data, given, "sample_weight", name)
     if given is not None:
         check_length(as_vector(given, "sample_weight"), "sample_weight", rows, name)
     return as_weight(given, "sample_weight", rows)

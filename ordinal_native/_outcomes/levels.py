@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from .._common.array_types import Array, Floats, Ranks, frozen
 from .._tables.cells import Lookup, as_python, is_missing
 from .._tables.vectors import as_vector
-from .ranges import Ranges, open_ends, refuse_reversed
 
 _KERNEL_INTEGERS = 2**22  # the vector kernels turn labels below this into ranks themselves
 _EXACT_IN_FLOAT64 = 2**53
@@ -138,27 +137,6 @@ class Levels:
         rank = np.fromiter(map(rank_of.get, items, itertools.repeat(-1)), np.int32, len(labels))
         return rank, rank >= 0
 
-    def spans(self, y: ArrayLike, name: str = "y") -> tuple[Ranks, Ranks | None]:
-        """Return each row's lowest and highest rank. The highest is None if all rows are exact."""
-        if not isinstance(y, Ranges):
-            return self.ranks(y, name), None
-        lowest, highest = self._ends(y, name)
-        return lowest, None if np.array_equal(lowest, highest) else highest
-
-    def _ends(self, y: Ranges, name: str) -> tuple[Ranks, Ranks]:
-        """Return the lowest and highest rank of each range label. Open ends take the end levels."""
-
-        def end_ranks(ends: Array, is_open: Array, rank_if_open: int) -> Ranks:
-            if is_open.any():
-                ends = np.where(is_open, self.values[[rank_if_open]], ends)
-            return self.ranks(ends, name)
-
-        open_below, open_above = open_ends(y, name)
-        lowest = end_ranks(y.lowest, open_below, 0)
-        highest = end_ranks(y.highest, open_above, len(self) - 1)
-        refuse_reversed(y, lowest > highest, name)
-        return lowest, highest
-
     def ranks_in_booster(self, labels: Array, name: str) -> Ranks:
         """Return the ranks of a booster's labels, which are numbers even if the levels are text.
 
@@ -194,7 +172,7 @@ class Levels:
             f"{name} is {as_python(label)!r} at row {row}, but the levels are {self}. Correct the "
             "label, or list every label, lowest first, in levels=."
         )
-        if isinstance(as_python(label), int) and label in range(len(self)):
+        if name == "y" and isinstance(as_python(label), int) and label in range(len(self)):
             message += (
                 " scikit-learn's voting, stacking, bagging and cross_val_predict renumber labels "
                 "in sorted order before fit: give those tools the ranks 0..K-1, and no levels=."

@@ -16,7 +16,8 @@ _CLEAR_STEP = 16  # a grid's step must be so many times the rounding that it all
 _MOST_STEPS_IN_GAP = 64  # in the smallest gap between values
 _TRIED_GAPS = 32  # the smallest ones, which settle the step
 _MOST_DECIMALS = 15
-_SHY = 1 - 1e-6  # keeps half an epsilon from reaching the number just below a power of 2
+# This keeps half an epsilon from reaching the number just below a power of 2.
+_JUST_UNDER_ONE = 1 - 1e-6
 _LARGEST = 1e300  # sums of larger values could overflow
 
 _FEWEST_IN_TOTAL = 20  # nonzero rows; the sum of fewer may be met by chance
@@ -60,7 +61,7 @@ class Resolution(NamedTuple):
 
         The numbers came in a type with that `epsilon`.
         """
-        relative = max(self.relative_slack, epsilon / 2) * _SHY
+        relative = max(self.relative_slack, epsilon / 2) * _JUST_UNDER_ONE
         if relative < DOUBLE_EPSILON:
             return self.absolute_slack
         return np.asarray((relative * np.abs(values)).clip(self.absolute_slack, _LARGEST))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._common.array_types import Array, Floats, Record, frozen
-from .._common.pickling import exported, unversioned, versioned
+from .._common.pickling import VersionedPickle, exported
 from .._tables.cells import is_missing
 from .._tables.frames import declared_order, pandas_index
 from .._tables.vectors import as_vector, check_length
@@ -32,7 +32,7 @@ class Range:
 
 
 @exported
-class Ranges:
+class Ranges(VersionedPickle):
     """A ``y`` whose labels are only known to lie between two ends.
 
     For levels, both ends are included. For the regressor, ``lowest < y <= highest``, and equal
@@ -108,11 +108,8 @@ class Ranges:
     def __repr__(self) -> str:
         return f"Ranges({self.lowest!r}, {self.highest!r})"
 
-    def __getstate__(self) -> Record:
-        return versioned(vars(self))
-
     def __setstate__(self, state: Record) -> None:
-        vars(self).update(unversioned(state)[0])
+        super().__setstate__(state)
         self._ends = frozen(self.lowest), frozen(self.highest)
 
 

@@ -17,6 +17,7 @@ _HEAVY_END = 0.1
 # Any other spike must stand out from its neighbours by this factor, and hold this fraction of the
 # rows if it is at an end, or this one if it is inside.
 _SPIKE_OVER_NEIGHBOURS, _OUTER_SPIKE, _INNER_SPIKE = 3, 0.01, 0.03
+# Many spikes come from heaping on round numbers. An inner one then needs this fraction of the rows.
 _HEAVY_HEAP = 0.08
 _FEWEST_IN_SPIKE, _FEWEST_BESIDE_VALLEY = 20, 8  # rows
 _VALLEY_DEPTH = 0.6  # its density over the lower side's; two normal modes need 3.3 sigma for that
@@ -63,7 +64,7 @@ def _spikes(support: Support) -> Array:
     stands_out = own[heavy] >= _SPIKE_OVER_NEIGHBOURS * np.sort(neighbours)[:, -2]
     is_spike = is_at_end & is_shared & (mass > _HEAVY_END)
     is_spike[heavy] |= stands_out & (support.low == support.high)[heavy]
-    if is_spike.sum() > _MOST_SPIKES:  # round numbers, most of which have no causes of their own
+    if is_spike.sum() > _MOST_SPIKES:  # round numbers, most of which need no model of their own
         is_spike &= is_at_end | (own >= _HEAVY_HEAP)
     spikes = np.flatnonzero(is_spike)
     return np.asarray(spikes[np.argsort(-mass[spikes].round(12), kind="stable")])
@@ -106,8 +107,8 @@ def _valley_on_scale(positions: Floats, rows: Floats) -> tuple[float, int]:
     with np.errstate(all="ignore"):  # where rounding leaves no width, there is no valley
         middle, widths = positions[place] + gaps[place] / 2, third - first
         # A window that is narrow beside either side would find the gaps between round numbers.
-        reach = np.max([widths.min(axis=0), widths.max(axis=0) / 4, gaps[place]], axis=0) / 2
-        window = np.clip([middle - reach, middle + reach], *median)
+        half_window = np.max([widths.min(axis=0), widths.max(axis=0) / 4, gaps[place]], axis=0) / 2
+        window = np.clip([middle - half_window, middle + half_window], *median)
         found = np.ptp(np.interp(window, knots, cdf), axis=0)
         # A narrow side may be a mere heap, so it counts by its rows, unless it stands far apart.
         is_apart = gaps[place] >= widths.max(axis=0)

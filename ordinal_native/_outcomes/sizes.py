@@ -72,7 +72,7 @@ class RelativeTo(NamedTuple):
         return np.where(self.is_scaled(sizes), ratios, values)
 
     def rounded_up(self, ratios: Floats, sizes: Array) -> Floats:
-        """Raise quantiles by so little that `reach` finds them again after `outcomes`."""
+        """Raise quantiles by so little that `widened` finds them again after `outcomes`."""
         return np.where(self.is_scaled(sizes), _rounded(ratios, _DOUBLE_BITS, np.ceil), ratios)
 
     def of_labels(self, labels: NumericLabels, sizes: Array) -> NumericLabels:
@@ -91,7 +91,7 @@ class RelativeTo(NamedTuple):
         steps = np.ceil((values - self.origin) / self.grid.step - ROUNDING_POINT)
         return np.where(self.is_scaled(sizes), self.grid.moved(self.origin, steps), values)
 
-    def reach(self, values: Floats, sizes: Array, epsilon: float, side: Literal[-1, 1]) -> Floats:
+    def widened(self, values: Floats, sizes: Array, epsilon: float, side: Literal[-1, 1]) -> Floats:
         """Return the greatest ratio whose `outcomes` are at most each value (side 1).
 
         For side -1, return the least whose outcomes are at least that.

@@ -12,7 +12,7 @@ from .._common.array_types import Array, Floats, Ranks
 from .._common.options import check_pairs, those_given
 from .levels import Levels
 from .numeric_labels import NumericLabels
-from .ranges import estimate_mass
+from .ranges import Ranges, estimate_mass, open_ends, refuse_reversed
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 
@@ -24,7 +24,7 @@ class Frequencies(NamedTuple):
     rows: int  # that have any weight
     # Only where labels are ranges:
     exact: Floats | None = None  # for each level, the weight of the rows that name it alone
-    reach: tuple[int, int] | None = None  # the least highest rank, and the greatest lowest rank
+    inner_ends: tuple[int, int] | None = None  # the least highest and the greatest lowest rank
 
     @property
     def half_a_row(self) -> float:
@@ -33,9 +33,10 @@ class Frequencies(NamedTuple):
 
     def check(self, levels: Levels) -> Self:
         """Refuse labels that leave nothing to order."""
-        if self.reach is not None and self.reach[0] >= self.reach[1]:
+        if self.inner_ends is not None and self.inner_ends[0] >= self.inner_ends[1]:
+            common = levels.values.tolist()[self.inner_ends[1]]
             raise ValueError(
-                f"Every range in y holds {levels.values.tolist()[self.reach[1]]!r}, which leaves "
+                f"Every range in y holds {common!r}, which leaves "
                 "nothing to order: training needs two ranges that do not overlap."
             )
         present = levels.values[self.totals > 0].tolist()
@@ -77,8 +78,19 @@ class Target:
     @classmethod
     def read(cls, levels: Levels, y: ArrayLike, name: str = "y") -> Self:
         """Look up a user's labels or `Ranges` among the levels. Errors call them `name`."""
-        lowest, highest = levels.spans(y, name)
-        return cls(len(levels), lowest, lowest if highest is None else highest)
+        if not isinstance(y, Ranges):
+            return cls.exact(len(levels), levels.ranks(y, name))
+
+        def end_ranks(ends: Array, is_open: Array, rank_if_open: int) -> Ranks:
+            if is_open.any():
+                ends = np.where(is_open, levels.values[[rank_if_open]], ends)
+            return levels.ranks(ends, name)
+
+        open_below, open_above = open_ends(y, name)
+        lowest = end_ranks(y.lowest, open_below, 0)
+        highest = end_ranks(y.highest, open_above, len(levels) - 1)
+        refuse_reversed(y, lowest > highest, name)
+        return cls(len(levels), lowest, lowest if np.array_equal(lowest, highest) else highest)
 
     def __len__(self) -> int:
         return len(self.lowest)
@@ -124,9 +136,9 @@ class Target:
             return Frequencies(np.bincount(self.lowest, weight, count).astype(np.float64), rows)
         weight = self.weight_or_ones
         exact = np.bincount(self.lowest, weight * (self.lowest == self.highest), count)
-        reach = int(self.highest[weight > 0].min()), int(self.lowest[weight > 0].max())
+        inner_ends = int(self.highest[weight > 0].min()), int(self.lowest[weight > 0].max())
         totals = estimate_mass(self.lowest, self.highest, weight, count)
-        return Frequencies(totals, rows, exact.astype(np.float64), reach)
+        return Frequencies(totals, rows, exact.astype(np.float64), inner_ends)
 
     def probability(self, proba: Floats) -> Floats:
         """Return the probability of each row's label, given those of all levels, shape (n, K)."""
@@ -151,9 +163,15 @@ def level_weights(
         for label, factor in class_weight.items():
             if not (isinstance(factor, numbers.Real) and 0 <= float(factor) < np.inf):
                 raise ValueError(
-                    f"class_weight gives {label!r} {factor!r}: use a finite number >= 0."
+                    f"class_weight[{label!r}] is {factor!r}: use a finite number >= 0."
                 )
-            factors[levels.ranks([label], "A key of class_weight")] = float(factor)
+            try:
+                factors[levels.ranks([label])] = float(factor)
+            except ValueError:
+                raise ValueError(
+                    f"class_weight has the key {label!r}, but the levels are {levels}: remove it, "
+                    "or list every label, lowest first, in levels=."
+                ) from None
     elif class_weight == "balanced":
         present = frequencies.totals > 0
         factors[present] = frequencies.totals[present].mean() / frequencies.totals[present]

@@ -41,7 +41,7 @@ class KappaRule(NamedTuple):
         ranks = np.arange(len(totals))
         label_mean = np.average(ranks, weights=totals)
         label_variance = np.average((ranks - label_mean) ** 2, weights=totals)
-        expected = (proba * ranks).sum(axis=1)
+        expected = expected_rank(proba)
         expected_mean = np.average(expected, weights=weight)
         expected_variance = np.average((expected - expected_mean) ** 2, weights=weight)
         if not expected_variance > 1e-20:
@@ -76,12 +76,13 @@ def decide(proba: Floats, rule: Rule, learned: KappaRule | None = None) -> Array
     chosen: Array
     if not isinstance(rule, str):
         cost = np.asarray(rule, dtype=np.float64)
-        if cost.shape != (level_count, level_count) or not np.isfinite(cost).all():
+        if cost.shape != (level_count, level_count):
             raise ValueError(
-                f"rule has shape {cost.shape}: a cost matrix is {level_count} x {level_count} and "
-                "finite, with a row for each true level and a column for each predicted one, "
-                "lowest first."
+                f"rule has shape {cost.shape}: a cost matrix is {level_count} x {level_count}, "
+                "with a row for each true level and a column for each predicted one, lowest first."
             )
+        if not np.isfinite(cost).all():
+            raise ValueError("rule holds NaN or infinity: give a finite cost in every cell.")
         chosen = np.einsum("ik,kj->ij", proba, cost).argmin(axis=1)  # BLAS would start threads
     elif rule == "mode":
         chosen = proba.argmax(axis=1)

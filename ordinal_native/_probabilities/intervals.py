@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._common.array_types import Array, Floats
+from .._common.array_types import Array, Floats, Numbers
 
 
 def nonconformities(proba: Floats) -> Floats:
@@ -23,30 +23,39 @@ def nonconformities(proba: Floats) -> Floats:
     distance = np.abs(np.arange(proba.shape[1]) - proba.argmax(axis=1)[:, None])
     order = np.lexsort((distance, -np.minimum(from_left, from_right)))
     held = np.take_along_axis(proba, order, axis=1).cumsum(axis=1)
-    scores = np.zeros_like(proba)
-    np.put_along_axis(scores, order[:, 1:], held[:, :-1], axis=1)
-    return scores
+    values = np.zeros_like(proba)
+    np.put_along_axis(values, order[:, 1:], held[:, :-1], axis=1)
+    return values
 
 
 class Calibration(NamedTuple):
     """The calibration rows' sorted nonconformities: one array for all levels, or one for each."""
 
-    scores: list[Floats]
+    nonconformities: list[Floats]
     # With weights, for each of those, the coverage that a limit at that nonconformity guarantees.
     coverages: list[Floats] | None = None
 
     @classmethod
-    def of(cls, scores: Floats, weight: Array | None, masks: Sequence[Array]) -> Self:
+    def of(cls, values: Floats, weight: Array | None, masks: Sequence[Array]) -> Self:
         """Calibrate on each of some sets of rows. A new row counts with the largest weight."""
         if weight is None:
-            return cls([np.sort(scores[mask]) for mask in masks])
+            return cls([np.sort(values[mask]) for mask in masks])
         found, coverages = [], []
         for rows in (np.flatnonzero(mask & (weight > 0)) for mask in masks):
-            rows = rows[np.argsort(scores[rows], kind="stable")]
+            rows = rows[np.argsort(values[rows], kind="stable")]
             relative = weight[rows].astype(np.float64) / weight[rows].max(initial=0)
-            found.append(scores[rows])
+            found.append(values[rows])
             coverages.append(relative.cumsum() / (relative.sum() + 1))
         return cls(found, coverages)
+
+    @classmethod
+    def from_stored(
+        cls, values: Sequence[Numbers] | None, coverages: Sequence[Numbers] | None
+    ) -> Self | None:
+        """Rebuild any calibration from its two fields, as a file or a pickle has them."""
+        if values is None:
+            return None
+        return cls([*map(np.array, values)], [*map(np.array, coverages or ())] or None)
 
 
 def nonconformity_limits(coverage: float, calibration: Calibration | None) -> Floats:
@@ -62,12 +71,12 @@ def nonconformity_limits(coverage: float, calibration: Calibration | None) -> Fl
     if calibration is None:
         return np.array([np.inf if coverage == 1 else math.nextafter(coverage, 0)])
     limits, wanted = [], coverage * (1 - 1e-15)  # so that rounding does not ask for one more row
-    for i, scores in enumerate(calibration.scores):
+    for i, values in enumerate(calibration.nonconformities):
         if calibration.coverages is None:
-            place = math.ceil((len(scores) + 1) * wanted) - 1
+            place = math.ceil((len(values) + 1) * wanted) - 1
         else:
             place = int(calibration.coverages[i].searchsorted(wanted))
-        limits.append(scores[place] if place < len(scores) else np.inf)
+        limits.append(values[place] if place < len(values) else np.inf)
     return np.array(limits)
 
 

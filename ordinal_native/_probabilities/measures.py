@@ -9,9 +9,16 @@ from numpy.typing import ArrayLike
 from .._common.array_types import Array, Floats
 from .._loss.likelihood import METRIC_NAME
 from .._native.ordered_pairs import pair_weights
+from .._outcomes.given_rows import weight_of_rows
 from .._outcomes.numeric_labels import read_bounds
-from .._tables.vectors import as_weight
 from .decisions import KappaRule, decide, kappa
+
+
+def read_weight(given: ArrayLike | None, y_true: ArrayLike, rows: int) -> Array | None:
+    """Check a metric's ``sample_weight`` against the `rows` of y_true, which must have some."""
+    if rows == 0:
+        raise ValueError("y_true is empty: a metric needs at least one row.")
+    return weight_of_rows(given, y_true, rows, "y_true")
 
 
 def log_loss(rank: Array, proba: Floats, weight: Array | None) -> float:
@@ -131,14 +138,14 @@ def midpoints(count: int) -> Floats:
 class Outcomes:
     """The exact or right-censored outcomes that quantiles are judged against.
 
-    Under censoring, whatever is seen at a time counts 1 over the chance of being followed that
-    long, and nothing counts after the last time. The CRPS is then the integrated Brier score.
+    Censored rows get inverse probability of censoring weights: whatever is seen at a time counts
+    1 over the chance of being followed that long, and nothing counts after the last time. The CRPS
+    is then the integrated Brier score.
     """
 
     def __init__(self, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         self._values, high = read_bounds(y, "y_true")
-        if len(high) == 0:
-            raise ValueError("y_true is empty: a metric needs at least one row.")
+        self._weight = read_weight(sample_weight, y, len(high))
         is_exact = self._values == high
         if (is_other := ~is_exact & ((high < np.inf) | (self._values == -np.inf))).any():
             row = is_other.argmax()
@@ -147,15 +154,14 @@ class Outcomes:
                 "takes only Ranges that are exact or right-censored: use the model's score, or "
                 "scorer('log_loss')."
             )
-        self._weight = as_weight(sample_weight, "sample_weight", len(high))
         self.is_censored = not is_exact.all()
         if self.is_censored:
-            self._follow(is_exact)
+            self._estimate_censoring(is_exact)
 
     def __len__(self) -> int:
         return len(self._values)
 
-    def _follow(self, is_exact: Array) -> None:
+    def _estimate_censoring(self, is_exact: Array) -> None:
         """Estimate, as Kaplan and Meier do, the chance of being followed up to each time."""
         weight = np.ones(len(self)) if self._weight is None else self._weight / self._weight.max()
         counts = weight > 0
@@ -165,24 +171,23 @@ class Outcomes:
         # An event comes before a censoring at the same time.
         staying = leaving[:0:-1].cumsum()[::-1]
         followed = np.r_[1, np.cumprod(staying / (staying + censored[:-1]))]
-        self._clock = np.r_[0, np.cumsum(np.diff(self._times) / followed[1:])]
+        self._weighted_times = np.r_[0, np.cumsum(np.diff(self._times) / followed[1:])]
         self._event_weight = is_exact / np.interp(self._values, self._times, followed)
 
-    def _on_clock(self, values: Floats) -> Floats:
+    def _weighted_time(self, values: Floats) -> Floats:
         """Integrate 1 over the chance of being followed, up to each value or the last time."""
         before_first = np.minimum(values - self._times[0], 0)
-        return np.asarray(np.interp(values, self._times, self._clock) + before_first)
+        return np.asarray(np.interp(values, self._times, self._weighted_times) + before_first)
 
     def pinball(self, quantiles: Floats, probabilities: Floats) -> float:
         """Return the mean pinball loss. Column j of `quantiles` is for ``probabilities[j]``."""
         values = self._values[:, None]
         if self.is_censored:
-            too_low = self._on_clock(values) - self._on_clock(quantiles)
+            too_low = self._weighted_time(values) - self._weighted_time(quantiles)
             too_high = np.minimum(quantiles, self._times[-1]) - values
             too_high *= self._event_weight[:, None]
         else:
             too_low, too_high = values - quantiles, quantiles - values
-        losses = np.maximum(too_low, 0) * probabilities + np.maximum(too_high, 0) * (
-            1 - probabilities
-        )
+        losses = np.maximum(too_low, 0) * probabilities
+        losses += np.maximum(too_high, 0) * (1 - probabilities)
         return float(np.average(losses.mean(axis=1), weights=self._weight))

@@ -19,7 +19,7 @@ from .._outcomes.levels import Levels
 from .._tables.features import Features
 from .estimator_params import params_to_json
 
-_NAMES = {
+_FORMAT_1_MODULES = {
     "_blend": ["BlendedOrdinalClassifier"],
     "_booster": ["OrdinalBooster"],
     "_classifier": ["LGBMOrdinalClassifier"],
@@ -103,9 +103,9 @@ def _model(state: Record) -> Record:
 
 
 def register_modules_of_format_1(package: str, public: Mapping[str, object]) -> None:
-    """Make those modules importable. `public` has the package's own names, to fill them with."""
+    """Register the modules that pickles of format 1 name, filled from the `public` names."""
     known = {"Features": Features, "Levels": Levels, "LinearScore": LinearScore, **public}
-    for path, names in _NAMES.items():
+    for path, names in _FORMAT_1_MODULES.items():
         full_path = f"{package}.{path}"  # which may be that of one of today's folders
         module = sys.modules.setdefault(full_path, types.ModuleType(full_path))
         vars(module).update({name: known[name] for name in names})

@@ -198,7 +198,7 @@ class Features:
 
     @cached_property
     def _plain_row_shape(self) -> tuple[int, int | None]:
-        """The shape of one such row. An array for named columns brings a warning, so has none."""
+        """The shape of one such row. Named columns get no width, so that an array is warned of."""
         return 1, self._plain_width if self.names is None or self.numbered else None
 
     @cached_property
@@ -252,8 +252,9 @@ def _positions_of(wanted: list[str], table: Frame) -> list[int]:
         if position < 0 and isinstance(table, Records):
             raise table.absent_key_error(name, 0)
         if position < 0 or takers[position] > 1 or namesakes[given[position]] > 1:
+            fault = "lacks the column" if position < 0 else "has no single column"
             raise ValueError(
-                f"X has no single column {name!r} among its columns {first_few(given)}: give each "
+                f"X {fault} {name!r} among its columns {first_few(given)}: give each "
                 f"of the {len(wanted)} columns that the model was fitted on, once."
             )
     return positions

@@ -285,7 +285,7 @@ class Records(Frame):
     def __init__(
         self, native: list[dict[Any, Any]], keys: list[Any] | None = None, first_row: int = 0
     ) -> None:
-        """Take any `keys` to read, in place of all."""
+        """If `keys` are given, only those are read."""
         self.native, self._chosen, self.first_row = native, keys, first_row
 
     @classmethod

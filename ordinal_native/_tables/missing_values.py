@@ -23,7 +23,7 @@ from .tables import (
 )
 
 # With fewer missing values than this, in a smaller fraction of the rows, their direction is mostly
-# chance: on 22 public sets, it then predicts worse than the stand-in does. Missing categories
+# chance: on 22 public sets, it then predicts worse than the fill value does. Missing categories
 # always go right, so a few of them mislead less.
 _FEWEST_NUMBERS, _FEWEST_CATEGORIES, _LEAST_FRACTION = 20, 5, 0.05
 _SAMPLED_ROWS = 2001  # which place a median within about 1% of the rows
@@ -52,10 +52,10 @@ def _gaps(data: Encoded) -> dict[int, Array]:
 
 
 class MissingValues(NamedTuple):
-    """What stands in for a missing value in each column."""
+    """The value that is imputed for a missing one in each column."""
 
-    stand_ins: Floats  # NaN where the trees learn a direction, or the rows were not at hand
-    codes: dict[int, Array]  # that occur, for each unordered column with a stand-in
+    fill_values: Floats  # NaN where the trees learn a direction, or the rows were not at hand
+    codes: dict[int, Array]  # that occur, for each unordered column with a fill value
 
     @classmethod
     def unknown(cls, count: int) -> Self:
@@ -71,35 +71,35 @@ class MissingValues(NamedTuple):
         unordered: list[int],
         communicator: Communicator,
     ) -> Self:
-        """Find the stand-ins for some rows of a table, which may repeat, given a sample of them."""
+        """Find the fill values for some rows of a table, which may repeat, from their `sample`."""
         if len(sample) == 0:
             return cls.unknown(data.shape[1])
         middle = (np.count_nonzero(sample == sample, axis=0) - 1) // 2  # sorting puts NaN last
-        stand_ins = np.sort(sample, axis=0)[middle, range(data.shape[1])].astype(np.float64)
-        missing, fewest = np.zeros(len(stand_ins)), np.full(len(stand_ins), _FEWEST_NUMBERS)
+        fill_values = np.sort(sample, axis=0)[middle, range(data.shape[1])].astype(np.float64)
+        missing, fewest = np.zeros(len(fill_values)), np.full(len(fill_values), _FEWEST_NUMBERS)
         for i, is_missing in _gaps(data).items():
             missing[i] = np.count_nonzero(is_missing[rows])
         fewest[unordered] = _FEWEST_CATEGORIES
         enough = np.minimum(fewest, _LEAST_FRACTION * communicator.total(len(rows)))
-        stand_ins[communicator.total(missing) >= enough] = np.nan
+        fill_values[communicator.total(missing) >= enough] = np.nan
         codes = {}
-        for i in (i for i in unordered if not np.isnan(stand_ins[i])):
+        for i in (i for i in unordered if not np.isnan(fill_values[i])):
             values = column_of(data, i)[rows]
-            values, stand_ins[i] = values[values == values], np.nan
+            values, fill_values[i] = values[values == values], np.nan
             least, most = communicator.extremes(values)
             if 0 <= least <= most < _MOST_CATEGORIES:
                 own_counts = np.bincount(values.astype(np.intp), minlength=int(most) + 1)
                 counts = communicator.total(own_counts)
-                stand_ins[i], codes[i] = counts.argmax(), np.flatnonzero(counts)
-        return cls(stand_ins, codes)
+                fill_values[i], codes[i] = counts.argmax(), np.flatnonzero(counts)
+        return cls(fill_values, codes)
 
     def filled(self, data: Encoded) -> Encoded:
-        """Return the table with the stand-ins in place of its missing values."""
-        if np.isnan(self.stand_ins).all():
+        """Return the table with the fill values in place of its missing values."""
+        if np.isnan(self.fill_values).all():
             return data
         replaced = {
-            i: np.where(is_missing, stand_in, column_of(data, i))
+            i: np.where(is_missing, fill_value, column_of(data, i))
             for i, is_missing in _gaps(data).items()
-            if not np.isnan(stand_in := self.stand_ins[i].item())
+            if not np.isnan(fill_value := self.fill_values[i].item())
         }
         return with_columns(data, replaced)

@@ -92,7 +92,7 @@ def as_table(X: TableLike) -> Table:
 
 
 def row_count(table: Table) -> int:
-    """Return a table's number of rows, which for records is quicker than their shape."""
+    """Return a table's number of rows, without gathering the keys of records."""
     return len(table) if isinstance(table, Frame) else int(table.shape[0])
 
 

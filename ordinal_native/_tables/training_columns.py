@@ -9,18 +9,18 @@ from .._common.array_types import Array
 from .._common.communicator import ONE_MACHINE, Communicator
 from .cells import Lookup, is_missing, merge_spellings
 from .column_arguments import read_monotone_signs
-from .features import ColumnKind, Features, Key, category_key
-from .missing_values import MissingValues, sample_of
-from .survey import (
+from .column_counts import (
     DECLARED,
     SHORT_LIST,
+    ColumnCounts,
     ColumnOptions,
-    Survey,
     Tally,
     kind_of,
     refuse_unsplit_lines,
     sort_key,
 )
+from .features import ColumnKind, Features, Key, category_key
+from .missing_values import MissingValues, sample_of
 from .tables import Encoded, Table
 
 _READ_AS_ZERO = 1e-35  # by LightGBM
@@ -47,22 +47,22 @@ class TrainingColumns(NamedTuple):
             table = earlier.matched(table)
             codes = [i for i, kind in earlier.column_kinds if kind == "code"]
             options = options._replace(categorical_features=(*options.categorical_features, codes))
-        survey = Survey.of(table, weight, options).of_all_workers(communicator)
-        columns = cls.of(survey, options).continuing(earlier)
+        counted = ColumnCounts.of(table, weight, options).of_all_workers(communicator)
+        columns = cls.of(counted, options).continuing(earlier)
         return columns, columns.features.encode(table)
 
     @classmethod
-    def of(cls, survey: Survey, options: ColumnOptions) -> Self:
+    def of(cls, counted: ColumnCounts, options: ColumnOptions) -> Self:
         """Decide on each column's kind, and on its categories."""
-        shape, is_read_alike = survey.shape, True
+        shape, is_read_alike = counted.shape, True
         signs = read_monotone_signs(options.monotone_constraints, shape.count)
         kinds: dict[int, ColumnKind] = {}
         categories: dict[int, list[Key]] = {}
-        unordered = set(survey.chosen)
-        for i, (column_type, counts) in survey.tallies.items():
-            if shape.count == 1 and column_type == "text" and counts and not survey.chosen:
+        unordered = set(counted.chosen)
+        for i, (column_type, counts) in counted.tallies.items():
+            if shape.count == 1 and column_type == "text" and counts and not counted.chosen:
                 refuse_unsplit_lines(shape.name_of(i), counts)
-            kind = kind_of(Tally(column_type, counts), i in survey.chosen, shape.names is None)
+            kind = kind_of(Tally(column_type, counts), i in counted.chosen, shape.names is None)
             if kind not in (None, "number"):
                 kinds[i] = kind
             if counts is None or kind not in (None, "code"):

@@ -184,10 +184,8 @@ def _balanced_thresholds(
             "n,nk->k", probability, likelihood.proba(points, score, log_scale=log_scale)
         )
         # The function rises, so sorting each side alone keeps the pairs together.
-        tried, found = (
-            np.sort(np.r_[tried, points]),
-            np.sort(np.r_[found, on_link_scale(communicator.total(mean_proba))]),
-        )
+        tried = np.sort(np.r_[tried, points])
+        found = np.sort(np.r_[found, on_link_scale(communicator.total(mean_proba))])
         points = np.interp(wanted, found, tried)
         if not (np.diff(points) > 0).all():  # some probability is out of reach
             break

@@ -17,7 +17,7 @@ class BinnedRows:
     """LightGBM's bins for all rows of a problem, from which its trainings get their Datasets."""
 
     def __init__(self, problem: Problem, settings: Settings) -> None:
-        """Take the problem before any rows are held out of it."""
+        """No rows may have been held out of the `problem` yet."""
         self._problem, self._settings = problem, settings
         tables = [problem.train, *problem.held_out]
         if problem.train.communicator.size > 1:  # all workers need the same edges

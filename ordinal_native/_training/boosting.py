@@ -109,7 +109,7 @@ class Boosting:
     def __init__(
         self, plan: Plan, stored: Levels, cells: int, communicator: Communicator = ONE_MACHINE
     ) -> None:
-        """Take the labels that the Datasets hold for the levels, and the number of values in X."""
+        """`stored` has each level's label in the Datasets. `cells` is X's rows times columns."""
         self._plan, self._stored, self._communicator = plan, stored, communicator
         self._earlier_trees = 0 if plan.earlier is None else plan.earlier.tree_count
         self._threads = training_threads(plan.settings.threads, cells)
@@ -204,7 +204,7 @@ class Boosting:
             growth = TreeGrowth(plan.settings.initial_leaves, params)
             params["num_leaves"] = growth.most_leaves
             active.append(growth)
-        if plan.stops_creeping and (patience := params["early_stopping_round"]):
+        if plan.stops_on_small_gains and (patience := params["early_stopping_round"]):
             rows = int(self._communicator.total(train_set.num_data()))
             active.append(DiminishingReturns(patience, float(params["learning_rate"]), rows))
         return {

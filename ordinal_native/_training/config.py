@@ -57,7 +57,7 @@ def is_log_loss(metric: str | MetricFunction) -> bool:
 
 
 class FitKeywords(NamedTuple):
-    """The arguments of ``fit`` that follow or continue a training."""
+    """The arguments of ``fit`` that monitor a training, or continue a model."""
 
     eval_names: list[str] | None = None
     eval_metric: EvalMetric = None
@@ -73,7 +73,7 @@ class FitKeywords(NamedTuple):
 
     @property
     def given(self) -> list[str]:
-        """The names of those that ask for something. Every model stops on the log loss anyway."""
+        """The names of those that were passed. The log loss is the default, so does not count."""
         return those_given(
             eval_names=self.eval_names is not None,
             eval_metric=not all(map(is_log_loss, self.metrics)),

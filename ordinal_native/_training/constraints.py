@@ -34,8 +34,8 @@ def check_size_is_free(params: Params, features: Features, size_column: int) -> 
     if monotone_signs(params, features.count)[size_column]:
         raise ValueError(
             f"monotone_constraints cannot apply to column {features.name_of(size_column)!r}, "
-            "which is "
-            "relative_to: it would hold for y over that column, and not for y. Give it 0."
+            "which is relative_to: it would constrain y divided by that column, and not y. Give "
+            "it the constraint 0."
         )
 
 
@@ -87,15 +87,14 @@ def check_continues(
         )
     if levels.values.tolist() != earlier.levels.values.tolist():
         raise ValueError(f"levels are {levels}, but init_model has {earlier.levels}: use the same.")
-    # The earlier model's own options count as given, since the continued model would have them.
-    check_pairs(
-        those_given(
-            init_model=True,
-            init_score=has_offset or earlier.needs_offset,
-            init=earlier.linear,
-            thresholds_by=earlier.groups,
+    for option in those_given(
+        init=earlier.linear, init_score=earlier.needs_offset, thresholds_by=earlier.groups
+    ):
+        raise ValueError(
+            f"init_model cannot be continued, because it was trained with {option}: fit a new "
+            "model on all rows."
         )
-    )
+    check_pairs(those_given(init_model=True, init_score=has_offset))
     theirs = earlier.features
     columns = features.category_columns or theirs.category_columns or range(features.count)
     own = dict(zip(columns, features.categories, strict=False))

@@ -20,7 +20,7 @@ _ROWS = 30, 150, 1_000, 15_000, 50_000, 300_000, 10_000_000
 _COMMON: Params = {
     # With more rows a tree is less noisy, so less of it needs to be averaged away.
     "learning_rate": (0.05, 0.05, 0.05, 0.08, 0.2, 0.32, 0.45),
-    # Trees grow from the first size toward the second: see tree_growth.py. At the highest
+    # `TreeGrowth` raises the trees' size from the first of these to the second. At the highest
     # rates, large first trees leave steps in a smooth trend that later ones cannot mend.
     "initial_leaves": (4, 4, 6, 6, 16, 5, 5),
     "num_leaves": (8, 12, 31, 63, 127, 127, 255),
@@ -35,7 +35,8 @@ _COMMON: Params = {
     "feature_fraction_bynode": 0.7,
     # The patience, in full Newton steps. Long trainings have plateaus, before an interaction.
     "steps_to_wait": (2.5, 2.5, 2.5, 2.5, 3.5, 6, 6),
-    # Gains that no user would notice, for a label of one nat, do not keep a training going.
+    # Gains that no user would notice do not keep a training going. This is scaled down for labels
+    # of low entropy.
     "early_stopping_min_delta": (1e-6, 1e-6, 1e-6, 1e-5, 1e-4, 1e-4, 1e-4),
     # A refit doubles the time. That is nothing on a small table, and must pay on a large one.
     "least_refit_gain": (-1, -1, -1, 0, 0.003, 0.003, 0.003),

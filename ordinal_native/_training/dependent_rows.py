@@ -227,7 +227,8 @@ def originals(rows: Rows) -> Array | None:
     duplicates = Duplicates.of(rows)
     if duplicates is None:
         return None
-    # The cells of one row of features never agree, so each would punish what the others teach.
+    # The cells of a contingency table have equal features and different labels, so to hold out
+    # only some of them would bias the validation loss.
     if duplicates.are_cells or (
         duplicates.agree_like_copies and not duplicates.will_recur(rows, len(rows))
     ):

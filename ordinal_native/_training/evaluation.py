@@ -88,7 +88,10 @@ class Evaluation:
     def __init__(
         self, objective: Objective, stored: Levels, names: list[str], custom: Sequence[Feval]
     ) -> None:
-        """Take the Datasets' labels, the names of our metrics, and the user's own functions."""
+        """`stored` has each level's label in the Datasets.
+
+        `names` lists metrics of ours, and `custom` the user's own functions.
+        """
         self._objective, self._stored, self._custom = objective, stored, custom
         self._keys = {name: metric_name(name) for name in names}
         self._likelihood = objective.solver.likelihood
@@ -148,7 +151,7 @@ class Evaluation:
         return results
 
     def clear_datasets(self) -> None:
-        """Take off what was put on the Datasets for the user's functions, or later calls see it."""
+        """Remove the attributes that the user's functions read, so that no later call sees them."""
         for dataset in self._objective.targets:
             for name in "ordinal_loss", "ordinal_proba":
                 vars(dataset).pop(name, None)

@@ -12,7 +12,7 @@ from .problem import Rows
 _KEPT = 256  # hashes: some of them are then found among any few percent of the rows
 _FRACTION_TO_REFUSE = 0.25  # of the rows that would otherwise be new
 _FALSE_ALARMS = 1e-3
-_OFTEN = 0.1
+_MANY_DUPLICATES = 0.1  # with such a fraction of duplicates, look whether they are copies
 
 
 class Fingerprint(NamedTuple):
@@ -29,7 +29,7 @@ class Fingerprint(NamedTuple):
         """Hash the rows, and estimate the chance that a new row equals one (Good-Turing)."""
         distinct, counts = np.unique(hashes_of(rows), return_counts=True)
         with_duplicate = int(counts[counts > 1].sum())
-        if with_duplicate > _OFTEN * len(rows) and originals(rows) is not None:
+        if with_duplicate > _MANY_DUPLICATES * len(rows) and originals(rows) is not None:
             with_duplicate = 0  # they are copies, and say nothing about new rows
         return cls(distinct[:_KEPT].copy(), (with_duplicate + 1) / (len(rows) + 1))
 

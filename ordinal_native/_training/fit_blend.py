@@ -13,8 +13,10 @@ from .._saving.estimator_params import params_from_json, params_to_json
 from .._tables.tables import WIDEST_SPARSE
 from .binned_rows import BinnedRows
 from .config import BoostingConfig, FitKeywords, seed_from
-from .fit_classifier import Fitted, fit_one_score, fit_sequential, with_kappa_rule
+from .defaults import Kind
+from .fit_classifier import fit_one_score, fit_sequential, with_kappa_rule
 from .fit_mixture import Candidate, fit_mixture
+from .fit_score import Fitted
 from .holdout import fold_masks, hold_out
 from .planning import settings_for
 from .problem import Problem
@@ -82,7 +84,7 @@ def _fit_candidates(
     """Fit each part on each fold, side by side, starting with the slow sequential ones."""
     jobs = [(name, i) for name in reversed(_PARTS) for i in range(len(folds))]
     cells = len(folds[0].train) * folds[0].features.count
-    workers, threads = divide_threads(config.threads, len(jobs), cells)
+    at_once, threads = divide_threads(config.threads, len(jobs), cells)
 
     def fit(job: tuple[str, int]) -> Candidate:
         name, i = job
@@ -96,7 +98,7 @@ def _fit_candidates(
     rows = "all rows" if len(folds) == 1 else f"{len(folds)} folds"
     title = f"Fitting both parts on {rows}" if config.progress else None
     with bar_of_trainings(title, len(jobs), "model") as bar:
-        done = dict(zip(jobs, side_by_side(fit, jobs, workers, bar.update), strict=True))
+        done = dict(zip(jobs, side_by_side(fit, jobs, at_once, bar.update), strict=True))
     return {name: [done[name, i] for i in range(len(folds))] for name in _PARTS}
 
 
@@ -105,14 +107,15 @@ def _fit_part(
 ) -> tuple[Fitted, Params]:
     """Fit one part. Also return the keywords that its estimator would need, beyond ``params_``."""
     keywords = FitKeywords(binned=binned)
-    shown: Params = {"validation": "last"} if config.validation == "last" else {}
+    shown = {key: value for key, value in config.params.items() if key in ("metric", "verbosity")}
+    if config.validation == "last":
+        shown["validation"] = "last"
     # The smooth and the detailed part would overfit if nothing stopped them.
     stops = config.params.get("early_stopping_round") != 0
     if name == "sequential":
         config = replace(config, thresholds_by=None)
-        return fit_sequential(
-            config, fold, keywords, "detailed part" if stops else "sequential"
-        ), shown
+        kind: Kind = "detailed part" if stops else "sequential"
+        return fit_sequential(config, fold, keywords, kind), shown
     if config.thresholds_by is not None:
         shown["thresholds_by"] = config.thresholds_by
     if not stops:

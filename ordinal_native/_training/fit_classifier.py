@@ -1,41 +1,31 @@
-"""Fit the model of one score or the sequential one, and what a finished model learns last."""
+"""Fit the one-score model or the sequential one, and a classifier's kappa rule."""
 
+import math
 from dataclasses import replace
-from typing import NamedTuple, Self
+from functools import partial
 
-from .._common.array_types import Record
+import numpy as np
+
 from .._common.options import check_pairs, those_given
-from .._inference.contributions import mean_shap_values
-from .._lightgbm import model_text
-from .._models.model import Model
+from .._common.progress import bar_of_trainings
+from .._loss.structures import Structure
+from .._models.combined import STAGE_LEVELS, Chain
+from .._models.model import Model, Score
 from .._outcomes.target import Frequencies
 from .._probabilities.decisions import KappaRule
 from .config import BoostingConfig, FitKeywords
 from .defaults import Kind
 from .evaluation import BaselineCheck
-from .fit_chain import fit_chain
-from .fit_score import Trained, fit_score
+from .fit_score import Fit, Fitted, fit_score
 from .plan import Plan
 from .planning import plan_training
 from .problem import Problem, Rows
 
+_FEWEST_TO_JUDGE = 2  # validation rows with each of a stage's two outcomes
+_SMALLEST_FRACTION = 1e-13  # keeps a stage's threshold finite
+
 # Some thousands of rows settle the two numbers of the kappa rule.
 _CELLS_FOR_KAPPA, _FEWEST_SAMPLED_FOR_KAPPA = 200_000, 1000
-_AVERAGED_ROWS = 500  # their mean SHAP value errs by about a twentieth of a typical one
-
-
-class Fitted(NamedTuple):
-    """What an estimator's training gives."""
-
-    model: Model
-    check: BaselineCheck | None  # None where no rows can judge the model
-    attributes: Record  # fitted attributes that cannot be derived from the model
-
-    @classmethod
-    def of(cls, trained: Trained[Model], plan: Plan) -> Self:
-        """Take the result of one plan, whose settings become ``params_``."""
-        params = plan.chosen | {"refit": trained.was_refitted}
-        return cls(trained.model, trained.check, {"params_": params})
 
 
 def fit_one_score(
@@ -51,15 +41,68 @@ def fit_one_score(
         )
     )
     problem, plan = plan_training(config, problem, keywords, kind)
-    return Fitted.of(fit_score(problem, plan), plan)
+    fit = fit_score(problem, plan)
+    return Fitted.of(fit.score, fit.check, plan, fit.was_refitted)
 
 
 def fit_sequential(
     config: BoostingConfig, problem: Problem, keywords: FitKeywords, kind: Kind = "sequential"
 ) -> Fitted:
-    """Train a stage for each level but the last."""
+    """Train a stage for each level but the last, on the rows that reach it.
+
+    Each stage stops early on its own. The frequencies of all rows, held out or not, give it a fixed
+    threshold.
+    """
     problem, plan = plan_training(config, problem, keywords, kind)
-    return Fitted.of(fit_chain(problem, plan.titled("Fitting the stages")), plan)
+    stages: list[Score | float] = []
+    frequencies, checks, was_refitted = problem.all_rows.target.frequencies(), [], False
+    title = plan.title and "Fitting the stages"
+    with bar_of_trainings(title, len(problem.levels) - 1, "stage") as bar:
+        for k in range(len(problem.levels) - 1):
+            stop, go_on = frequencies.totals[k], frequencies.totals[k + 1 :].sum()
+            has_both_outcomes = stop > 0 and go_on > 0
+            stop, go_on = stop or frequencies.half_a_row, go_on or frequencies.half_a_row
+            fraction = float(stop / (stop + go_on))
+            if has_both_outcomes:
+                stage_problem = problem.changing_rows(partial(_reaching, k), STAGE_LEVELS)
+                fit = _fit_stage(stage_problem, plan, fraction)
+                stages.append(fit.score)
+                checks.append(fit.check)
+                was_refitted |= fit.was_refitted
+                del fit  # or its booster would stay in memory while the next stage trains
+            else:
+                stages.append(fraction)
+            bar.update()
+    chain = Chain(problem.levels, problem.features, tuple(stages))
+    return Fitted.of(chain, BaselineCheck.joined(checks, in_stages=True), plan, was_refitted)
+
+
+def _reaching(k: int, rows: Rows) -> Rows:
+    """Return the rows of rank k or more, with rank 0 for those that stop and 1 for the others."""
+    return rows.within(range(k, rows.target.level_count)).in_two_levels(cut=1)
+
+
+def _fit_stage(problem: Problem, plan: Plan, fraction: float) -> Fit:
+    """Fit a stage at which that fraction of the weight stops."""
+    threshold = plan.link.quantile(np.clip([fraction], _SMALLEST_FRACTION, 1 - _SMALLEST_FRACTION))
+    plan = replace(plan, structure=Structure(threshold, 2), title=None)
+    plan = plan.with_params(boost_from_average=False)  # the threshold already does that
+
+    def can_judge(rows: Rows) -> bool:
+        rarer_outcome = np.bincount(rows.target.lowest, minlength=2).min()
+        return rows is problem.train or rarer_outcome >= _FEWEST_TO_JUDGE
+
+    judged = problem.validating_on(can_judge)
+    if judged.held_out or not plan.needs_validation:
+        return fit_score(judged, plan)
+    # Without the rare outcome the validation loss would fall for ever. Take about one full Newton
+    # step instead.
+    params = plan.settings.params
+    rounds = min(params["num_iterations"], math.ceil(1 / float(params["learning_rate"])))
+    plan = plan.without_validation(rounds)
+    if not plan.callbacks:  # no schedule relies on the round limit, so that can end the training
+        plan = replace(plan.with_params(num_iterations=rounds), most_trees=np.inf)
+    return fit_score(problem.without_validation(), plan)
 
 
 def with_kappa_rule(
@@ -70,16 +113,3 @@ def with_kappa_rule(
     rows = rows.sample(max(_CELLS_FOR_KAPPA // cells_per_row, _FEWEST_SAMPLED_FOR_KAPPA))
     proba = rows.batch(model, threads).proba()
     return replace(model, kappa=KappaRule.fit(proba, rows.target.weight, frequencies.totals))
-
-
-def with_mean_shap(model: Model, rows: Rows, threads: int | None) -> Model:
-    """Return the model with its `mean_shap`, from a sample of its training rows.
-
-    A score's SHAP values are measured from the rows that trained it, which for a stage or an inner
-    score are not all. Less their mean over all rows, every score's are measured from the same.
-    """
-    has_linear_leaves = (model_text.has_linear_leaves(score.trees.text) for score in model.scores)
-    if len(model.scores) < 2 or any(has_linear_leaves):
-        return model
-    batch = rows.sample(_AVERAGED_ROWS).batch(model, threads)
-    return replace(model, mean_shap=mean_shap_values(batch))

@@ -63,8 +63,10 @@ def fit_linear(problem: Problem, plan: Plan) -> LinearScore:
         )
     linear = design.linear_score(slopes)
     linear = linear if terms is None else terms.joined(linear)
-    # A term of variance v is worth v times a row's Hessian in deviance, or in sum its log1p. Trees
-    # at the rate r learn that in steps, whose gains add up to 1 / (r * (2 - r)) times as much.
+    # For ``feature_importances_``, estimate the split gain that trees would have got for each term.
+    # A term of variance v lowers the deviance by v times a row's Hessian, and all terms together by
+    # the log1p of that sum. Trees at the rate r learn it in steps, whose gains add up to
+    # 1 / (r * (2 - r)) times as much.
     worth = _variances(linear, rows) * np.abs(at_start.hess).mean()
     worth *= np.log1p(worth.sum()) / (worth.sum() or 1)
     rate = min(float(params["learning_rate"]), 1)
@@ -89,7 +91,7 @@ def _slope_count(problem: Problem) -> int:
 def _ridge(
     design: Design,
     penalties: Floats,
-    unit: Floats,
+    scale: Floats,
     signs: Floats,
     labels: Labels,
     solver: ThresholdSolver,
@@ -106,23 +108,23 @@ def _ridge(
 
     def objective(in_units: Floats) -> tuple[float, Floats]:
         nonlocal thresholds
-        slopes = in_units * unit
+        slopes = in_units * scale
         score = start + design.times(slopes)
         thresholds, loss = solver.refine(thresholds, score, labels, tolerance=1e-6)
         grad = solver.likelihood.derivatives(thresholds, score, labels).grad
-        gradient = unit * (design.sums_of(grad) + penalties * slopes)
+        gradient = scale * (design.sums_of(grad) + penalties * slopes)
         return float(loss + penalties @ slopes**2 / 2) / rows, gradient / rows
 
     bounds = optimize.Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
     result = optimize.minimize(
         objective,
-        0 * unit,
+        0 * scale,
         jac=True,
         method="L-BFGS-B",
         bounds=bounds,
         options={"maxiter": 200, "gtol": 1e-4},
     )
-    return np.asarray(result.x * unit)
+    return np.asarray(result.x * scale)
 
 
 class SizeTerms:
@@ -134,7 +136,7 @@ class SizeTerms:
     """
 
     def __init__(self, problem: Problem, rows: Rows, link: Link) -> None:
-        """Take the rows of the problem that the start is fitted on."""
+        """`rows` are those of the problem that the start is fitted on."""
         assert problem.relative_to is not None
         self._sizes, self._count = problem.relative_to, problem.features.count
         whole, column = problem.all_rows, self._sizes.column

@@ -52,10 +52,8 @@ def fit_mixture(
     sharpening = fit_sharpening(proba[sample], rank[sample], weight[sample])
     proba = sharpened(proba, sharpening.numbers)
 
-    held_out, frequencies = (
-        Target.exact(len(levels), rank, weight),
-        folds[0].train.target.frequencies(),
-    )
+    held_out = Target.exact(len(levels), rank, weight)
+    frequencies = folds[0].train.target.frequencies()
     losses = -np.log(held_out.probability(proba) + _LEAST_PROBABILITY)
     parts = {name: [candidate.member for candidate in part] for name, part in candidates.items()}
     weights = dict(zip(parts, (fraction, 1 - fraction), strict=True))

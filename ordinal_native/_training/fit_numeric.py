@@ -18,8 +18,7 @@ from .._tables.tables import WIDEST_SPARSE
 from .balance import balanced
 from .config import BoostingConfig, FitKeywords
 from .constraints import check_size_is_free, monotone_signs, usable_features
-from .fit_classifier import Fitted
-from .fit_score import Fit, Trained, fit_score
+from .fit_score import Fit, Fitted, fit_score
 from .fit_weights import fit_weights, without_misplacing_parts
 from .plan import Callback, Plan, is_schedule, stops_early
 from .planning import plan_training
@@ -30,14 +29,15 @@ from .splits import Spans
 
 Training: TypeAlias = Callable[[int | None], Fit]  # takes its thread count
 
-_SCALED, _SPLIT = "spread", "split"  # the names of the mixture's other parts
+_SCALED, _SPLIT = "spread", "split"  # the mixture's other parts, as saved files name them
 _TITLES = {MAIN: "Main score", _SCALED: "Score with a log-scale"}
 # The rows that trees need: to train on, outside the commonest level, and to stop on.
 _FEWEST_TO_TRAIN, _FEWEST_UNUSUAL, _FEWEST_TO_STOP = 200, 8, 20
 _LOG_SCALE_LEAVES = 4
 
-_MOST_ROWS = 30_000  # of each set that judges
-_HEAD_START = 2  # of y itself, in summed log loss: it keeps the shared value where nothing decides
+_MOST_ROWS = 30_000  # sampled from each validation set, to choose between the forms
+# A model of y itself is preferred, unless the ratio's summed log loss is lower by this much.
+_HEAD_START = 2
 _LEAST_PROBABILITY = 1e-4  # so that one row past a form's range does not decide
 
 
@@ -48,12 +48,12 @@ def fit_regressor(config: BoostingConfig, whole: Problem, keywords: FitKeywords)
     if bins.relative_to is not None:
         check_size_is_free(plan.settings.params, problem.features, bins.relative_to.column)
     if config.validation == "last":
-        fraction = plan.chosen["validation_fraction"] or config.validation_fraction or 0.15
+        fraction = plan.reported_params["validation_fraction"] or config.validation_fraction or 0.15
         _warn_if_last_rows_leave_range(whole.in_form(bins), fraction)
     if bins.is_constant:
         model = _fit_constant(problem.in_form(bins), plan)
-        return Fitted(model, None, {"params_": plan.chosen | {"refit": False}})
-    return Fitted.of(_fit_mixture(problem, plan), plan)
+        return Fitted.of(model, None, plan, was_refitted=False)
+    return _fit_mixture(problem, plan)
 
 
 def _warn_if_last_rows_leave_range(problem: Problem, fraction: float) -> None:
@@ -66,8 +66,8 @@ def _warn_if_last_rows_leave_range(problem: Problem, fraction: float) -> None:
         warn_if_past_range((last.lowest, last.highest), known, "the last rows", is_ratio)
 
 
-def _fit_mixture(problem: Problem, plan: Plan) -> Trained[NumericModel]:
-    """Return the model, and how its main score compares with the frequencies.
+def _fit_mixture(problem: Problem, plan: Plan) -> Fitted:
+    """Train the scores, mix them, and balance the mixture.
 
     The first fits are weighed on the held-out rows. Only those that earn a weight are refitted.
     """
@@ -77,17 +77,18 @@ def _fit_mixture(problem: Problem, plan: Plan) -> Trained[NumericModel]:
     # An eval_set that stops nothing is only watched, so it must not shape the model.
     held_out, mixture = problem.held_out if plan.needs_validation else [], _mixture(first, spans)
     if spans.has_gates and _SPLIT in mixture.parts:
-        judges = held_out or [problem.train]
-        mixture = without_misplacing_parts(mixture, problem.forms[0], judges, threads)
+        validation_sets = held_out or [problem.train]
+        mixture = without_misplacing_parts(mixture, problem.forms[0], validation_sets, threads)
     weights = {MAIN: 0.0, _SCALED: 0.0} | fit_weights(mixture, held_out, threads)
     refits = {
         name: fit.refitted for name, fit in first.items() if name == MAIN or weights[_part_of(name)]
     }
-    mixture = _mixture(_run(refits, problem, plan), spans)
+    final = _run(refits, problem, plan)
+    mixture = _mixture(final, spans)
     mixture = replace(mixture, weights={name: weights[name] for name in mixture.parts})
-    was_refitted = any(first[name].wants_refit for name in refits)
+    was_refitted = any(fit.was_refitted for fit in final.values())
     model = balanced(mixture, problem.forms[0], problem.all_rows, threads)
-    return Trained(model, first[MAIN].boosted.check, was_refitted)
+    return Fitted.of(model, final[MAIN].check, plan, was_refitted)
 
 
 def _fit_constant(problem: Problem, plan: Plan) -> NumericModel:
@@ -144,9 +145,8 @@ def _with_log_scale(plan: Plan, feature_count: int) -> Plan | None:
     A wider distribution has both lower and higher quantiles, so no monotone feature may widen it.
     """
     params = plan.settings.params
-    is_allowed = usable_features(params, feature_count) & ~monotone_signs(
-        params, feature_count
-    ).astype(bool)
+    is_unconstrained = monotone_signs(params, feature_count) == 0
+    is_allowed = usable_features(params, feature_count) & is_unconstrained
     if not is_allowed.any():
         return None
     leaves = max(int(params["num_leaves"]) // 2, 2)
@@ -224,10 +224,10 @@ def _training(name: str, problem: Problem, plan: Plan) -> Training:
 def _run(trainings: Mapping[str, Training], problem: Problem, plan: Plan) -> dict[str, Fit]:
     """Run trainings side by side, unless they share a communicator or callbacks."""
     asked, cells = plan.settings.threads, problem.train.count * problem.features.count
-    workers, threads = divide_threads(asked, len(trainings), cells)
-    if workers == 1 or problem.train.communicator.size > 1 or _shared_callbacks(plan):
+    at_once, threads = divide_threads(asked, len(trainings), cells)
+    if at_once == 1 or problem.train.communicator.size > 1 or _shared_callbacks(plan):
         return {name: train(asked) for name, train in trainings.items()}
-    fits = side_by_side(lambda train: train(threads), list(trainings.values()), workers)
+    fits = side_by_side(lambda train: train(threads), list(trainings.values()), at_once)
     return dict(zip(trainings, fits, strict=True))
 
 
@@ -246,22 +246,20 @@ def in_best_form(problem: Problem, plan: Plan) -> tuple[Problem, Plan]:
     if len(candidates) == 1:
         return candidates[0]
     (own, own_plan), of_ratio = candidates
-    judges = own.held_out if plan.needs_validation else [own.train]
-    judges = [rows.sample(_MOST_ROWS) for rows in judges]
-    losses = [_loss(*candidate, judges, problem.forms[0]) for candidate in candidates]
-    return (
-        (own, replace(own_plan, linear_start=True))
-        if losses[0] <= losses[1] + _HEAD_START
-        else of_ratio
-    )
+    validation_sets = own.held_out if plan.needs_validation else [own.train]
+    validation_sets = [rows.sample(_MOST_ROWS) for rows in validation_sets]
+    losses = [_loss(*candidate, validation_sets, problem.forms[0]) for candidate in candidates]
+    if losses[0] <= losses[1] + _HEAD_START:
+        return own, replace(own_plan, linear_start=True)
+    return of_ratio
 
 
-def _loss(problem: Problem, plan: Plan, judges: list[Rows], of_y: Bins) -> float:
+def _loss(problem: Problem, plan: Plan, validation_sets: list[Rows], of_y: Bins) -> float:
     """Fit a linear model, and return its log loss for rows whose ranks are in the bins of y."""
     linear = Fit.of(replace(problem, valid=()), replace(plan.without_trees(), title=None)).score
     model, edges = NumericModel.of(linear, problem.forms[0]), np.r_[-np.inf, of_y.high[:-1], np.inf]
     total = 0.0
-    for rows in judges:
+    for rows in validation_sets:
         target, batch = rows.target, rows.batch(model, plan.settings.threads)
         assert of_y.relative_to is not None
         scales = of_y.relative_to.scales(np.asarray(sizes_of(batch)))

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import lightgbm as lgb
 import numpy as np
 
+from .._common.array_types import Record
 from .._common.progress import bar_of_rounds
 from .._models.combined import ScaledScore
 from .._models.linear_score import LinearScore
-from .._models.model import GroupThresholds, Report, Score
+from .._models.model import GroupThresholds, Model, Report, Score
 from .._outcomes.levels import Levels
 from .._outcomes.target import Target
 from .boosting import Boosted, Boosting
@@ -19,17 +20,20 @@ from .fit_linear import fit_linear
 from .plan import Plan
 from .problem import Problem, Rows
 
-ModelType = TypeVar("ModelType", covariant=True)
-
 _FEWEST_FOR_LINEAR = 40  # rows; fewer say too little about the penalty
 
 
-class Trained(NamedTuple, Generic[ModelType]):
-    """A finished model, and what its training showed."""
+class Fitted(NamedTuple):
+    """The result of an estimator's whole training."""
 
-    model: ModelType
-    check: BaselineCheck  # how it compares with the label frequencies
-    was_refitted: bool  # with the held-out rows, in any of its scores
+    model: Model
+    check: BaselineCheck | None  # None where no rows can judge the model
+    attributes: Record  # fitted attributes that cannot be derived from the model
+
+    @classmethod
+    def of(cls, model: Model, check: BaselineCheck | None, plan: Plan, was_refitted: bool) -> Self:
+        """Return the result of one plan, whose settings become ``params_``."""
+        return cls(model, check, {"params_": plan.reported_params | {"refit": was_refitted}})
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Fit:
     boosted: Boosted
     linear: LinearScore | None
     report: Report
+    check: BaselineCheck  # of the first training, which had the held-out rows
+    was_refitted: bool = False
 
     @classmethod
     def of(cls, problem: Problem, plan: Plan) -> Self:
@@ -49,10 +55,11 @@ class Fit:
         recording = replace(plan, callbacks=[lgb.record_evaluation(curves), *plan.callbacks])
         boosted, linear = _boost(problem, recording)
         curves = {name: dict(metrics) for name, metrics in curves.items()}
-        return cls(problem, plan, boosted, linear, boosted.report._replace(curves=curves))
+        report = boosted.report._replace(curves=curves)
+        return cls(problem, plan, boosted, linear, report, boosted.check)
 
     @property
-    def wants_refit(self) -> bool:
+    def _wants_refit(self) -> bool:
         """Whether the problem allows a refit, and the held-out rows would gain enough in one.
 
         Half of the gap between held-out and training loss is the cost of having finitely many rows,
@@ -63,8 +70,8 @@ class Fit:
         return self.problem.refits and gain >= self.plan.least_refit_gain
 
     def refitted(self, threads: int | None) -> Self:
-        """Train as many trees again on all rows, if it `wants_refit`."""
-        if not self.wants_refit:
+        """Train as many trees again on all rows, if that is worth its time."""
+        if not self._wants_refit:
             return self
         problem = self.problem.without_validation()
         plan = self.plan.without_validation(self.boosted.trees_with_log_scale).with_threads(threads)
@@ -72,7 +79,7 @@ class Fit:
         report = boosted.report._replace(
             best_score=self.report.best_score, curves=self.report.curves
         )
-        return type(self)(problem, plan, boosted, linear, report)
+        return type(self)(problem, plan, boosted, linear, report, self.check, was_refitted=True)
 
     @cached_property
     def score(self) -> Score:
@@ -95,11 +102,9 @@ class Fit:
         return ScaledScore(problem.levels, problem.features, self.score, log_scale)
 
 
-def fit_score(problem: Problem, plan: Plan) -> Trained[Score]:
+def fit_score(problem: Problem, plan: Plan) -> Fit:
     """Fit the model, and fit it again with the held-out rows if that is wanted."""
-    first = Fit.of(problem, plan)
-    score = first.refitted(plan.settings.threads).score
-    return Trained(score, first.boosted.check, first.wants_refit)
+    return Fit.of(problem, plan).refitted(plan.settings.threads)
 
 
 def _boost(problem: Problem, plan: Plan) -> tuple[Boosted, LinearScore | None]:

@@ -12,7 +12,7 @@ from .._outcomes.target import Target
 from .problem import Rows
 
 _MOST_ROWS = 30_000  # of each held-out set; enough to settle a few weights
-_PRIOR_ROWS = 1  # imaginary rows for each part
+_PRIOR_ROWS = 1  # pseudo-observations for each part, as in a Dirichlet prior
 _LEAST_WEIGHT = 0.1  # a part with less is dropped
 _CLEARLY_WORSE, _STANDARD_ERRORS = 0.2, 2  # as a fraction of the gates' loss, and beyond noise
 _TINY = 1e-100
@@ -31,7 +31,7 @@ def fit_weights(
 
 
 def without_misplacing_parts(
-    mixture: Mixture, bins: Bins, judges: Sequence[Rows], threads: int | None
+    mixture: Mixture, bins: Bins, validation_sets: Sequence[Rows], threads: int | None
 ) -> Mixture:
     """Drop the parts that place rows in the segments clearly worse than the last part's gates do.
 
@@ -47,7 +47,7 @@ def without_misplacing_parts(
         found = [1 / (target.coarsened(segment).probability(by_segment) + _TINY), np.abs(errors)]
         return np.asarray(np.log(np.array(found) + _TINY))
 
-    measured, row_weight = _measured(mixture, judges, threads, losses)
+    measured, row_weight = _measured(mixture, validation_sets, threads, losses)
     of_segments, of_means = np.moveaxis(measured * row_weight, 1, 0)
     excess = of_segments - of_segments[-1]
     noise = _STANDARD_ERRORS * excess.std(axis=1) * len(row_weight) ** 0.5
@@ -77,7 +77,7 @@ def _measured(
 def most_likely_weights(likelihood: Floats, row_weight: Floats) -> Floats:
     """Return the mixture's weights, given each part's likelihood of each row, shape (parts, n).
 
-    Rows with uneven weights count as fewer. Each imaginary row fits only its own part.
+    Rows with uneven weights count as fewer. Each pseudo-observation fits only its own part.
     """
     parts = len(likelihood)
     row_weight = row_weight * (row_weight.sum() / np.sum(row_weight**2))

@@ -1,7 +1,9 @@
 """Which training rows are held out, to stop on and to weigh models by.
 
-Rows that depend on one another form a unit, which stays on one side. Units stand in a queue, from
-which every n-th is held out for a random sample, and the last ones for a sample in time order.
+Rows that depend on one another form a unit, which stays on one side. The units are put in an
+order, called the queue. A random hold-out is a systematic sample: every n-th unit of a queue that
+is sorted by label. A hold-out in time order takes the last units.
+
 On a cluster each worker has its own queue, unless units can span workers: then their hashes decide.
 """
 

@@ -24,7 +24,7 @@ class Design:
     """
 
     def __init__(self, matrix: Matrix, category_columns: list[int], usable: Array) -> None:
-        """Take a mask of the features that may be used. The others' columns become 0."""
+        """`usable` marks the features that may be used. The others' columns become 0."""
         rows, count = matrix.shape
         self._numbers, missing_rows, missing_columns = _filled_with_means(matrix)
         self._can_be_missing, flag = np.unique(missing_columns, return_inverse=True)

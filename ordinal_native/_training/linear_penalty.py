@@ -145,10 +145,8 @@ def _solve(
     solution = start.copy()
     error = right_sides - multiply(solution)
     direction = error / diagonal
-    size, enough = (
-        dot(error, direction),
-        _SOLVER_TOLERANCE**2 * dot(right_sides, right_sides / diagonal),
-    )
+    size = dot(error, direction)
+    enough = _SOLVER_TOLERANCE**2 * dot(right_sides, right_sides / diagonal)
     for _ in range(_SOLVER_STEPS):
         if np.all(size <= enough):
             break

@@ -118,7 +118,7 @@ class Objective:
         log_scale: LogScaleTrees | None,
         is_kept: Array | None = None,
     ) -> None:
-        """Take any mask of levels that the rows lack, but a continued model is to keep."""
+        """`is_kept` marks the levels of a continued model that have no rows here."""
         self._is_kept = is_kept
         self._imputed: Labels | None = None
         self.solver, self.targets, self.communicator = solver, targets, solver.communicator

@@ -1,6 +1,6 @@
 """How a score is to be boosted, apart from the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -34,18 +34,10 @@ class Plan:
     on_round: Callable[[], object] = lambda: None
     # The score's and any log-scale's together. This ends training without changing the round limit.
     most_trees: float = np.inf
-    stops_creeping: bool = False  # by `DiminishingReturns`, beside early stopping
+    stops_on_small_gains: bool = False  # by `DiminishingReturns`, beside early stopping
     least_refit_gain: float = -np.inf  # in log loss, for a refit that the problem allows
     binned: BinnedRows | None = None  # None where the user brings the Datasets
-    chosen: Params = field(default_factory=dict)  # an estimator's ``params_``
-
-    def __post_init__(self) -> None:
-        for callback in self.callbacks:
-            if not callable(callback):
-                raise TypeError(
-                    f"callbacks holds {callback!r}: give functions. "
-                    "Names of validation sets go in valid_names=."
-                )
+    reported_params: Params = field(default_factory=dict)  # an estimator's ``params_``
 
     @property
     def needs_validation(self) -> bool:
@@ -89,6 +81,18 @@ class Plan:
             min_gain_to_split=1e30, forcedsplits_filename="", bagging_fraction=1
         )
         return replace(idle.without_validation(1), callbacks=(), feval=(), linear_start=True)
+
+
+def read_callbacks(callbacks: Iterable[Callback] | Callback | None) -> list[Callback]:
+    """Check the argument ``callbacks``, and return it as a list."""
+    listed = [callbacks] if callable(callbacks) else list(callbacks or ())
+    for callback in listed:
+        if not callable(callback):
+            raise TypeError(
+                f"callbacks holds {callback!r}: give functions, such as lgb.early_stopping(20). If "
+                "that was meant for another argument, pass it by keyword."
+            )
+    return listed
 
 
 def stops_early(callback: Callback) -> bool | None:

@@ -20,11 +20,11 @@ from .config import BoostingConfig, FitKeywords, MetricFunction, is_log_loss
 from .constraints import check_constraints_hold, check_continues, check_direction
 from .defaults import LIGHTGBM_LEAVES, ROUNDS_WITHOUT_STOPPING, Kind, default_params
 from .holdout import hold_out
-from .plan import Callback, Feval, MetricResult, Plan, is_schedule, stops_early
+from .plan import Callback, Feval, MetricResult, Plan, is_schedule, read_callbacks, stops_early
 from .problem import Problem
 
-# Our own rule always stops by itself. A user's may follow ever smaller gains on separable labels.
-_ROUNDS_WITH_OWN_RULE, _ROUNDS_WITH_OTHER_RULES = 1_000_000, 10_000
+# The default stopping rule always ends. A user's may follow ever smaller gains on separable labels.
+_ROUNDS_WITH_DEFAULT_RULE, _ROUNDS_WITH_OTHER_RULES = 1_000_000, 10_000
 _NOT_SHOWN = "seed", "metric", "verbosity"
 
 
@@ -33,7 +33,7 @@ def plan_training(
 ) -> tuple[Problem, Plan]:
     """Return the problem, with rows held out if early stopping needs them, and its plan."""
     problem = problem.with_thresholds_by(config.thresholds_by)
-    callbacks, metrics = list(keywords.callbacks or ()), keywords.metrics
+    callbacks, metrics = read_callbacks(keywords.callbacks), keywords.metrics
     given = _with_effects_of_callbacks(config.params, callbacks)
     settings, defaults = settings_for(replace(config, params=given), problem, kind)
     settings = settings.with_metrics_first(metric for metric in metrics if isinstance(metric, str))
@@ -47,13 +47,15 @@ def plan_training(
         is_stopping, refits = held is not None, config.refit is None or bool(config.refit)
         problem = problem if held is None else problem.holding_out(held, refits)
     follows_log_loss = any(map(is_log_loss, settings.metrics[:1]))
-    # Our least gains are in units of the log loss, and would change what a user's patience means.
-    is_own_rule = patience > 0 and "early_stopping_round" not in given and follows_log_loss
-    settings = _with_stopping(settings, given, patience, is_stopping, is_own_rule)
+    # Our min_delta is in units of the log loss, and would change what a user's patience means.
+    is_default_rule = patience > 0 and "early_stopping_round" not in given and follows_log_loss
+    settings = _with_stopping(settings, given, patience, is_stopping, is_default_rule)
     # The latest rows say most about the future, so they must train whatever the gain seems to be.
     refits_if_it_pays = config.refit is None and config.validation != "last"
 
-    chosen = _chosen_params(settings) | {"validation_fraction": None if held is None else fraction}
+    reported = _reported_params(settings)
+    reported["validation_fraction"] = None if held is None else fraction
+    reported |= {name: given[name] for name in given.keys() & {"categorical_feature"}}
     plan = Plan(
         settings,
         get_link(config.link),
@@ -63,10 +65,10 @@ def plan_training(
         callbacks=callbacks,
         feval=[_as_feval(metric, problem.levels) for metric in metrics if callable(metric)],
         title="Score" if config.progress else None,
-        stops_creeping=is_own_rule and "early_stopping_min_delta" not in given,
+        stops_on_small_gains=is_default_rule and "early_stopping_min_delta" not in given,
         least_refit_gain=defaults["least_refit_gain"] if refits_if_it_pays else -np.inf,
         binned=binned,
-        chosen=chosen | {name: given[name] for name in given.keys() & {"categorical_feature"}},
+        reported_params=reported,
     )
     _check_plan(plan, problem)
     return problem, plan
@@ -111,7 +113,8 @@ def _joined(given: Params, defaults: Params, initial_leaves: int | None) -> Sett
         "boost_from_average": True,
         "bagging_freq": 1,
         "deterministic": True,
-        # The filter would go by all rows, and a stage or a cluster's sample has other counts.
+        # LightGBM would drop features by their counts in all rows, but a stage has other counts,
+        # and so has a cluster's sample.
         "feature_pre_filter": False,
         # LightGBM's own values keep categories of under 100 rows from being split off.
         "min_data_per_group": 10,
@@ -138,7 +141,7 @@ def _joined(given: Params, defaults: Params, initial_leaves: int | None) -> Sett
     return replace(Settings.of(params), initial_leaves=initial_leaves)
 
 
-def _chosen_params(settings: Settings) -> Params:
+def _reported_params(settings: Settings) -> Params:
     """Return the settings as an estimator's parameters, but for the seed and the threads."""
     params = {name: value for name, value in settings.params.items() if name not in _NOT_SHOWN}
     params["n_estimators"] = params.pop("num_iterations")
@@ -159,17 +162,17 @@ def _may_set_tree_size(callback: Callback) -> bool:
 
 
 def _with_stopping(
-    settings: Settings, given: Params, patience: int, is_stopping: bool, is_own_rule: bool
+    settings: Settings, given: Params, patience: int, is_stopping: bool, is_default_rule: bool
 ) -> Settings:
-    """Settle the round limit, the patience, and the least gain that counts as one."""
-    rounds = _ROUNDS_WITH_OWN_RULE if is_own_rule else _ROUNDS_WITH_OTHER_RULES
-    least_gain = settings.params["early_stopping_min_delta"] if is_own_rule else 0.0
+    """Settle the round limit, the patience, and the smallest improvement that counts."""
+    rounds = _ROUNDS_WITH_DEFAULT_RULE if is_default_rule else _ROUNDS_WITH_OTHER_RULES
+    min_delta = settings.params["early_stopping_min_delta"] if is_default_rule else 0.0
     return settings.changed(
         num_iterations=given.get(
             "num_iterations", rounds if is_stopping else ROUNDS_WITHOUT_STOPPING
         ),
         early_stopping_round=patience if is_stopping else 0,
-        early_stopping_min_delta=given.get("early_stopping_min_delta", least_gain),
+        early_stopping_min_delta=given.get("early_stopping_min_delta", min_delta),
     )
 
 

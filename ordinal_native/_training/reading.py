@@ -20,9 +20,9 @@ from .._outcomes.levels import Levels
 from .._outcomes.numeric_labels import NumericLabels, refuse_row_of_totals
 from .._outcomes.sizes import read_relative_to, read_sizes
 from .._outcomes.target import ClassWeight, Target, level_weights, with_level_weights
+from .._tables.column_counts import ColumnOptions
 from .._tables.features import Features
 from .._tables.frames import Frame
-from .._tables.survey import ColumnOptions
 from .._tables.tables import Encoded, TableLike, as_table
 from .._tables.training_columns import TrainingColumns
 from .._tables.vectors import as_offset, as_weight, check_length, warn_of_uneven_weights

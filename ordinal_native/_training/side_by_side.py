@@ -25,17 +25,17 @@ class _AbandonedError(Exception):
 def divide_threads(asked: int | None, jobs: int, cells: int) -> tuple[int, int]:
     """Return how many of `jobs` trainings to run at once, and the thread count of each."""
     total = thread_count(asked)
-    workers = max(1, min(total, jobs, _MOST_CELLS_AT_ONCE // cells))
-    return workers, min(total // workers, training_threads(None, cells))
+    at_once = max(1, min(total, jobs, _MOST_CELLS_AT_ONCE // cells))
+    return at_once, min(total // at_once, training_threads(None, cells))
 
 
 def side_by_side(
     function: Callable[[Job], Result],
     jobs: Sequence[Job],
-    workers: int,
+    at_once: int,
     on_done: Callable[[], object] = lambda: None,
 ) -> list[Result]:
-    """Run `function` on each job in `workers` threads, and return the results in order.
+    """Run `function` on each job in threads, so many `at_once`, and return the results in order.
 
     The calling thread is one of them, and takes the first job. `on_done` is called after each job.
     Python threads suffice, since LightGBM releases the GIL, and unlike OpenMP's they never spin
@@ -57,9 +57,9 @@ def side_by_side(
         on_done()
         return result
 
-    with ThreadPoolExecutor(max(workers - 1, 1)) as pool:
+    with ThreadPoolExecutor(max(at_once - 1, 1)) as pool:
         try:
-            futures = {i: pool.submit(run, job) for i, job in enumerate(jobs) if i and workers > 1}
+            futures = {i: pool.submit(run, job) for i, job in enumerate(jobs) if i and at_once > 1}
             own = {
                 i: copy_context().run(run, job)
                 for i, job in enumerate(jobs)

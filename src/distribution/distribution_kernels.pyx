@@ -92,7 +92,7 @@ cdef class Summariser:
     """Summarises the distributions of one model. It is immutable, so threads may share one.
 
     The levels have the values `low`, `mean` and `high`, on a grid if `step` is not 0. `terms`
-    are as in `_models/cdf_terms.py`, and `places` has the position of each of their scores.
+    are as in `_inference/formula.py`, and `places` has the position of each of their scores.
     """
 
     cdef list owners  # of the memory behind the pointers below

@@ -1,5 +1,5 @@
 # Turns features into the columns of bytes that the tree kernel tests, one tile of rows at a time.
-# A feature's cuts are the sorted values at which any tree splits it. `_models/byte_columns.py`
+# A feature's cuts are the sorted values at which any tree splits it. `_inference/byte_columns.py`
 # lays out the columns.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import ordinal_native as on
-from ordinal_native._distributed.links import Links, LostWorkerError, neighbours
+from ordinal_native._distributed.connections import LostWorkerError, SocketCommunicator, neighbours
 from ordinal_native._outcomes.given_rows import GivenRows
 from ordinal_native._training.holdout import hold_out
 from ordinal_native._training.reading import read_problem
@@ -20,8 +20,8 @@ DRAWS = int(os.environ.get("COMBINATIONS", "12"))
 PROBABILITIES = np.arange(0.05, 1, 0.1)
 
 
-def together(size, work, kind=Links):
-    """Run `work(links)` as each of so many workers, and return their futures."""
+def together(size, work, kind=SocketCommunicator):
+    """Run `work(communicator)` as each of so many workers, and return their futures."""
     sockets = [{} for _ in range(size)]
     for rank in range(size):
         for other in neighbours(rank, size) - sockets[rank].keys():
@@ -31,8 +31,8 @@ def together(size, work, kind=Links):
         try:
             return work(kind(rank, [*map(str, range(size))], sockets[rank], 10, lambda _: None))
         finally:
-            for link in sockets[rank].values():
-                link.close()
+            for connection in sockets[rank].values():
+                connection.close()
 
     with ThreadPoolExecutor(size) as pool:
         return [pool.submit(as_worker, rank) for rank in range(size)]
@@ -48,8 +48,8 @@ def is_consequence(error):
     return isinstance(error, LostWorkerError)
 
 
-def fit_shard(model, links, *rows, **keywords):
-    vars(model)["_communicator"] = links
+def fit_shard(model, communicator, *rows, **keywords):
+    vars(model)["_communicator"] = communicator
     return model.fit(*rows, **keywords)
 
 
@@ -58,14 +58,18 @@ def test_the_collectives_give_what_they_are_defined_as(size, rng):
     lengths = [0, 100_000, *rng.integers(1, 50, size - 2)]  # one is beyond a socket's buffer
     numbers = [[rng.integers(99, size=length) for length in lengths] for _ in range(size)]
 
-    def work(links):
-        own = [block.copy() for block in numbers[links.rank]]
+    def work(communicator):
+        own = [block.copy() for block in numbers[communicator.worker_index]]
 
         def add(other, i):
             own[i] += np.frombuffer(other, int)
 
-        links.reduce_scatter([block.view(np.uint8).data for block in own], add)
-        return links.joined(own[links.rank]), links.total(links.rank), links.listed([links.rank])
+        communicator.reduce_scatter([block.view(np.uint8).data for block in own], add)
+        return (
+            communicator.joined(own[communicator.worker_index]),
+            communicator.total(communicator.worker_index),
+            communicator.listed([communicator.worker_index]),
+        )
 
     for joined, total, listed in results(together(size, work)):
         assert_array_equal(joined, sum(map(np.concatenate, numbers)))
@@ -77,20 +81,25 @@ def test_a_failure_at_any_collective_ends_every_worker(rng):
     y, counts = np.digitize(x[:, 0] + rng.normal(size=300), [-1, 1]), []
 
     def fit_failing_at(call):
-        class Failing(Links):
+        class Failing(SocketCommunicator):
             calls = 0
 
             def _exchange(self, *arguments):
                 self.calls += 1
-                if (self.rank, self.calls) == (1, call):
+                if (self.worker_index, self.calls) == (1, call):
                     raise MemoryError
                 return super()._exchange(*arguments)
 
-        def work(links):
+        def work(communicator):
             params = {"n_estimators": 2, "num_leaves": 3, "early_stopping": False, "n_jobs": 1}
             model = on.LGBMOrdinalClassifier(**params)
-            fit_shard(model, links, x[links.rank :: 2], y[links.rank :: 2])
-            counts.append(links.calls)
+            fit_shard(
+                model,
+                communicator,
+                x[communicator.worker_index :: 2],
+                y[communicator.worker_index :: 2],
+            )
+            counts.append(communicator.calls)
 
         return [type(future.exception()) for future in together(2, work, Failing)]
 
@@ -153,10 +162,13 @@ def test_any_shards_give_every_worker_one_model_like_one_machine_s(seed):
             keywords["eval_set"] = [(table(new[valid_rows]), truth[valid_rows])]
         return model.fit(table(x[rows]), y[rows], **keywords)
 
-    def work(links):
-        model, rows = estimator(**params), np.split(np.arange(4000), cuts)[links.rank]
-        vars(model)["_communicator"] = links
-        return fit(model, rows, slice(valid * (links.rank == 1)))
+    def work(communicator):
+        model, rows = (
+            estimator(**params),
+            np.split(np.arange(4000), cuts)[communicator.worker_index],
+        )
+        vars(model)["_communicator"] = communicator
+        return fit(model, rows, slice(valid * (communicator.worker_index == 1)))
 
     def answers(model):
         rows = table(new)
@@ -179,9 +191,14 @@ def test_the_regressor_s_range_grid_and_total_are_those_of_all_rows(rng):
     y = (rng.lognormal(x[:, 0] + 3, 1.5) * (rng.random(90_000) < 0.7)).round(2)
     y[77] = -0.5
 
-    def work(links):
+    def work(communicator):
         model = on.LGBMOrdinalRegressor(n_jobs=1, n_estimators=3)
-        return fit_shard(model, links, x[links.rank :: 3], y[links.rank :: 3])
+        return fit_shard(
+            model,
+            communicator,
+            x[communicator.worker_index :: 3],
+            y[communicator.worker_index :: 3],
+        )
 
     model = results(together(3, work))[0]
     quantiles = model.predict_quantile(x[:99], np.r_[0, PROBABILITIES, 1])
@@ -201,10 +218,10 @@ def test_rows_that_belong_together_are_held_out_together_across_workers(tie, rng
     }[tie]
     x += 0 if groups is None else rng.normal(size=x.shape)
 
-    def work(links):
-        own = slice(links.rank, None, 3)
+    def work(communicator):
+        own = slice(communicator.worker_index, None, 3)
         given = GivenRows(x[own], y[own], None, None if groups is None else groups[own])
-        held = hold_out(read_problem(given, communicator=links), 0.2, 0, "random")
+        held = hold_out(read_problem(given, communicator=communicator), 0.2, 0, "random")
         return {*unit[own][held]}, {*unit[own][~held]}
 
     held, kept = (set().union(*sets) for sets in zip(*results(together(3, work)), strict=True))
@@ -213,9 +230,11 @@ def test_rows_that_belong_together_are_held_out_together_across_workers(tie, rng
 
 
 def held_out_on_three_workers(x, y, groups):
-    def work(links):
-        own = slice(links.rank, None, 3)
-        problem = read_problem(GivenRows(x[own], y[own], None, groups[own]), communicator=links)
+    def work(communicator):
+        own = slice(communicator.worker_index, None, 3)
+        problem = read_problem(
+            GivenRows(x[own], y[own], None, groups[own]), communicator=communicator
+        )
         return hold_out(problem, 0.2, 0, "random")
 
     return results(together(3, work))
@@ -244,9 +263,9 @@ def test_a_table_of_counts_is_recognised_across_workers(rng):
     y = np.digitize(x[:, 0] * x[:, 1] % 3 + rng.normal(size=20_000) / 2, [0.5, 1.5])
     cells, counts = np.unique(np.c_[x, y], axis=0, return_counts=True)
 
-    def work(links):
-        own, model = slice(links.rank, None, 4), on.LGBMOrdinalClassifier(n_jobs=1)
-        return fit_shard(model, links, cells[own, :2], cells[own, 2], counts[own])
+    def work(communicator):
+        own, model = slice(communicator.worker_index, None, 4), on.LGBMOrdinalClassifier(n_jobs=1)
+        return fit_shard(model, communicator, cells[own, :2], cells[own, 2], counts[own])
 
     models = results(together(4, work))[0], on.LGBMOrdinalClassifier().fit(x, y)
     assert_allclose(*(on.metrics.log_loss(y, one.predict_proba(x)) for one in models), rtol=0.005)
@@ -256,17 +275,19 @@ def test_missing_values_are_counted_over_all_rows(rng):
     x, y = rng.normal(size=(600_000, 2)), rng.integers(3, size=600_000)
     x[:21, 0] = x[:19, 1] = np.nan
 
-    def work(links):
-        own = slice(links.rank, None, 2)
-        return read_problem(GivenRows(x[own], y[own]), communicator=links).missing.stand_ins
+    def work(communicator):
+        own = slice(communicator.worker_index, None, 2)
+        return read_problem(
+            GivenRows(x[own], y[own]), communicator=communicator
+        ).missing.fill_values
 
     assert_array_equal(np.isnan(results(together(2, work))), [[True, False]] * 2)
 
 
 def test_a_column_of_numbers_on_one_worker_and_text_on_another_is_refused():
-    def work(links):
-        x = pd.DataFrame({"c": [[1, 2], ["3", "7B"]][links.rank] * 50})
-        return read_problem(GivenRows(x, [0, 1] * 50), communicator=links)
+    def work(communicator):
+        x = pd.DataFrame({"c": [[1, 2], ["3", "7B"]][communicator.worker_index] * 50})
+        return read_problem(GivenRows(x, [0, 1] * 50), communicator=communicator)
 
     with pytest.raises(ValueError, match="'c' of X has the type 'number' in some partitions"):
         results(together(2, work))

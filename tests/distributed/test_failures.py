@@ -15,7 +15,7 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot im
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 FOUR = 0, 1, 2, 3
-WITHIN_A_TREE = "_distributed.links.Links.reduce_scatter"
+WITHIN_A_TREE = "_distributed.connections.SocketCommunicator.reduce_scatter"
 
 
 def fit(client, shards, **params):
@@ -30,7 +30,7 @@ def assert_none_stays_busy(client):
 
 
 def in_round_three(action):
-    return lambda links: links.rounds == 3 and action()
+    return lambda communicator: communicator.rounds == 3 and action()
 
 
 def run_out_of_memory():

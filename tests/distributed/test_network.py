@@ -22,7 +22,7 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot im
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 JOINING = "_distributed.meeting.Meeting._call"
-IN_A_ROUND = "_distributed.links.Links.end_round"
+IN_A_ROUND = "_distributed.connections.SocketCommunicator.end_round"
 
 
 def check_fit(client, **params):
@@ -38,12 +38,12 @@ def listening():
     return {tuple(one.laddr) for one in found if one.status == psutil.CONN_LISTEN}
 
 
-def note_network(links):
+def note_network(communicator):
     from distributed import get_worker
 
     own = [
-        (link.getsockname()[:2], isinstance(link, ssl.SSLSocket))
-        for link in links._sockets.values()
+        (connection.getsockname()[:2], isinstance(connection, ssl.SSLSocket))
+        for connection in communicator._sockets.values()
     ]
     get_worker().noted = listening(), own
 
@@ -63,9 +63,9 @@ def noted_in_training(client, **params):
     ids=str,
 )
 def test_ports_can_be_fixed_and_nothing_listens_in_training(client, params):
-    (first_listens, first_links), (second_listens, _) = noted_in_training(client, **params)
+    (first_listens, first_sockets), (second_listens, _) = noted_in_training(client, **params)
     assert first_listens == second_listens == set()
-    assert first_links == [(("127.0.0.1", 12400), False)]
+    assert first_sockets == [(("127.0.0.1", 12400), False)]
 
 
 def test_a_port_that_is_taken_or_missing_is_named(client):
@@ -88,9 +88,9 @@ def call_when_open(port):
             time.sleep(0.01)
 
 
-def is_dropped(link):
-    with link, contextlib.suppress(ConnectionResetError):
-        return len(b"".join(iter(lambda: link.recv(999), b""))) < 200  # a challenge at most
+def is_dropped(connection):
+    with connection, contextlib.suppress(ConnectionResetError):
+        return len(b"".join(iter(lambda: connection.recv(999), b""))) < 200  # a challenge at most
     return True
 
 
@@ -109,8 +109,8 @@ def test_callers_without_the_secret_are_dropped_and_spoil_nothing(client):
 
 def test_a_tls_cluster_encrypts_the_workers_connections():
     with new_client(security=Security.temporary(), protocol="tls") as client:
-        for _, links in noted_in_training(client):
-            assert [is_encrypted for _, is_encrypted in links] == [True]
+        for _, sockets in noted_in_training(client):
+            assert [is_encrypted for _, is_encrypted in sockets] == [True]
 
 
 def test_workers_in_separate_network_namespaces():

@@ -5,6 +5,7 @@ import pytest
 from estimators import QUICK, WORDS, each, expected_failures
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -26,3 +27,8 @@ def test_scorers_see_text_levels_as_ranks(model, small):
             clone(model).set_params(levels=WORDS), x, np.array(WORDS)[y], **options
         )
         assert_allclose(text, cross_val_score(model, x, y, **options))
+
+
+def test_a_scorer_says_that_a_classifier_is_not_fitted(small):
+    with pytest.raises(NotFittedError):
+        on.metrics.scorer("rps")(on.LGBMOrdinalClassifier(), *small)

@@ -30,5 +30,5 @@ def test_class_weights_are_row_weights(model, small):
         expected = clone(model).fit(x, labels, weight).predict_proba(x)
         weighted = clone(model).set_params(class_weight=given).fit(x, labels)
         assert_allclose(weighted.predict_proba(x), expected, atol=1e-6)
-    with pytest.raises(ValueError, match="class_weight is 'tip'"):
+    with pytest.raises(ValueError, match="class_weight has the key 'tip'"):
         model.set_params(class_weight={"tip": 2}).fit(x, labels)

@@ -13,7 +13,7 @@ from scipy import sparse
 from shapley import shapley_values
 
 import ordinal_native as on
-from ordinal_native._inference.tree_explainer import TreeExplainer
+from ordinal_native._inference.predictor import TreeExplainer
 
 
 def by_definition(tree, covers, x):

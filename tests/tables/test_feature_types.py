@@ -76,9 +76,10 @@ def test_wrong_columns_at_predict(model, small):
         turned.rename(columns=str.upper),
     ):
         assert_array_equal(distribution(model, other), expected)
-    for wrong in frame.iloc[:, :2], frame.iloc[:, [0, 1, 2, 2]]:
-        with pytest.raises(ValueError, match="no single column 'flag:'"):
-            model.predict(wrong)
+    with pytest.raises(ValueError, match="lacks the column 'flag:'"):
+        model.predict(frame.iloc[:, :2])
+    with pytest.raises(ValueError, match="has no single column 'flag:'"):
+        model.predict(frame.iloc[:, [0, 1, 2, 2]])
     with pytest.raises(TypeError, match="'größe'"):
         model.predict(frame.assign(größe="big"))
     with pytest.raises(TypeError, match="'my text'"):

@@ -91,6 +91,7 @@ def test_a_permuted_index(door):
 def test_a_permuted_index_anywhere_else():
     one, numeric, permuted = one_score(FRAME, Y), regressor(FRAME, Y), pd.Series(Y + 1.0)[::-1]
     new = on.LGBMOrdinalClassifier(n_estimators=1)
+    labels, proba = pd.Series(Y), one.predict_proba(FRAME)
     for call in (
         lambda: new.fit(FRAME, Y, permuted),
         lambda: new.fit(FRAME, Y, init_score=permuted),
@@ -103,7 +104,11 @@ def test_a_permuted_index_anywhere_else():
         lambda: numeric.conformalize(FRAME + 1, permuted),
         lambda: on.metrics.scorer("rps")(one, FRAME, permuted),
         lambda: on.metrics.scorer("crps")(numeric, FRAME, permuted),
-        lambda: on.metrics.rank_mae(pd.Series(Y), permuted),
+        lambda: on.metrics.rank_mae(labels, permuted),
+        lambda: on.metrics.rank_mae(labels, Y, sample_weight=permuted),
+        lambda: on.metrics.log_loss(labels, proba, sample_weight=permuted),
+        lambda: on.metrics.ranked_probability_score(labels, proba, sample_weight=permuted),
+        lambda: on.metrics.crps(labels, Y, sample_weight=permuted),
         lambda: on.diagnostics.residuals(numeric, FRAME, permuted),
     ):
         with pytest.raises(ValueError, match="in another order"):

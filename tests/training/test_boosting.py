@@ -1,5 +1,7 @@
 """`train` and `cv`."""
 
+import copy
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -165,7 +167,9 @@ def test_init_score_is_honoured(xy):
         booster.predict_proba(x[:, 1:])
     with pytest.raises(ValueError, match=r"valid_sets\[0\] has none"):
         on.train(PARAMS, train, 1, [split(x[:, 1:], y)[1]])
-    with pytest.raises(ValueError, match="cannot be combined with init_score"):
+    with pytest.raises(
+        ValueError, match="cannot be continued, because it was trained with init_score"
+    ):
         on.train(PARAMS, lgb.Dataset(x[:, 1:], y), 1, init_model=booster)
 
 
@@ -239,7 +243,7 @@ def test_text_columns_are_categories(xy, table):
 
 def test_a_validation_set_needs_the_same_columns(xy):
     frame, y = pd.DataFrame(xy[0], columns=list("abc")), xy[1]
-    for wrong, cure in [(frame[list("cb")], "no single column"), (xy[0][:, :2], "same columns")]:
+    for wrong, cure in [(frame[list("cb")], "lacks the column"), (xy[0][:, :2], "same columns")]:
         with pytest.raises(ValueError, match=cure):
             on.train(PARAMS, lgb.Dataset(frame, y), 1, [lgb.Dataset(wrong, y)])
 
@@ -247,7 +251,7 @@ def test_a_validation_set_needs_the_same_columns(xy):
 def test_misplaced_arguments_are_named(xy):
     with pytest.raises(ValueError, match="pass it as link="):
         on.train(PARAMS | {"link": "logit"}, lgb.Dataset(*xy))
-    with pytest.raises(TypeError, match="valid_names="):
+    with pytest.raises(TypeError, match="pass it by keyword"):
         on.train(PARAMS, lgb.Dataset(*xy), 1, [lgb.Dataset(*xy)], ["valid"])
 
 
@@ -337,7 +341,8 @@ def test_cv_folds_equal_separate_training(xy, tmp_path):
     for booster, (fit, _) in zip(boosters, folds, strict=True):
         alone = on.train(PARAMS, lgb.Dataset(x, y).subset(fit), booster.num_trees())
         assert_allclose(booster.thresholds, alone.thresholds, rtol=1e-6)
-    assert_array_equal(result["cvbooster"].predict_proba(x)[1], boosters[1].predict_proba(x))
+    for all_folds in result["cvbooster"], copy.deepcopy(result)["cvbooster"]:
+        assert_array_equal(all_folds.predict_proba(x)[1], boosters[1].predict_proba(x))
     with pytest.raises(TypeError, match=r"each of \.boosters"):
         result["cvbooster"].save_model(tmp_path / "folds")
     assert not list(tmp_path.iterdir())

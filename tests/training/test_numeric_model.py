@@ -247,5 +247,5 @@ def test_one_failure_ends_the_trainings_beside_it(failing):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        side_by_side(job, [0, 1, 2], workers=2)
+        side_by_side(job, [0, 1, 2], at_once=2)
     stop_if_abandoned()  # later trainings in this thread go on

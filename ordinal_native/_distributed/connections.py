@@ -28,9 +28,11 @@ def distances(size: int) -> list[int]:
     return [1 << power for power in range((size - 1).bit_length())]
 
 
-def neighbours(rank: int, size: int) -> set[int]:
-    """Return the ranks of the workers that one of them needs a connection to."""
-    return {(rank + sign * distance) % size for distance in distances(size) for sign in (1, -1)}
+def neighbours(worker_index: int, size: int) -> set[int]:
+    """Return the indices of the workers that one of them needs a connection to."""
+    return {
+        (worker_index + sign * distance) % size for distance in distances(size) for sign in (1, -1)
+    }
 
 
 def too_late(name: str, seconds: float) -> TimeoutError:
@@ -41,26 +43,26 @@ def too_late(name: str, seconds: float) -> TimeoutError:
     )
 
 
-class Links(Communicator):
+class SocketCommunicator(Communicator):
     """One worker's connections to its `neighbours`."""
 
     def __init__(
         self,
-        rank: int,
+        worker_index: int,
         names: Sequence[str],
         sockets: Mapping[int, socket.socket],
         seconds: float,
         on_poll: Callable[[int], object],
     ) -> None:
-        """Take all workers' `names`, and how many `seconds` another one may stay silent.
+        """`names` lists all workers, and `seconds` is how long another one may stay silent.
 
         `on_poll` gets the number of rounds so far, after each and while waiting. It may raise.
         """
-        self.rank, self.size, self._names = rank, len(names), names
+        self.worker_index, self.size, self._names = worker_index, len(names), names
         self._sockets, self._seconds, self._on_poll = sockets, seconds, on_poll
-        self.rounds, self._unsent, self._receiver = 0, memoryview(b""), rank
-        for link in sockets.values():
-            link.setblocking(False)
+        self.rounds, self._unsent, self._receiver = 0, memoryview(b""), worker_index
+        for connection in sockets.values():
+            connection.setblocking(False)
 
     def end_round(self) -> None:
         """Count the round, and report it."""
@@ -72,11 +74,11 @@ class Links(Communicator):
         blocks = [block]  # of this worker and the next ones
         for distance in distances(self.size):
             blocks += self._exchange(blocks[: self.size - distance], -distance)
-        return blocks[self.size - self.rank :] + blocks[: self.size - self.rank]
+        return blocks[self.size - self.worker_index :] + blocks[: self.size - self.worker_index]
 
     def reduce_scatter(self, blocks: list[Bytes], add: Callable[[Bytes, int], None]) -> None:
         """Take the steps of `all_gather` backward, and add what comes in."""
-        owners = [(self.rank + i) % self.size for i in range(self.size)]
+        owners = [(self.worker_index + i) % self.size for i in range(self.size)]
         for distance in reversed(distances(self.size)):
             outgoing = [blocks[owner] for owner in owners[distance : 2 * distance]]
             for owner, block in zip(owners, self._exchange(outgoing, distance), strict=False):
@@ -86,10 +88,8 @@ class Links(Communicator):
         """Send blocks to the worker at a distance, while as many come from the opposite one."""
         header = struct.Struct(f"<{len(blocks)}Q")
         self._unsent = memoryview(b"".join([header.pack(*map(len, blocks)), *blocks]))
-        self._receiver, sender = (
-            (self.rank + distance) % self.size,
-            (self.rank - distance) % self.size,
-        )
+        self._receiver = (self.worker_index + distance) % self.size
+        sender = (self.worker_index - distance) % self.size
         lengths = header.unpack(self._receive(sender, header.size))
         received: list[Bytes] = [self._receive(sender, length) for length in lengths]
         while self._unsent:

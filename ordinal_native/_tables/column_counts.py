@@ -95,7 +95,7 @@ class Tally(NamedTuple):
         return cls(counted[0].type, dict(total))
 
 
-class Survey(NamedTuple):
+class ColumnCounts(NamedTuple):
     """What a training table, or one part of it, holds."""
 
     shape: Features  # only the number and the names of the columns
@@ -113,8 +113,8 @@ class Survey(NamedTuple):
         columns = columns_to_read(table, chosen).items()
         return cls(shape, chosen, {i: Tally.of(one, weight, i in chosen) for i, one in columns})
 
-    def of_all_workers(self, communicator: Communicator) -> "Survey":
-        """Add up the surveys of the workers' parts of a table."""
+    def of_all_workers(self, communicator: Communicator) -> "ColumnCounts":
+        """Add up the counts of the workers' parts of a table."""
         if communicator.size == 1:
             return self
         most = _MOST_SHARED_VALUES // communicator.size
