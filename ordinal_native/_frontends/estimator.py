@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
@@ -42,6 +43,7 @@ from .parameters import (
     ESTIMATORS,
     ImportanceType,
     Parameterised,
+    all_params,
     check_importance_type,
     check_taken,
     config_of,
@@ -215,7 +217,7 @@ class Estimator(Parameterised):
         )
         record = {
             "class": our_class_name(self),
-            "params": params_to_json(self.get_params(deep=False)),
+            "params": params_to_json(all_params(self)),
             "chosen_params": params_to_json(vars(self).get("params_", {})),
             "calibration": values,
             "calibration_coverages": coverages,
@@ -245,7 +247,9 @@ class Estimator(Parameterised):
     @classmethod
     def __from_file__(cls, model: Model, saved: Record) -> Self:
         """Build the fitted estimator that `save_model` described."""
-        estimator = cls(**params_from_json(saved["params"]))
+        params, names = params_from_json(saved["params"]), inspect.signature(cls).parameters
+        declared = {name: params.pop(name) for name in names if name in params}
+        estimator = cls(**declared).set_params(**params)
         estimator.__ordinal_model__ = model
         if saved.get("chosen_params"):
             estimator.params_ = params_from_json(saved["chosen_params"])

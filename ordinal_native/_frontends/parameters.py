@@ -96,6 +96,12 @@ def _our_defaults(estimator: Parameterised) -> Params:
     return {one.name: one.default for one in parameters if one.default is not one.empty}
 
 
+def all_params(estimator: Parameterised) -> Params:
+    """Return ``get_params``, with those of our parameters that a subclass does not declare."""
+    ours = {name: getattr(estimator, name) for name in sorted(_our_defaults(estimator))}
+    return ours | estimator.get_params(deep=False)
+
+
 def public_estimator(cls: type[Derived]) -> type[Derived]:
     """List a class among the `ESTIMATORS`, and export it."""
     ESTIMATORS[cls.__name__] = cls

@@ -35,6 +35,19 @@ def test_a_subclass_trains_with_what_it_passes_on(kind, small):
     assert not np.allclose(answers(Own(num_leaves=9, lambda_l2=9), *small), expected)
 
 
+def test_the_file_of_a_subclass_keeps_what_its_constructor_fixed(small, tmp_path):
+    class Own(on.LGBMOrdinalClassifier):
+        def __init__(self, note="mine"):
+            super().__init__(rule="median", max_depth=2, n_estimators=5)
+            self.note = note
+
+    model = Own("saved").fit(*small).save_model(tmp_path / "model")
+    for load in on.load, Own.load:
+        loaded = load(tmp_path / "model")
+        assert (loaded.rule, loaded.max_depth, loaded.note) == ("median", 2, "saved")
+        assert_array_equal(loaded.predict(small[0]), model.predict(small[0]))
+
+
 def test_a_subclass_may_use_the_name_of_another_estimators_parameter(small):
     class Own(on.LGBMOrdinalRegressor):
         def __init__(self, thresholds=(1, 2)):
