@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._common.array_types import Record
-from .._common.pickling import exported, unversioned, versioned
+from .._common.pickling import VersionedPickle, exported
 from .._lightgbm.parameters import (
     Params,
     Settings,
@@ -40,7 +40,7 @@ _MAIN_NAME_OF_OWN = {
 ESTIMATORS: dict[str, type["Parameterised"]] = {}
 
 
-class Parameterised(BaseEstimator):
+class Parameterised(VersionedPickle, BaseEstimator):
     """Takes any keyword that is not its own for LightGBM, and pickles for later releases."""
 
     # The arguments of its methods, and the kinds of y, that not every estimator takes.
@@ -81,12 +81,9 @@ class Parameterised(BaseEstimator):
         self._keywords = tuple(sorted({*self._keywords, *lightgbm_params}))
         return self
 
-    def __getstate__(self) -> Record:
-        return versioned(vars(self))
-
     def __setstate__(self, state: Record) -> None:
         # The defaults stand in for parameters that are newer than the pickle.
-        vars(self).update(_our_defaults(self) | unversioned(state)[0])
+        super().__setstate__(_our_defaults(self) | state)
 
 
 def _our_defaults(estimator: Parameterised) -> Params:

@@ -42,7 +42,7 @@ def fit_one_score(
     )
     problem, plan = plan_training(config, problem, keywords, kind)
     fit = fit_score(problem, plan)
-    return Fitted.of(fit.score, fit.check, plan, fit.was_refitted)
+    return Fitted.of(fit.score, fit.boosted.check, plan, fit.was_refitted)
 
 
 def fit_sequential(
@@ -56,8 +56,8 @@ def fit_sequential(
     problem, plan = plan_training(config, problem, keywords, kind)
     stages: list[Score | float] = []
     frequencies, checks, was_refitted = problem.all_rows.target.frequencies(), [], False
-    title = plan.title and "Fitting the stages"
-    with bar_of_trainings(title, len(problem.levels) - 1, "stage") as bar:
+    plan = plan.titled("Fitting the stages")
+    with bar_of_trainings(plan.title, len(problem.levels) - 1, "stage") as bar:
         for k in range(len(problem.levels) - 1):
             stop, go_on = frequencies.totals[k], frequencies.totals[k + 1 :].sum()
             has_both_outcomes = stop > 0 and go_on > 0
@@ -67,7 +67,7 @@ def fit_sequential(
                 stage_problem = problem.changing_rows(partial(_reaching, k), STAGE_LEVELS)
                 fit = _fit_stage(stage_problem, plan, fraction)
                 stages.append(fit.score)
-                checks.append(fit.check)
+                checks.append(fit.boosted.check)
                 was_refitted |= fit.was_refitted
                 del fit  # or its booster would stay in memory while the next stage trains
             else:

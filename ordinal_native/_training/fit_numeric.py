@@ -88,7 +88,7 @@ def _fit_mixture(problem: Problem, plan: Plan) -> Fitted:
     mixture = replace(mixture, weights={name: weights[name] for name in mixture.parts})
     was_refitted = any(fit.was_refitted for fit in final.values())
     model = balanced(mixture, problem.forms[0], problem.all_rows, threads)
-    return Fitted.of(model, final[MAIN].check, plan, was_refitted)
+    return Fitted.of(model, first[MAIN].boosted.check, plan, was_refitted)
 
 
 def _fit_constant(problem: Problem, plan: Plan) -> NumericModel:

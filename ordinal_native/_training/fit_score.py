@@ -45,7 +45,6 @@ class Fit:
     boosted: Boosted
     linear: LinearScore | None
     report: Report
-    check: BaselineCheck  # of the first training, which had the held-out rows
     was_refitted: bool = False
 
     @classmethod
@@ -55,8 +54,7 @@ class Fit:
         recording = replace(plan, callbacks=[lgb.record_evaluation(curves), *plan.callbacks])
         boosted, linear = _boost(problem, recording)
         curves = {name: dict(metrics) for name, metrics in curves.items()}
-        report = boosted.report._replace(curves=curves)
-        return cls(problem, plan, boosted, linear, report, boosted.check)
+        return cls(problem, plan, boosted, linear, boosted.report._replace(curves=curves))
 
     @property
     def _wants_refit(self) -> bool:
@@ -79,7 +77,8 @@ class Fit:
         report = boosted.report._replace(
             best_score=self.report.best_score, curves=self.report.curves
         )
-        return type(self)(problem, plan, boosted, linear, report, self.check, was_refitted=True)
+        boosted = boosted._replace(check=self.boosted.check)  # a refit has no held-out rows
+        return type(self)(problem, plan, boosted, linear, report, was_refitted=True)
 
     @cached_property
     def score(self) -> Score:
