@@ -37,6 +37,14 @@ def run_out_of_memory():
     raise MemoryError("out of luck")
 
 
+def freeze():
+    """Stop this process at once.
+
+    After `os.kill`, this thread could run on to its next call, and stop again when it is woken.
+    """
+    signal.raise_signal(signal.SIGSTOP)
+
+
 def test_an_exception_reaches_the_caller_and_the_next_fit_works(client):
     shards, victim = scatter(client, X, Y, on_workers=FOUR), sorted(client.nthreads())[2]
     with (
@@ -75,8 +83,7 @@ def test_a_frozen_worker_and_a_killed_one():
         shards, pids = scatter(client, X, Y, on_workers=(0, 1, 2)), client.run(os.getpid)
         victim = min(pids)
         fit(client, shards)  # the first import on a worker takes longer than this test waits
-        freeze = in_round_three(lambda: os.kill(os.getpid(), signal.SIGSTOP))
-        with spying(client, freeze, WITHIN_A_TREE, workers=[victim]):
+        with spying(client, in_round_three(freeze), WITHIN_A_TREE, workers=[victim]):
             try:
                 with pytest.raises(RuntimeError, match=f"{victim} does not answer"):
                     fit(client, shards, time_out=1 / 60)
